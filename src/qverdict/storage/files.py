@@ -1,0 +1,79 @@
+"""Atomic writers. The Snakefile imports this module, so it loads no numerical library."""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+PathLike = str | os.PathLike[str]
+
+# What a spreadsheet would evaluate; numbers, and lists of them such as `fold_mcc`, are harmless.
+_FORMULA = re.compile(r"(?!-[\d.][\d.;e+-]*$)[=+\-@\t\r]")
+
+
+@contextmanager
+def atomic(path: PathLike) -> Iterator[Path]:
+    """Yield a scratch path that takes the place of `path` only once it is whole."""
+    target = Path(path)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    # A fixed name lets the next attempt overwrite what a killed one left behind.
+    scratch = target.with_name(f".{target.stem}.partial{target.suffix}")
+    try:
+        yield scratch
+        scratch.replace(target)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_text(text: str, path: PathLike) -> None:
+    with atomic(path) as scratch:
+        scratch.write_text(text, encoding="utf-8")
+
+
+def write_json(value: Any, path: PathLike, indent: int | None = 1) -> None:
+    """Strict JSON: NaN and infinities become null."""
+    write_text(json.dumps(plain(value), indent=indent, allow_nan=False) + "\n", path)
+
+
+def read_json(path: PathLike) -> Any:
+    return json.loads(Path(path).read_bytes())
+
+
+def write_parquet(table: pd.DataFrame, path: PathLike) -> None:
+    with atomic(path) as scratch:
+        table.to_parquet(scratch, index=False)
+
+
+def write_table(table: pd.DataFrame, path: PathLike) -> None:
+    """A full-precision CSV whose text cells stay text in a spreadsheet."""
+    safe = table.rename(columns=_as_text)
+    for column in safe.select_dtypes(exclude=["number", "bool"]):
+        safe[column] = safe[column].map(_as_text)
+    with atomic(path) as scratch:
+        safe.to_csv(scratch, index=False, lineterminator="\n")
+
+
+def plain(value: Any) -> Any:
+    """`value` in the types that JSON has."""
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if hasattr(value, "tolist"):
+        return value.tolist() if value.dtype.kind in "iub" else plain(value.tolist())
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return value
+
+
+def _as_text(cell: Any) -> Any:
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
