@@ -1,0 +1,1 @@
+"""Questions put to trained runs. Nothing here is imported by training."""
