@@ -1,0 +1,8 @@
+"""Quantum circuits as torch layers, on a fast simulator or on any PennyLane device."""
+
+from qverdict.circuits.builtin import QuantumLayer, warm_up
+from qverdict.circuits.custom import TorchLayer, load_circuit
+from qverdict.circuits.layer import CircuitLayer
+from qverdict.circuits.noise import Noise
+
+__all__ = ["CircuitLayer", "Noise", "QuantumLayer", "TorchLayer", "load_circuit", "warm_up"]

@@ -1,0 +1,118 @@
+"""Running a circuit on a PennyLane device."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pennylane as qml
+import torch
+from pennylane.exceptions import DeviceError, QuantumFunctionError
+from torch import Tensor
+
+from qverdict.circuits.circuit import Circuit
+from qverdict.errors import InputError
+
+OURS = "qverdict"
+IDEAL_DEVICES = {"DefaultQubit": "default.qubit", "LightningQubit": "lightning.qubit"}
+EXACT_GRADIENTS = ("best", "backprop", "adjoint", "parameter-shift")
+
+
+@dataclass(frozen=True)
+class Backend:
+    """Where the user asked for a circuit to run: by name, through a QNode, or not at all."""
+
+    device_name: str | None = None
+    diff_method: str | None = None
+    qnode: qml.QNode | None = None
+
+    @property
+    def replaceable(self) -> bool:
+        """Whether our simulator computes what was asked for."""
+        if self.device_name or self.diff_method:
+            return False
+        if (qnode := self.qnode) is None:
+            return True
+        plain = not qnode.shots and not qnode.compile_pipeline
+        return plain and self._is_ideal and qnode.diff_method in EXACT_GRADIENTS
+
+    @property
+    def name(self) -> str:
+        return self.device_name or (self.qnode.device.name if self.qnode else "default.qubit")
+
+    def exact(self) -> "Backend":
+        """Ours or `default.qubit`, keeping a QNode's transforms and a device that adds noise."""
+        if self.qnode is None or (self._is_ideal and not self.qnode.compile_pipeline):
+            return Backend()
+        qnode = qml.set_shots(self.qnode, None)
+        if self._is_ideal:
+            return Backend("default.qubit", "backprop", qnode)
+        return Backend(None, "best", qnode)
+
+    def check(self, circuit: Circuit, shots: int | None) -> None:
+        """Refuse an unknown device or gradient method now, not at the first batch."""
+        try:
+            qnode = self._qnode(circuit, shots, seed=0)
+            qml.workflow.construct_execution_config(qnode)(*_one_call(circuit))
+        except (DeviceError, QuantumFunctionError, ValueError) as error:
+            raise InputError(
+                f'device_name "{self.name}" with diff_method "{self.diff_method or "best"}" '
+                f"cannot run this circuit: {error}"
+            ) from error
+
+    def run(
+        self,
+        circuit: Circuit,
+        rows: Tensor,
+        weights: Sequence[Tensor],
+        shots: int | None,
+        seed: int | None,
+    ) -> Tensor:
+        """Every measurement's results side by side, a row for each row."""
+        qnode = self._qnode(circuit, shots, seed)
+        if not circuit.takes_batches:
+            return torch.cat([_columns(qnode(row, *weights), 1) for row in rows]).to(rows)
+        if shots or not self._backpropagates(qnode):
+            # Shift rules cannot differentiate a broadcast angle, so each row gets its own tape.
+            qnode = qml.transforms.broadcast_expand(qnode)
+        return _columns(qnode(rows, *weights), len(rows)).to(rows)
+
+    @property
+    def _is_ideal(self) -> bool:
+        # By exact class: a noise transform hands back a subclass under the same device name.
+        return self.qnode is not None and type(self.qnode.device).__name__ in IDEAL_DEVICES
+
+    def _backpropagates(self, qnode: qml.QNode) -> bool:
+        simulator = self.name in ("default.qubit", "default.mixed")
+        return simulator and qnode.diff_method in ("best", "backprop")
+
+    def _qnode(self, circuit: Circuit, shots: int | None, seed: int | None) -> qml.QNode:
+        if self.qnode is None:
+            device = _device(self.name, circuit, seed)
+            qnode = qml.QNode(circuit, device, "torch", self.diff_method or "best")
+        else:
+            qnode = copy.copy(self.qnode)
+            qnode.func = circuit
+            if self.device_name or (self._is_ideal and seed is not None):
+                qnode.device = _device(self.name, circuit, seed)
+            qnode.diff_method = self.diff_method or qnode.diff_method
+        return qml.set_shots(qnode, shots)
+
+
+def _device(name: str, circuit: Circuit, seed: int | None) -> Any:
+    try:
+        # Unseeded, PennyLane's simulators would draw from NumPy's global generator.
+        return qml.device(name, wires=circuit.wires, seed=seed or 0)
+    except TypeError:  # a plugin that takes no seed
+        return qml.device(name, wires=circuit.wires)
+
+
+def _one_call(circuit: Circuit) -> list[Tensor]:
+    rows, weights = circuit.probe(1)
+    return [circuit.one_row(rows), *weights]
+
+
+def _columns(results: Any, n_rows: int) -> Tensor:
+    if isinstance(results, list | tuple):
+        return torch.cat([_columns(result, n_rows) for result in results], dim=1)
+    return torch.as_tensor(results).reshape(n_rows, -1)

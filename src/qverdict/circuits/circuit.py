@@ -1,0 +1,128 @@
+"""A PennyLane function with the shapes it takes, and the tapes that it records."""
+
+import random
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pennylane as qml
+import torch
+from pennylane.operation import Operator, StatePrepBase
+from pennylane.ops.functions import bind_new_parameters
+from pennylane.ops.qubit.attributes import supports_broadcasting
+from pennylane.queuing import QueuingManager
+from pennylane.tape import QuantumScript, make_qscript
+from torch import Tensor
+
+from qverdict.errors import InputError
+
+
+@dataclass(frozen=True)
+class Circuit:
+    """Everything that decides a circuit's gates, and so the key under which its trace is kept."""
+
+    function: Callable[..., Any]
+    weight_shapes: tuple[tuple[str, tuple[int, ...]], ...]
+    n_inputs: int
+    wires: tuple[Hashable, ...]
+    entangling: bool = True
+    takes_batches: bool = True
+
+    def __call__(self, inputs: Tensor, *weights: Tensor) -> Any:
+        """Queue the gates and return the measurements, as any PennyLane function does."""
+        named = {name: w for (name, _), w in zip(self.weight_shapes, weights, strict=True)}
+        if self.entangling:
+            return self.function(inputs=inputs, **named)
+        with qml.queuing.AnnotatedQueue() as queue:
+            returned = self.function(inputs=inputs, **named)
+        tape = QuantumScript.from_queue(queue)
+        kept = [op for op in expand(tape.operations, is_gate) if not _entangles(op)]
+        if QueuingManager.recording():
+            for item in [*kept, *tape.measurements]:
+                QueuingManager.append(item)
+        return returned
+
+    def record(self, inputs: Tensor, weights: Sequence[Tensor]) -> QuantumScript:
+        """The tape of one call of the function."""
+        return make_qscript(self)(inputs, *weights)
+
+    def tape(self, rows: Tensor, weights: Sequence[Tensor]) -> QuantumScript:
+        """One broadcast tape for all rows, however the function is written."""
+        if self.takes_batches:
+            return self.record(rows, weights)
+        return _broadcast([self.record(row, weights) for row in rows])
+
+    def probe(self, n_rows: int, seed: int = 0) -> tuple[Tensor, list[Tensor]]:
+        """Arbitrary float64 rows and weights, for looking at the circuit's structure."""
+        generator = torch.Generator().manual_seed(seed)
+        shapes = [(n_rows, self.n_inputs), *(shape for _, shape in self.weight_shapes)]
+        # Between 0 and 1, where roots, logarithms and inverse sines are all defined.
+        rows, *weights = (torch.rand(s, generator=generator, dtype=torch.float64) for s in shapes)
+        return rows, weights
+
+    def one_row(self, rows: Tensor) -> Tensor:
+        """The first of `rows`, in the form that the function takes."""
+        return rows[:1] if self.takes_batches else rows[0]
+
+
+def expand(ops: Iterable[Operator], keep: Callable[[Operator], bool]) -> Iterator[Operator]:
+    """Decompose operations until each is one to `keep` or has no decomposition."""
+    for op in ops:
+        if keep(op) or not op.has_decomposition:
+            yield op
+        else:
+            with QueuingManager.stop_recording():
+                parts = op.decomposition()
+            yield from expand(parts, keep)
+
+
+def is_gate(op: Operator) -> bool:
+    """Whether `op` is one gate or state preparation, rather than a template of several."""
+    if isinstance(op, qml.ops.Adjoint | qml.ops.Pow):
+        return is_gate(op.base)
+    is_template = type(op).__module__.startswith("pennylane.templates")
+    return isinstance(op, StatePrepBase) or not (is_template or isinstance(op, qml.ops.Prod))
+
+
+def _entangles(op: Operator) -> bool:
+    return len(op.wires) > 1 and not isinstance(op, StatePrepBase)
+
+
+def _broadcast(tapes: Sequence[QuantumScript]) -> QuantumScript:
+    """Join tapes that differ only in their parameters."""
+    ops = _join([tape.operations for tape in tapes])
+    return QuantumScript(list(ops), tapes[0].measurements)
+
+
+def _join(per_row: Sequence[Sequence[Operator]]) -> Iterator[Operator]:
+    if len({tuple((op.name, op.wires) for op in ops) for ops in per_row}) > 1:
+        raise InputError("This circuit's gates differ from row to row, so it has no single tape.")
+    for versions in zip(*per_row, strict=True):
+        first = versions[0]
+        data = [
+            torch.stack([torch.as_tensor(value) for value in values])
+            for values in zip(*(op.data for op in versions), strict=True)
+        ]
+        if all((values == values[0]).all() for values in data):
+            yield first
+            continue
+        with QueuingManager.stop_recording():
+            if first in supports_broadcasting:
+                joined = [bind_new_parameters(first, data)]
+            else:
+                joined = list(_join([op.decomposition() for op in versions]))
+        yield from joined
+
+
+@contextmanager
+def random_state_kept() -> Iterator[None]:
+    """Let a user's code run for our purposes without moving the caller's generators."""
+    python_state, numpy_state = random.getstate(), np.random.get_state()
+    try:
+        with torch.random.fork_rng(devices=[]):
+            yield
+    finally:
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)

@@ -1,0 +1,69 @@
+"""What a circuit would cost on hardware."""
+
+from collections import Counter
+from functools import lru_cache
+
+import pennylane as qml
+import torch
+from pennylane.operation import Operator, StatePrepBase
+
+from qverdict.circuits.circuit import Circuit, expand, is_gate
+
+PARTS = ("encoding", "trainable")
+SIZES = {1: "one", 2: "two"}
+
+
+@lru_cache(maxsize=64)
+def gate_counts(circuit: Circuit) -> dict[str, int]:
+    """Depth and counts of one- and two-qubit gates, and the circuits that one gradient takes."""
+    with torch.inference_mode(False), torch.enable_grad():
+        by_inputs = _gates(circuit, inputs_vary=True)
+        by_either = _gates(circuit, inputs_vary=True, weights_vary=True)
+    counts = {f"{part}_{size}_qubit_gates": 0 for part in PARTS for size in SIZES.values()}
+    depths: Counter[object] = Counter()
+    for gate, source in by_inputs:
+        # A gate without parameters belongs with the template that it came from.
+        part = "encoding" if any(_varying(gate if gate.data else source)) else "trainable"
+        counts[f"{part}_{SIZES[min(len(gate.wires), 2)]}_qubit_gates"] += 1
+        depth = 1 + max(depths[wire] for wire in gate.wires)
+        for wire in gate.wires:
+            depths[wire] = depth
+    shifts = sum(_shifts(gate) for gate, _ in by_either)
+    return {"depth": max(depths.values(), default=0), **counts, "shift_executions": 1 + shifts}
+
+
+def _gates(
+    circuit: Circuit, inputs_vary: bool, weights_vary: bool = False
+) -> list[tuple[Operator, Operator]]:
+    """Each gate of one row's circuit, with the operation that it is part of."""
+    rows, weights = circuit.probe(1)
+    row = circuit.one_row(rows).requires_grad_(inputs_vary)
+    tape = circuit.record(row, [weight.requires_grad_(weights_vary) for weight in weights])
+    if tape.batch_size:
+        (tape,), _ = qml.transforms.broadcast_expand(tape)
+    return [
+        (gate, op)
+        for op in tape.operations
+        for gate in expand([op], _is_native)
+        if gate.wires and not isinstance(gate, qml.GlobalPhase | qml.Barrier)
+    ]
+
+
+def _is_native(op: Operator) -> bool:
+    return is_gate(op) and len(op.wires) <= 2 and not isinstance(op, StatePrepBase)
+
+
+def _varying(op: Operator) -> list[bool]:
+    return [isinstance(value, torch.Tensor) and value.requires_grad for value in op.data]
+
+
+def _shifts(gate: Operator) -> int:
+    """Two shifted circuits for each frequency of each parameter that has a gradient."""
+    varying = _varying(gate)
+    if not any(varying):
+        return 0
+    try:
+        frequencies = gate.parameter_frequencies
+    except qml.exceptions.ParameterFrequenciesUndefinedError:
+        return 2 * sum(varying)
+    return sum(2 * len(each) for each, varies in zip(frequencies, varying, strict=True) if varies)

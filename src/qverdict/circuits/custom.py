@@ -1,0 +1,270 @@
+"""Users' own PennyLane circuits as layers."""
+
+import inspect
+import math
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from functools import lru_cache, partial
+from numbers import Integral
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import pennylane as qml
+import torch
+from pennylane.measurements import MeasurementProcess
+from torch import Tensor, nn
+
+from qverdict.circuits.backend import Backend
+from qverdict.circuits.checks import check_count, check_width
+from qverdict.circuits.circuit import Circuit, expand, is_gate, random_state_kept
+from qverdict.circuits.initial import initial_weights
+from qverdict.circuits.layer import CircuitLayer
+from qverdict.circuits.noise import Noise
+from qverdict.errors import InputError, suggestion
+
+Shapes = Mapping[str, int | Iterable[int]]
+Initialiser = Callable[[Tensor], Tensor]
+
+
+class CustomLayer(CircuitLayer):
+    """A layer around a function or QNode `f(inputs, **weights)`."""
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        weights: Mapping[str, nn.Parameter],
+        backend: Backend,
+        shots: int | None = None,
+        seed: int | None = None,
+    ) -> None:
+        if isinstance(function, qml.QNode):
+            backend = replace(backend, qnode=function)
+            shots = function.shots.total_shots if shots is None else shots
+            function = function.func
+        super().__init__(backend, shots, seed)
+        _check_signature(function, weights)
+        for name, weight in weights.items():
+            if hasattr(self, name):
+                raise InputError(f'A weight cannot be called "{name}". Rename it.')
+            self.register_parameter(name, weight)
+        shapes = tuple((name, tuple(weight.shape)) for name, weight in weights.items())
+        wires = backend.qnode.device.wires if backend.qnode else None
+        self.circuit = Circuit(function, shapes, 0, tuple(wires or ()))
+
+    def _fit(self, circuit: Circuit, rows: Tensor | None = None) -> None:
+        """Adopt `circuit`, once a trial has shown how it takes rows and what it returns."""
+        circuit, self._returned = _try_out(circuit, rows)
+        check_width(len(circuit.wires))
+        self._shapes = [
+            measurement.shape(self.shots, len(circuit.wires))
+            for measurement in _measurements(self._returned)
+        ]
+        self.n_outputs = sum(math.prod(shape) for shape in self._shapes)
+        self._returned = _skeleton(self._returned)
+        self.circuit = circuit
+
+
+class TorchLayer(CustomLayer):
+    """A drop-in for `qml.qnn.TorchLayer`. It learns its input width from the first call."""
+
+    def __init__(
+        self,
+        qnode: qml.QNode,
+        weight_shapes: Shapes,
+        init_method: Initialiser | Mapping[str, Initialiser | Tensor] | None = None,
+    ) -> None:
+        weights = {
+            name: nn.Parameter(_initialise(name, shape, init_method))
+            for name, shape in _shapes(weight_shapes).items()
+        }
+        super().__init__(qnode, weights, Backend())
+        self.qnode = qnode
+        try:  # One input a wire is the usual case, and lets the layer describe itself at once.
+            self._circuit_for(len(self.circuit.wires))
+        except InputError:
+            self.n_outputs = 0
+
+    @property
+    def qnode_weights(self) -> dict[str, nn.Parameter]:
+        return dict(self.named_parameters())
+
+    def forward(
+        self,
+        angles: Tensor,
+        noise: Noise | None = None,
+        shots: int | None = None,
+        seed: int | None = None,
+    ) -> Tensor:
+        """The readouts, in the shape that `qml.qnn.TorchLayer` gives them."""
+        if angles.ndim and angles.shape[-1] != self.circuit.n_inputs:
+            self._circuit_for(angles.shape[-1], angles.reshape(-1, angles.shape[-1]))
+        values = super().forward(angles, noise, shots, seed)
+        if self._returned is None:  # a lone measurement
+            shape = self._shapes[0]
+            return values.reshape(*values.shape[:-1], -1, *shape[1:]) if shape else values[..., 0]
+        if isinstance(self._returned, tuple) and len(self._returned) > 1:
+            return torch.stack(values.chunk(len(self._returned), dim=-1))
+        return values
+
+    def _circuit_for(self, width: int, rows: Tensor | None = None) -> Circuit:
+        if width != self.circuit.n_inputs or not width:
+            wires = self.qnode.device.wires if isinstance(self.qnode, qml.QNode) else None
+            self._fit(replace(self.circuit, n_inputs=width, wires=tuple(wires or ())), rows)
+        return self.circuit
+
+
+def load_circuit(
+    source: str,
+    weight_shapes: Shapes,
+    n_qubits: int,
+    *,
+    init_strategy: str = "restricted",
+    init_std: float = 0.1,
+    n_layers: int = 2,
+    entangling: bool = True,
+    shots: int | None = None,
+    seed: int | None = None,
+    device_name: str | None = None,
+    diff_method: str | None = None,
+) -> CircuitLayer:
+    """The function or QNode `file.py:name` as a layer that takes `n_qubits` angles a row."""
+    check_count("n_qubits", n_qubits)
+    check_count("n_layers", n_layers)
+    check_width(n_qubits)
+    function = _import(source)
+    try:
+        weights = {
+            name: initial_weights(shape, init_strategy, init_std, n_qubits, n_layers)
+            for name, shape in _shapes(weight_shapes).items()
+        }
+        layer = CustomLayer(function, weights, Backend(device_name, diff_method), shots, seed)
+        layer._fit(replace(layer.circuit, n_inputs=n_qubits, entangling=entangling))
+        layer.circuit = _on_register(layer.circuit, n_qubits)
+        if not layer.backend.replaceable:
+            layer.backend.check(layer.circuit, layer.shots)
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from error
+    return layer
+
+
+def _import(source: str) -> Callable[..., Any]:
+    file, _, name = source.rpartition(":")
+    if not file or not name.isidentifier():
+        raise InputError(f'circuit "{source}" must have the form file.py:name.')
+    try:
+        names = _run_file(Path(file).resolve(), Path(file).read_bytes())
+    except (Exception, SystemExit) as error:
+        raise InputError(f"{file} does not import: {type(error).__name__}: {error}") from error
+    if not callable(names.get(name)):
+        functions = [key for key, value in names.items() if callable(value)]
+        raise InputError(f'{file} has no function "{name}". {suggestion(name, functions)}')
+    return names[name]
+
+
+@lru_cache(maxsize=16)
+def _run_file(path: Path, code: bytes) -> dict[str, Any]:
+    """Run once for each content, so that layers from one file share one trace."""
+    module = ModuleType("qverdict_user_circuit")
+    module.__file__ = str(path)
+    # Dataclasses look their module up while it runs. Left there, it would be pickled by name.
+    sys.modules[module.__name__] = module
+    try:
+        with random_state_kept():
+            exec(compile(code, path, "exec"), vars(module))
+    finally:
+        del sys.modules[module.__name__]
+    return vars(module)
+
+
+def _shapes(weight_shapes: Shapes) -> dict[str, tuple[int, ...]]:
+    """As PennyLane reads them: a bare 1 is a scalar, any other bare number a vector."""
+    shapes = {
+        name: tuple(size) if isinstance(size, Iterable) else () if size == 1 else (size,)
+        for name, size in weight_shapes.items()
+    }
+    for name, shape in shapes.items():
+        for size in shape:
+            check_count(f"Each size in weight_shapes.{name}", size)
+    return shapes
+
+
+def _initialise(name: str, shape: tuple[int, ...], method: Any) -> Tensor:
+    method = method[name] if isinstance(method, Mapping) else method
+    if isinstance(method, Tensor):
+        if method.shape != shape:
+            raise InputError(f'init_method gives "{name}" shape {method.shape}, not {shape}.')
+        return method
+    method = method or partial(nn.init.uniform_, b=2 * math.pi)
+    return method(torch.empty(shape)) if shape else method(torch.empty(1))[0]
+
+
+def _check_signature(function: Callable[..., Any], weights: Iterable[str]) -> None:
+    try:
+        inspect.signature(function).bind(inputs=None, **dict.fromkeys(weights))
+    except TypeError as error:
+        raise InputError(
+            f'The circuit must take "inputs" and the names in weight_shapes, but: {error}.'
+        ) from error
+
+
+def _try_out(circuit: Circuit, given: Tensor | None) -> tuple[Circuit, Any]:
+    """The circuit with its wires and its way of taking rows filled in, and what it returns."""
+    # More rows than any index into one row, so that `inputs[i]` cannot pass for a batch.
+    n_rows = circuit.n_inputs + 1 if circuit.n_inputs <= 64 else 3
+    rows, weights = circuit.probe(n_rows)
+    if given is not None and len(given):
+        rows = given.detach()[torch.arange(n_rows) % len(given)].to(rows)
+    failure: Exception | None = None
+    for inputs, batch_size in ((rows, n_rows), (rows[0], None)):
+        try:
+            with random_state_kept(), qml.queuing.AnnotatedQueue() as queue:
+                returned = circuit(inputs, *weights)
+            tape = qml.tape.QuantumScript.from_queue(queue)
+            list(expand(tape.operations, is_gate))  # Templates check their shapes late.
+            if tape.batch_size != batch_size:
+                raise ValueError("a gate was given several angles for one row")
+        except Exception as error:
+            failure = error
+            continue
+        if not _measurements(returned):
+            raise InputError("The circuit must return measurements, such as qml.expval(qml.Z(0)).")
+        if circuit.wires and (extra := [w for w in tape.wires if w not in circuit.wires]):
+            raise InputError(f"The circuit acts on wires {extra}, which its device lacks.")
+        wires = circuit.wires or _in_order(tape.wires)
+        return replace(circuit, wires=wires, takes_batches=batch_size is not None), returned
+    raise InputError(
+        f"The circuit does not fit {circuit.n_inputs} inputs and weight_shapes "
+        f"{dict(circuit.weight_shapes)}: {type(failure).__name__}: {failure}"
+    ) from failure
+
+
+def _in_order(wires: Iterable[Any]) -> tuple[Any, ...]:
+    wires = tuple(wires)
+    return tuple(sorted(wires)) if all(isinstance(w, Integral) for w in wires) else wires
+
+
+def _on_register(circuit: Circuit, n_qubits: int) -> Circuit:
+    """Idle qubits still count, so that states have 2**n_qubits amplitudes."""
+    if len(circuit.wires) > n_qubits:
+        raise InputError(
+            f"The circuit has {len(circuit.wires)} wires, but n_qubits is {n_qubits}. "
+            "Make them agree."
+        )
+    idle = [wire for wire in range(n_qubits) if wire not in circuit.wires]
+    idle = idle[: n_qubits - len(circuit.wires)]
+    return replace(circuit, wires=_in_order([*circuit.wires, *idle])) if idle else circuit
+
+
+def _measurements(returned: Any) -> list[MeasurementProcess]:
+    if isinstance(returned, list | tuple):
+        return [measurement for part in returned for measurement in _measurements(part)]
+    return [returned] if isinstance(returned, MeasurementProcess) else []
+
+
+def _skeleton(returned: Any) -> Any:
+    """The nesting of what a circuit returns, with None for each measurement."""
+    if isinstance(returned, list | tuple):
+        return type(returned)(map(_skeleton, returned))
+    return None

@@ -1,0 +1,162 @@
+"""What every circuit layer can do, wherever it runs."""
+
+import copy
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+import pennylane as qml
+import torch
+from numpy.typing import NDArray
+from pennylane.tape import QuantumScript
+from torch import Tensor, nn
+
+from qverdict.arrays import Floats
+from qverdict.circuits.backend import OURS, Backend
+from qverdict.circuits.checks import check_count, check_width
+from qverdict.circuits.circuit import Circuit
+from qverdict.circuits.counts import gate_counts
+from qverdict.circuits.noise import Noise, noisy_expectations
+from qverdict.errors import InputError
+
+Simulator = Any
+Pullback = Callable[[Floats], tuple[Floats, list[Floats]]]
+
+
+class CircuitLayer(nn.Module):
+    """A circuit as a torch module: rows x inputs to rows x readouts."""
+
+    circuit: Circuit
+    n_outputs: int
+
+    def __init__(self, backend: Backend, shots: int | None, seed: int | None) -> None:
+        super().__init__()
+        self.backend = backend
+        self.shots = shots
+        self._seeds = None if seed is None else np.random.default_rng(seed)
+
+    @property
+    def n_qubits(self) -> int:
+        return len(self.circuit.wires)
+
+    @property
+    def n_inputs(self) -> int:
+        return self.circuit.n_inputs
+
+    @property
+    def shots(self) -> int | None:
+        """Samples behind each row's readouts; None is exact."""
+        return self._shots
+
+    @shots.setter
+    def shots(self, shots: int | None) -> None:
+        if shots is not None:
+            check_count("shots", shots)
+        self._shots = shots
+
+    @property
+    def device_name(self) -> str:
+        """What the circuit really runs on."""
+        return OURS if self._simulator(self.circuit) else self.backend.name
+
+    def forward(
+        self,
+        angles: Tensor,
+        noise: Noise | None = None,
+        shots: int | None = None,
+        seed: int | None = None,
+    ) -> Tensor:
+        """The readouts: exact, under `noise` (with no gradient), or estimated from `shots`."""
+        if angles.ndim != 2:
+            values = CircuitLayer.forward(self, _as_rows(angles), noise, shots, seed)
+            return values.reshape(*angles.shape[:-1], values.shape[1])
+        rows = angles if angles.is_floating_point() else angles.to(torch.get_default_dtype())
+        circuit = self._circuit_for(rows.shape[1])
+        if shots is None:
+            shots = self._shots
+        else:
+            check_count("shots", shots)
+        if not len(rows):
+            return rows.new_zeros(0, self.n_outputs)
+        if noise is not None:
+            return self._noisy(rows, noise, shots)
+        if shots and seed is None:
+            seed = self._next_seed()
+        weights = self._weights_like(rows)
+        simulator = self._simulator(circuit)
+        if simulator is None:
+            return self.backend.run(circuit, rows, weights, shots, seed)
+        return simulator.run(rows, weights, shots, seed)
+
+    def numpy_step(self, angles: Floats) -> tuple[Floats, Pullback]:
+        """Readouts for rows x inputs, and the map from their gradient to those of the inputs
+        and of each parameter. The parameters' own `grad` is left alone."""
+        return self._step_through_torch(angles)
+
+    def exact(self) -> Self:
+        """A copy without shots, on our simulator if it can take the circuit."""
+        twin = copy.deepcopy(self)
+        twin.shots, twin.backend = None, self.backend.exact()
+        return twin
+
+    def tape(self, angles: Tensor) -> QuantumScript:
+        """The PennyLane tape for these rows at the current weights."""
+        rows = _as_rows(torch.as_tensor(angles))
+        return self._circuit_for(rows.shape[1]).tape(rows, self._weights_like(rows))
+
+    @torch.no_grad()
+    def states(self, angles: Tensor | Floats) -> NDArray[np.complexfloating]:
+        """The state before measurement, rows x 2**n, in PennyLane's order."""
+        rows = _as_rows(torch.as_tensor(angles))
+        check_width(self.n_qubits)
+        device = qml.device("default.qubit", wires=self.circuit.wires, seed=0)
+        tape = QuantumScript(self.tape(rows).operations, [qml.state()])
+        states = np.asarray(qml.execute([tape], device, diff_method=None)[0])
+        return np.broadcast_to(states, (len(rows), 2**self.n_qubits)).copy()
+
+    def gate_counts(self) -> dict[str, int]:
+        """Depth, gates by part and size, and circuits per row for one gradient on hardware."""
+        return dict(gate_counts(self.circuit))
+
+    def _circuit_for(self, width: int) -> Circuit:
+        if width != self.circuit.n_inputs:
+            raise InputError(f"This circuit takes {self.n_inputs} inputs a row, not {width}.")
+        return self.circuit
+
+    def _simulator(self, circuit: Circuit) -> Simulator | None:
+        return None
+
+    def _weights_like(self, rows: Tensor) -> list[Tensor]:
+        weights = [getattr(self, name) for name, _ in self.circuit.weight_shapes]
+        return [w if w.dtype == rows.dtype else w.to(rows.dtype) for w in weights]
+
+    def _next_seed(self) -> int:
+        if self._seeds is None:
+            return int(torch.randint(2**31, ()))
+        return int(self._seeds.integers(2**31))
+
+    @torch.no_grad()
+    def _noisy(self, rows: Tensor, noise: Noise, shots: int | None) -> Tensor:
+        if shots:
+            raise InputError("Noise is scored exactly and cannot be combined with shots.")
+        values = torch.as_tensor(noisy_expectations(self.tape(rows), noise))
+        return values.to(rows).expand(len(rows), -1)
+
+    @torch.enable_grad()
+    def _step_through_torch(self, angles: Floats) -> tuple[Floats, Pullback]:
+        rows = torch.tensor(angles, requires_grad=True)
+        leaves = {name: p.detach().clone().requires_grad_() for name, p in self.named_parameters()}
+        values = torch.func.functional_call(self, leaves, rows)
+
+        def pullback(grad_values: Floats) -> tuple[Floats, list[Floats]]:
+            sources, outer = [rows, *leaves.values()], torch.tensor(grad_values).to(values)
+            grads = torch.autograd.grad(values, sources, outer, True, materialize_grads=True)
+            return grads[0].numpy(), [grad.numpy() for grad in grads[1:]]
+
+        return values.detach().numpy(), pullback
+
+
+def _as_rows(angles: Tensor) -> Tensor:
+    if angles.ndim == 0:
+        raise InputError("A circuit takes rows of inputs, not a single number.")
+    return angles.reshape(-1, angles.shape[-1])
