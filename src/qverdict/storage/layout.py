@@ -1,0 +1,116 @@
+"""The name of every file under `output_dir`."""
+
+from __future__ import annotations
+
+import os
+from string import Formatter
+
+FORMAT_VERSION = 1
+
+_DATASET = "datasets/{dataset}"
+_FOLD = "folds/{dataset}/{fold}"
+_TUNING = "tuning/{dataset}/{fold}/{model}"
+_RUN = "runs/{dataset}/{fold}/{model}/{seed}"
+_PROBE = "scores/{dataset}/models/{model}"
+_CALIBRATION = "scores/{dataset}"
+
+# The folder of each step that runs more than once. Its placeholders are the step's wildcards.
+STEP_FOLDERS = {
+    "dataset": _DATASET,
+    "split": _FOLD,
+    "fold": _FOLD,
+    "tune": _TUNING,
+    "train": _RUN,
+    "noise": _RUN,
+    "shots": _RUN,
+    "probe": _PROBE,
+    "calibrate": _CALIBRATION,
+}
+
+
+def wildcards_of(step: str) -> list[str]:
+    return [name for _, name, _, _ in Formatter().parse(STEP_FOLDERS.get(step, "")) if name]
+
+
+class _File:
+    def __init__(self, template: str) -> None:
+        self.template = template
+
+    def __get__(self, layout: Layout, owner: type) -> str:
+        return layout.path(self.template)
+
+
+class _Wildcards(dict[str, object]):
+    def __missing__(self, name: str) -> str:
+        return f"{{{name}}}"
+
+
+class Layout:
+    """Paths as Snakemake patterns, until `at` fills their wildcards."""
+
+    data = _File(f"{_DATASET}/data.parquet")
+    profile = _File(f"{_DATASET}/profile.json")
+
+    indices = _File(f"{_FOLD}/indices.parquet")
+    train_rows = _File(f"{_FOLD}/train.parquet")
+    validation_rows = _File(f"{_FOLD}/validation.parquet")
+    test_rows = _File(f"{_FOLD}/test.parquet")
+    preprocessor = _File(f"{_FOLD}/preprocessor.json")
+    seeds = _File(f"{_FOLD}/seeds.json")
+
+    trials = _File(f"{_TUNING}/trials.parquet")
+
+    run = _File(_RUN)
+    metrics = _File(f"{_RUN}/metrics.parquet")
+    predictions = _File(f"{_RUN}/predictions.parquet")
+    history = _File(f"{_RUN}/history.parquet")
+    manifest = _File(f"{_RUN}/run.json")
+    weights = _File(f"{_RUN}/weights.safetensors")
+    noise_scores = _File(f"{_RUN}/noise.parquet")
+    shot_scores = _File(f"{_RUN}/shots.parquet")
+
+    shift_scores = _File(f"{_PROBE}/shifts.parquet")
+    constraint_scores = _File(f"{_PROBE}/constraints.parquet")
+    cost_scores = _File(f"{_PROBE}/cost.parquet")
+    calibration_scores = _File(f"{_CALIBRATION}/calibration.parquet")
+    calibration_difference_scores = _File(f"{_CALIBRATION}/calibration_differences.parquet")
+    reliability_scores = _File(f"{_CALIBRATION}/reliability.parquet")
+
+    runs = _File("runs.parquet")
+    summary = _File("summary.csv")
+    comparisons = _File("comparisons.csv")
+    cross_dataset = _File("cross_dataset.json")
+    record = _File("record.json")
+    verdicts = _File("verdicts.txt")
+
+    noise = _File("noise.csv")
+    noise_summary = _File("noise_summary.csv")
+    shots = _File("shots.csv")
+    shifts = _File("shifts.csv")
+    constraints = _File("constraints.csv")
+    cost = _File("cost.csv")
+    calibration = _File("calibration.csv")
+    calibration_differences = _File("calibration_differences.csv")
+    reliability = _File("reliability.csv")
+
+    plan = _File("plan.csv")
+    plan_text = _File("plan.txt")
+    report = _File("report.html")
+
+    def __init__(self, root: str | os.PathLike[str], **wildcards: object) -> None:
+        self.root = os.path.normpath(root)
+        self.wildcards = _Wildcards(wildcards)
+
+    def at(self, **wildcards: object) -> Layout:
+        return Layout(self.root, **{**self.wildcards, **wildcards})
+
+    def path(self, template: str) -> str:
+        relative = template.format_map(self.wildcards)
+        return relative if self.root == "." else f"{self.root}/{relative}"
+
+    def stamp(self, step: str) -> str:
+        """The file that a job writes last, to say what its outputs were made from."""
+        return self.path(f"{STEP_FOLDERS.get(step, 'jobs')}/{step}.job")
+
+    def log(self, step: str) -> str:
+        return self.path("/".join(["logs", step, *map("{{{}}}".format, wildcards_of(step))]) + ".log")

@@ -1,0 +1,1 @@
+"""A study: its validated settings, and the jobs that they call for. No numerical imports."""

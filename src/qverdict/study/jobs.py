@@ -1,0 +1,256 @@
+"""The jobs of a study, each with a stamp: a hash of everything that its outputs depend on.
+
+A job is current when the stamp beside its outputs is the one that the study calls for. Stamps
+hold no times or machine paths, so touching, moving or copying results changes nothing.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, cached_property, wraps
+from pathlib import Path
+from typing import Any
+
+from qverdict.errors import InputError
+from qverdict.storage.layout import FORMAT_VERSION, Layout, wildcards_of
+from qverdict.study.protocol import NoiseSweep, Preparation, Splitting, Training
+from qverdict.study.settings import Study
+
+_PACKAGE = Path(__file__).parents[1]
+
+# The source that each step runs, beyond what its upstream steps already answer for.
+_TRAINING = ["circuits", "models", "metrics", "training", "protocol", "steps/train.py"]
+_FINDINGS = ["findings", "stats", "steps/aggregate.py"]
+SOURCES = {
+    "dataset": ["data", "steps/prepare.py"],
+    "split": ["folds"],
+    "fold": [],
+    "tune": _TRAINING,
+    "train": _TRAINING,
+    "noise": ["circuits/noise", "evaluation", "steps/score.py"],
+    "shots": ["evaluation", "steps/score.py"],
+    "probe": ["evaluation", "steps/score.py"],
+    "calibrate": ["evaluation", "steps/score.py"],
+    "summary": _FINDINGS,
+    "tables": _FINDINGS,
+    "report": ["report", "steps/report.py"],
+    "calibration_control": ["metrics", "evaluation", "report", "steps/report.py"],
+}
+# These work from whatever is current, so that one failed job does not withhold the rest.
+AGGREGATES = ["summary", "tables", "report"]
+
+
+class Job:
+    def __init__(
+        self,
+        jobs: Jobs,
+        step: str,
+        at: dict[str, Any],
+        settings: dict[str, Any],
+        after: Sequence[Job] = (),
+        file: str | None = None,
+    ) -> None:
+        """`file` is the user's data or circuit that the job reads, if any."""
+        self.step, self.at, self.settings, self.after, self.file = step, at, settings, after, file
+        self.paths = jobs.layout.at(**at)
+        code = [jobs.digest_of_source(source) for source in SOURCES[step]]
+        content = jobs.digest_of_file(file) if file else None
+        made_from = [FORMAT_VERSION, step, at, settings, code, content, [j.stamp for j in after]]
+        self.stamp = hashlib.sha256(json.dumps(made_from, sort_keys=True).encode()).hexdigest()
+
+    @cached_property
+    def stamp_file(self) -> Path:
+        return Path(self.paths.stamp(self.step))
+
+    @property
+    def log(self) -> str:
+        return self.paths.log(self.step)
+
+    def is_current(self) -> bool:
+        try:
+            return json.loads(self.stamp_file.read_bytes())["stamp"] == self.stamp
+        except (OSError, ValueError):
+            return False
+
+    def first_failure(self) -> Job:
+        """Of a job that is not current, the earliest one in its chain that is not either."""
+        return next((job.first_failure() for job in self.after if not job.is_current()), self)
+
+
+Needs = tuple[Any, ...]
+
+
+def step(describe: Callable[..., Needs]) -> Callable[..., Job]:
+    """Turn a method that returns `(settings, after, file)` into one that returns the job."""
+    name, keys = describe.__name__, wildcards_of(describe.__name__)
+
+    @wraps(describe)
+    def job(self: Jobs, *values: Any) -> Job:
+        if (key := (name, *values)) not in self.known:
+            at = dict(zip(keys, values, strict=True))
+            self.known[key] = Job(self, name, at, *describe(self, *values))
+        return self.known[key]
+
+    return job
+
+
+class Jobs:
+    def __init__(self, study: Study, digests: dict[str, str] | None = None) -> None:
+        """`digests` pins source and files as they were when the run began."""
+        self.study, self.layout = study, Layout(study.output_dir)
+        self.digests = dict(digests or {})
+        self.known: dict[tuple[Any, ...], Job] = {}
+        self._part = cache(study.part)
+        self._fitting = cache(self._fitting_settings)
+
+    def find(self, name: str, wildcards: dict[str, str]) -> Job:
+        """The job that a rule of this name runs for these wildcards."""
+        values = [
+            int(wildcards[key]) if key in ("fold", "seed") else wildcards[key]
+            for key in wildcards_of(name)
+        ]
+        return getattr(self, name)(*values)
+
+    @step
+    def dataset(self, dataset: str) -> Needs:
+        source = self.study.datasets[dataset]
+        return source.model_dump(mode="json"), [], source.path
+
+    @step
+    def split(self, dataset: str, fold: int) -> Needs:
+        return self._part(Splitting), [self.dataset(dataset)]
+
+    @step
+    def fold(self, dataset: str, fold: int) -> Needs:
+        settings = {"splitting": self._part(Splitting), "preparation": self._part(Preparation)}
+        return settings, [self.split(dataset, fold)]
+
+    @step
+    def tune(self, dataset: str, fold: int, model: str) -> Needs:
+        prepared = self.fold(dataset, fold)
+        settings = {**self._fitting(model), **prepared.settings, "search": self.study.search(model)}
+        return settings, [prepared], self.study.circuit_file(model)
+
+    @step
+    def train(self, dataset: str, fold: int, model: str, seed: int) -> Needs:
+        tuned = self.study.search(model) is not None
+        after = [self.fold(dataset, fold), *([self.tune(dataset, fold, model)] if tuned else [])]
+        return {**self._fitting(model), "tuned": tuned}, after, self.study.circuit_file(model)
+
+    @step
+    def noise(self, dataset: str, fold: int, model: str, seed: int) -> Needs:
+        return self._part(NoiseSweep), [self.train(dataset, fold, model, seed)]
+
+    @step
+    def shots(self, dataset: str, fold: int, model: str, seed: int) -> Needs:
+        return {"shots": self.study.shots}, [self.train(dataset, fold, model, seed)]
+
+    @step
+    def probe(self, dataset: str, model: str) -> Needs:
+        settings = {
+            "shifts": [shift.model_dump() for shift in self.study.shifts],
+            "constraints": self.constraints(dataset),
+        }
+        return settings, list(self.each_run(self.train, [dataset], [model]))
+
+    @step
+    def calibrate(self, dataset: str) -> Needs:
+        settings = {"pairs": list(self.study.controls.items()), **self._part(Splitting)}
+        return settings, list(self.each_run(self.train, [dataset]))
+
+    @step
+    def summary(self) -> Needs:
+        study = self.study.model_dump(mode="json", exclude={"output_dir"})
+        return {"study": study}, list(self.each_run(self.train))
+
+    @step
+    def tables(self) -> Needs:
+        return {}, [self.summary(), *self.scoring()]
+
+    @step
+    def report(self) -> Needs:
+        return {}, [self.tables()] if self.study.datasets else []
+
+    @step
+    def calibration_control(self) -> Needs:
+        return {}, []
+
+    def each_run(
+        self,
+        job: Callable[..., Job],
+        datasets: Iterable[str] | None = None,
+        models: Iterable[str] | None = None,
+    ) -> Iterator[Job]:
+        """`job` for every run, in dataset, fold, model, seed order."""
+        for dataset in self.study.datasets if datasets is None else datasets:
+            for fold in self.study.folds:
+                for model in self.study.models if models is None else models:
+                    for seed in range(self.study.n_seeds):
+                        yield job(dataset, fold, model, seed)
+
+    def scoring(self) -> Iterator[Job]:
+        """Every job that puts questions to trained runs."""
+        if self.study.noise_levels:
+            yield from self.each_run(self.noise, models=self.study.controls)
+        if self.study.shots:
+            yield from self.each_run(self.shots, models=self.study.controls)
+        for dataset in self.study.datasets:
+            yield self.calibrate(dataset)
+            yield from (self.probe(dataset, model) for model in self.study.models)
+
+    def everything(self) -> list[Job]:
+        """The jobs of a whole run."""
+        found: dict[Job, None] = {}
+
+        def visit(job: Job) -> None:
+            if job not in found:
+                for upstream in job.after:
+                    visit(upstream)
+                found[job] = None
+
+        visit(self.report())
+        return list(found)
+
+    def constraints(self, dataset: str) -> list[dict[str, Any]]:
+        declared = self.study.constraints
+        return [c.model_dump(exclude_none=True) for c in declared if c.dataset == dataset]
+
+    def digest_of_source(self, source: str) -> str:
+        if (key := f"source:{source}") not in self.digests:
+            root = _PACKAGE / source
+            files = [root] if root.is_file() else sorted(root.rglob("*"))
+            # Noise acts only on trained runs, so editing its simulator must not retrain them.
+            apart = {"__pycache__", "noise"} if source == "circuits" else {"__pycache__"}
+            kept = [
+                file.read_bytes()
+                for file in files
+                if file.suffix in (".py", ".html", ".css", ".tex", ".jinja")
+                and apart.isdisjoint(file.relative_to(_PACKAGE).parts)
+            ]
+            self.digests[key] = hashlib.sha256(b"\0".join(kept)).hexdigest()
+        return self.digests[key]
+
+    def digest_of_file(self, path: str) -> str:
+        if (key := f"file:{path}") not in self.digests:
+            self.digests[key] = file_digest(path)
+        return self.digests[key]
+
+    def _fitting_settings(self, model: str) -> dict[str, Any]:
+        settings: dict[str, Any] = {"recipe": self.study.recipe(model)}
+        if self.study.models[model].trained_by_gradient:
+            settings["training"] = self._part(Training)
+            settings["loss"] = self.study.loss.model_dump()
+        return settings
+
+
+def file_digest(path: str) -> str:
+    try:
+        with Path(path).expanduser().open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise InputError(
+            f"{path}: cannot be read ({error.strerror}). Check the path; a relative one starts "
+            f"at {Path.cwd()}."
+        ) from None

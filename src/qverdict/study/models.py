@@ -1,0 +1,104 @@
+"""The kinds of model. A new kind is its builder plus one class here, listed in `Model`."""
+
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import Field, model_validator
+
+from qverdict.study.base import Count, Name, Real, Settings
+
+_BUILT_IN_CIRCUIT = ("encoding_type", "embedding_rotation", "entangler", "readout")
+
+
+class Kind(Settings):
+    builder: ClassVar[str]
+    """Import path of `builder(n_input_features, **options)`."""
+    trained_by_gradient: ClassVar[bool] = True
+
+
+class HybridOptions(Kind):
+    n_qubits: Count = 8
+    n_layers: Count = 2
+    encoding_type: Literal["angle", "reuploading", "iqp", "amplitude"] = "angle"
+    embedding_rotation: Literal["X", "Y"] = "X"
+    entangler: Literal["ring", "strongly_entangling", "brickwork", "hardware_efficient"] = "ring"
+    readout: Literal["all", "first"] = "all"
+    trainable_input_scaling: bool = False
+    encoder_activation: Literal["tanh", "sigmoid"] = "tanh"
+    init_strategy: Literal["restricted", "block_local", "normal"] = "restricted"
+    init_std: Annotated[Real, Field(gt=0)] = 0.1
+    dropout_p: Annotated[Real, Field(ge=0, lt=1)] = 0.0
+    shots: Count | None = None
+    circuit: str | None = Field(None, description="Your own PennyLane function, as file.py:name.")
+    weight_shapes: dict[str, Count | list[Count]] | None = None
+    device_name: str | None = None
+    diff_method: str | None = None
+
+    @property
+    def circuit_file(self) -> str | None:
+        return self.circuit.rpartition(":")[0] if self.circuit else None
+
+    @model_validator(mode="after")
+    def _check_circuit(self) -> Self:
+        if (self.circuit is None) != (self.weight_shapes is None):
+            raise ValueError("circuit and weight_shapes go together. Give both or neither.")
+        if self.circuit is not None and not self.circuit_file:
+            raise ValueError(f'circuit "{self.circuit}" should have the form file.py:name.')
+        for option in (*_BUILT_IN_CIRCUIT, "trainable_input_scaling") if self.circuit else ():
+            if getattr(self, option) != type(self).model_fields[option].default:
+                raise ValueError(f"{option} has no effect beside your own circuit. Remove it.")
+        return self
+
+
+class Serial(HybridOptions):
+    builder = "qverdict.models.hybrids:HybridBinaryClassifier"
+    kind: Literal["serial"]
+
+
+class Parallel(HybridOptions):
+    builder = "qverdict.models.hybrids:ParallelHybridClassifier"
+    kind: Literal["parallel"]
+
+
+class Derived(Kind):
+    of: Name = Field(description="The hybrid that this model is derived from.")
+
+
+class Control(Derived):
+    builder = "qverdict.models.kinds:control"
+    kind: Literal["control"]
+
+
+class Separable(Derived):
+    builder = "qverdict.models.kinds:separable"
+    kind: Literal["separable"]
+
+
+class Frozen(Derived):
+    builder = "qverdict.models.kinds:frozen"
+    kind: Literal["frozen"]
+
+
+class Logistic(Kind):
+    builder = "qverdict.models.kinds:logistic"
+    trained_by_gradient = False
+    kind: Literal["logistic"]
+
+
+class Boosting(Kind):
+    builder = "qverdict.models.kinds:boosting"
+    trained_by_gradient = False
+    kind: Literal["boosting"]
+
+
+class Sklearn(Kind):
+    builder = "qverdict.models.kinds:sklearn"
+    trained_by_gradient = False
+    kind: Literal["sklearn"]
+    estimator: str = Field(description="A classifier's import path.")
+    params: dict[str, Any] = Field(default_factory=dict)
+
+
+Model = Annotated[
+    Serial | Parallel | Control | Separable | Frozen | Logistic | Boosting | Sklearn,
+    Field(discriminator="kind"),
+]

@@ -1,0 +1,7 @@
+"""The `streams:` section of a study."""
+
+from qverdict.study.base import Settings
+
+
+class Streams(Settings):
+    pass
