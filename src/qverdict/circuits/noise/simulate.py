@@ -1,0 +1,131 @@
+"""Observables go backwards through the steps without data, once; rows go forwards to meet them."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qverdict.arrays import Flags, Floats, Ints
+from qverdict.circuits.noise.lanes import LANES
+from qverdict.circuits.noise.lowering import Circuit, Observable
+from qverdict.circuits.noise.register import Pass, Register
+from qverdict.circuits.noise.stages import fuse, split_product_state, split_tail
+from qverdict.circuits.noise.transfer import PAULIS, Step
+
+
+def simulate(circuit: Circuit) -> Floats:
+    """Expectations, rows x observables."""
+    n_qubits, n_rows, amplitudes, steps, observables = circuit
+    score: Callable[[list[Observable]], Floats]
+    if amplitudes is None:
+        bloch, steps = split_product_state(steps, n_qubits, n_rows)
+        score = partial(_from_product_states, bloch, *split_tail(fuse(steps)))
+    else:
+        score = partial(_from_amplitudes, amplitudes, n_qubits, fuse(steps))
+    results = np.empty((n_rows, len(observables)))
+    for start in range(0, len(observables), LANES):
+        results[:, start : start + LANES] = score(observables[start : start + LANES])
+    return results
+
+
+def _from_product_states(
+    bloch: Floats, body: list[Step], tail: list[Step], observables: list[Observable]
+) -> Floats:
+    n_qubits, _, n_rows = bloch.shape
+    register = Register(n_qubits)
+    passes = [Pass.of(step, n_qubits) for step in body + tail]
+    body_passes, tail_passes = passes[: len(body)], passes[len(body) :]
+
+    # A string matters only on a route from the initial state to an observable.
+    first = register.trace(_strings(observables), _backwards(passes))
+    first = first[_spelled_with(bloch.any(axis=2))[first]]
+    meeting = register.trace(first, body_passes)
+    last = register.trace(meeting, tail_passes)
+    _pull_back(register, observables, last, _backwards(tail_passes))
+    weights = register.read(meeting, len(observables))
+
+    bloch_tiles, factor_tiles = _tiles(bloch), _tiles(_factors(body, n_rows))
+    totals = np.zeros((len(bloch_tiles), LANES, len(observables)))
+    for bloch_tile, factor_tile, total in zip(bloch_tiles, factor_tiles, totals, strict=True):
+        register.load_product_state(first, bloch_tile)
+        for step, factors in zip(body_passes, factor_tile, strict=True):
+            register.apply(step, factors)
+        register.add_expectations(meeting, weights, total)
+    return totals.reshape(-1, len(observables))[:n_rows]
+
+
+def _from_amplitudes(
+    amplitudes: NDArray[Any], n_qubits: int, steps: list[Step], observables: list[Observable]
+) -> Floats:
+    register = Register(n_qubits)
+    backwards = _backwards([Pass.of(step, n_qubits) for step in steps])
+    last = _strings(observables)
+    first = register.trace(last, backwards)
+    _pull_back(register, observables, last, backwards)
+
+    is_real = not amplitudes.imag.any()
+    states = amplitudes.real.astype(np.float32) if is_real else amplitudes.astype(np.complex64)
+    stride = 2**n_qubits // states.shape[1]  # qubits that are not prepared come last and are 0
+    columns = []
+    for weights in register.read(first, len(observables)).T:
+        matrix = _matrix(first, weights, n_qubits)[::stride, ::stride]
+        images = states @ np.ascontiguousarray(matrix.real if is_real else matrix).T
+        columns.append(np.vecdot(states, images).real)
+    return np.column_stack(columns)
+
+
+def _backwards(passes: list[Pass]) -> list[Pass]:
+    return [step.transposed() for step in reversed(passes)]
+
+
+def _strings(observables: list[Observable]) -> Ints:
+    return np.array(sorted(set().union(*observables)), np.int32)
+
+
+def _spelled_with(letters: Flags) -> Flags:
+    """For every string, whether each qubit has one of its allowed `letters` (qubits x 4)."""
+    allowed = np.ones(1, bool)
+    for of_qubit in letters[::-1]:
+        allowed = np.outer(of_qubit, allowed).ravel()
+    return allowed
+
+
+def _pull_back(
+    register: Register, observables: list[Observable], codes: Ints, backwards: list[Pass]
+) -> None:
+    """Leave each observable in a lane of the register, as it is before these steps."""
+    weights = [[each.get(code, 0) for each in observables] for code in codes.tolist()]
+    register.write(codes, np.reshape(weights, (len(codes), len(observables))))
+    for step in backwards:
+        register.apply(step)
+
+
+def _factors(steps: list[Step], n_rows: int) -> Floats:
+    """What multiplies each term of each step: steps x 3 x rows."""
+    factors = np.ones((len(steps), 3, n_rows), np.float32)
+    for of_step, step in zip(factors, steps, strict=True):
+        if step.angles is not None:
+            of_step[1:] = np.cos(step.angles), np.sin(step.angles)
+    return factors
+
+
+def _tiles(values: Floats) -> Floats:
+    """Cut the last of three axes, the rows, into vectors of lanes: tiles x ... x lanes."""
+    *shape, n_rows = values.shape
+    n_tiles = -(-n_rows // LANES)
+    padded = np.zeros((*shape, n_tiles * LANES), np.float32)
+    padded[..., :n_rows] = values
+    return np.ascontiguousarray(np.moveaxis(padded.reshape(*shape, n_tiles, LANES), 2, 0))
+
+
+def _matrix(codes: Ints, weights: Floats, n_qubits: int) -> NDArray[np.complex64]:
+    """A weighted sum of Pauli strings in the computational basis."""
+    entries = np.zeros(4**n_qubits, np.complex64)
+    entries[codes] = weights
+    paulis = PAULIS.reshape(4, 4).astype(np.complex64)
+    for _ in range(n_qubits):  # the leading letter becomes a trailing row bit and column bit
+        entries = entries.reshape(4, -1).T @ paulis
+    row_bits_first = [*range(0, 2 * n_qubits, 2), *range(1, 2 * n_qubits, 2)]
+    return entries.reshape((2, 2) * n_qubits).transpose(row_bits_first).reshape(2**n_qubits, -1)

@@ -1,0 +1,69 @@
+"""Noise through the built-in layers, against default.mixed through qml.noise.insert."""
+
+from unittest import mock
+
+import numpy as np
+import pennylane as qml
+import pytest
+import torch
+
+from qverdict.circuits import Noise, QuantumLayer
+from qverdict.circuits.noise import expectations, kernels
+
+ENCODINGS = ["angle", "reuploading", "iqp", "amplitude"]
+ENTANGLERS = ["ring", "strongly_entangling", "brickwork", "hardware_efficient"]
+
+
+@pytest.fixture(autouse=True)
+def no_fallback():
+    with mock.patch.object(expectations, "on_default_mixed", side_effect=AssertionError):
+        yield
+
+
+def layer_and_angles(n_qubits, n_rows, **options):
+    generator = torch.Generator().manual_seed(0)
+    layer = QuantumLayer(n_qubits, 2, **options)
+    with torch.no_grad():
+        layer.weights.uniform_(-3, 3, generator=generator)
+    return layer, torch.empty(n_rows, layer.n_inputs).uniform_(-3, 3, generator=generator)
+
+
+def assert_matches_default_mixed(layer, angles, noise, channel):
+    [tape], _ = qml.transforms.convert_to_numpy_parameters(layer.tape(angles.double()))
+    [tape], _ = qml.noise.insert(tape, channel, noise.p, position=noise.position)
+    [results] = qml.execute([tape], qml.device("default.mixed"))
+    expected = np.reshape(results, (-1, len(angles))).T
+    np.testing.assert_allclose(layer(angles, noise=noise), expected, rtol=0, atol=1e-5)
+
+
+@pytest.mark.parametrize(("n_qubits", "n_rows", "position"), [(1, 1, "end"), (4, 3, "all")])
+@pytest.mark.parametrize("entangler", ENTANGLERS)
+@pytest.mark.parametrize("encoding", ENCODINGS)
+def test_every_built_in_circuit_agrees(encoding, entangler, n_qubits, n_rows, position):
+    layer, angles = layer_and_angles(n_qubits, n_rows, encoding_type=encoding, entangler=entangler)
+    noise = Noise(0.03, position, "amplitude_damping")
+    assert_matches_default_mixed(layer, angles, noise, qml.AmplitudeDamping)
+
+
+@pytest.mark.parametrize("encoding", ENCODINGS)
+def test_the_default_size_agrees(encoding):
+    layer, angles = layer_and_angles(8, 1, encoding_type=encoding)
+    assert_matches_default_mixed(layer, angles, Noise(0.005), qml.DepolarizingChannel)
+
+
+@pytest.mark.parametrize("entangler", ENTANGLERS)
+@pytest.mark.parametrize("encoding", ENCODINGS)
+def test_level_zero_gives_the_noiseless_readouts(encoding, entangler):
+    layer, angles = layer_and_angles(7, 20, encoding_type=encoding, entangler=entangler)
+    angles[3] = 0
+    torch.testing.assert_close(layer(angles, noise=Noise(0)), layer(angles), rtol=0, atol=1e-5)
+
+
+def test_angle_encoding_runs_the_circuit_once_for_any_number_of_rows():
+    def passes(n_rows):
+        layer, angles = layer_and_angles(8, n_rows)
+        with mock.patch.object(kernels, "apply_step", wraps=kernels.apply_step) as apply_step:
+            layer(angles, noise=Noise(0.01))
+        return apply_step.call_count
+
+    assert passes(1) == passes(100) == 16  # one for each CNOT
