@@ -1,0 +1,178 @@
+"""A table as a stream, read a chunk at a time."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
+
+from qverdict.arrays import Flags
+from qverdict.data import find_column, read_chunks
+from qverdict.errors import InputError
+from qverdict.storage.files import PathLike
+from qverdict.stream.base import Stream
+from qverdict.stream.scaling import ColumnScaler, Features, Instance
+
+# Python objects are made this many cells at a time, so they are still in cache when they are used.
+CELLS = 16_384
+MOST_FRACTIONAL_LABELS = 20  # half-point ratings are classes; more fractions than this are not
+
+Column = tuple[np.ndarray, Flags]  # values, and where they are missing
+
+
+@dataclass(eq=False)
+class TableStream(Stream):
+    """The rows of a file or a frame, in order. The target defaults to the last column.
+
+    An empty cell is left out of `x`. A row with no target is predicted, but not scored or learned.
+    """
+
+    source: PathLike | pd.DataFrame
+    target: str | int | None = None
+    drop: Sequence[str | int] = ()
+    missing: Sequence[Any] = ()
+    name: str = ""
+
+    def __post_init__(self) -> None:
+        framed = isinstance(self.source, pd.DataFrame)
+        self._place = "The table" if framed else str(self.source)
+        self.name = self.name or ("table" if framed else Path(self.source).stem)
+        if isinstance(self.drop, str):
+            self.drop = [self.drop]
+        self._checked: set[str] = set()
+
+    def __iter__(self) -> Iterator[Instance]:
+        return self.instances("any", normalize=False)
+
+    def check(self, task: str) -> None:
+        if task not in self._checked:
+            next(self._columns(task))
+            self._checked.add(task)
+
+    def check_all(self, task: str, max_samples: int | None = None) -> None:
+        """Read as far as a run would, and raise what it would meet."""
+        rows, labelled = 0, False
+        for _, (labels, unlabelled) in self._columns(task):
+            rows, labelled = rows + len(labels), labelled or not unlabelled.all()
+            if max_samples is not None and rows >= max_samples:
+                break
+        if not labelled:
+            raise InputError(f"{self._place}: the target is empty in every row. Choose another.")
+
+    def instances(self, task: str, normalize: bool) -> Iterator[Instance]:
+        return chain.from_iterable(self._blocks(task, normalize))
+
+    def _blocks(self, task: str, normalize: bool) -> Iterator[Iterable[Instance]]:
+        scalers: dict[Hashable, ColumnScaler] = defaultdict(ColumnScaler)
+        for features, (labels, unlabelled) in self._columns(task):
+            for name, (values, gaps) in features.items():
+                if normalize and values.dtype.kind == "f":
+                    features[name] = scalers[name](values), gaps
+            step = max(CELLS // len(features), 64)
+            for start in range(0, len(labels), step):
+                part = slice(start, start + step)
+                targets = labels[part].tolist()
+                for row in np.flatnonzero(unlabelled[part]).tolist():
+                    targets[row] = None
+                yield zip(_rows(features, part), targets, strict=True)
+
+    def _columns(self, task: str) -> Iterator[tuple[dict[Hashable, Column], Column]]:
+        """The features and the target of each chunk."""
+        empty = True
+        for chunk in self._chunks():
+            if not len(chunk):
+                continue
+            empty = False
+            target, names = self._select(chunk.columns)
+            yield {name: _feature(chunk[name]) for name in names}, self._labels(chunk[target], task)
+        if empty:
+            raise InputError(f"{self._place} has no rows.")
+
+    def _chunks(self) -> Iterable[pd.DataFrame]:
+        if isinstance(self.source, pd.DataFrame):
+            return [
+                self.source.mask(self.source.isin(self.missing)) if self.missing else self.source
+            ]
+        return read_chunks(self.source, missing=self.missing)
+
+    def _select(self, columns: Any) -> tuple[Hashable, list[Hashable]]:
+        try:
+            dropped = {find_column(columns, name) for name in self.drop}
+            kept = [name for name in columns if name not in dropped]
+            target = None if self.target is None else find_column(columns, self.target)
+        except InputError as error:
+            raise InputError(f"{self._place}: {error}") from None
+        if target is None and kept:
+            target = kept[-1]
+        if not (names := [name for name in kept if name != target]):
+            raise InputError(f"{self._place} has no column to learn from besides the target.")
+        return target, names
+
+    def _labels(self, column: pd.Series, task: str) -> Column:
+        gaps, place = column.isna().to_numpy(), f'{self._place}, column "{column.name}"'
+        if not is_numeric_dtype(column):
+            if task == "regression" and not gaps.all():
+                known = column[~gaps]
+                words = known[pd.to_numeric(known.astype(object), errors="coerce").isna()]
+                if len(words):
+                    raise InputError(
+                        f'{place}: "{words.iloc[0]}" is not a number, which regression needs. '
+                        "Fix the cell, list it under missing, or choose another target."
+                    )
+                return column.astype(object).to_numpy(float, na_value=np.nan), gaps
+            return column.to_numpy(object), gaps
+        if column.dtype.kind in "iub" and task != "regression":
+            return column.to_numpy(object if gaps.any() else None), gaps
+        values, gaps = _feature(column)
+        if task == "classification":
+            fractions = values[~gaps & (values != np.floor(values))]
+            if len(np.unique(fractions)) > MOST_FRACTIONAL_LABELS:
+                raise InputError(
+                    f"{place} holds measurements such as {fractions[0]}, not classes. "
+                    "Set the task to regression, or choose another target."
+                )
+        return values, gaps
+
+
+def _feature(column: pd.Series) -> Column:
+    if is_datetime64_any_dtype(column):
+        epoch = pd.Timestamp(0, tz="UTC" if column.dt.tz else None)
+        column = (column - epoch).dt.total_seconds()
+    if not is_numeric_dtype(column):
+        return column.to_numpy(object), column.isna().to_numpy()
+    values = column.to_numpy(float, na_value=np.nan)
+    gaps = ~np.isfinite(values)
+    return np.where(gaps, np.nan, values) if gaps.any() else values, gaps
+
+
+def _rows(features: dict[Hashable, Column], part: slice) -> Iterable[Features]:
+    build = _row_builder(tuple(features))
+    rows = map(build, *(values[part].tolist() for values, _ in features.values()))
+    holes = {name: gaps[part] for name, (_, gaps) in features.items() if gaps[part].any()}
+    if not holes:
+        return rows
+    listed = list(rows)
+    for name, gaps in holes.items():
+        for row in np.flatnonzero(gaps).tolist():
+            del listed[row][name]
+    return listed
+
+
+@lru_cache(maxsize=16)
+def _row_builder(names: tuple[Hashable, ...]) -> Callable[..., Features]:
+    """A function that is one dict display, which skips the pairs that `dict(zip(...))` makes.
+
+    Column names are bound as variables: none of their text enters the source.
+    """
+    positions = range(len(names))
+    arguments = ", ".join(f"v{i}" for i in positions)
+    entries = ", ".join(f"k{i}: v{i}" for i in positions)
+    return eval(f"lambda {arguments}: {{{entries}}}", {f"k{i}": names[i] for i in positions})

@@ -1,0 +1,58 @@
+"""What the evaluator's options put between the stream and the model."""
+
+import math
+from collections import deque
+from copy import copy
+from typing import Any, Protocol
+
+from qverdict.stream.scaling import Features
+
+
+class Learner(Protocol):
+    def predict_one(self, x: Features, /) -> Any: ...
+
+    def learn_one(self, x: Features, y: Any, /) -> Any: ...
+
+
+class StandardTarget:
+    """Trains on Welford z-scores and predicts in the original units.
+
+    The statistics move only in `learn_one`, so no target can reach its own prediction.
+    """
+
+    def __init__(self, model: Learner) -> None:
+        self.model = model
+        self.n, self.mean, self.spread, self.std = 0, 0.0, 0.0, 1.0
+
+    def predict_one(self, x: Features) -> float | None:
+        score = self.model.predict_one(x)
+        return None if score is None else float(score) * self.std + self.mean
+
+    def learn_one(self, x: Features, y: float) -> None:
+        y = float(y)
+        self.n += 1
+        gap = y - self.mean
+        self.mean += gap / self.n
+        self.spread += gap * (y - self.mean)
+        self.std = math.sqrt(self.spread / self.n) or 1.0
+        self.model.learn_one(x, (y - self.mean) / self.std)
+
+
+class LateLabels:
+    """Holds each label back until `delay` further instances have been predicted."""
+
+    def __init__(self, model: Learner, delay: int) -> None:
+        self.model, self.delay = model, delay
+        self.now = 0
+        self.waiting: deque[tuple[int, Features, Any]] = deque()
+
+    def predict_one(self, x: Features) -> Any:
+        if self.waiting and self.waiting[0][0] <= self.now:
+            _, earlier, label = self.waiting.popleft()
+            self.model.learn_one(earlier, label)
+        self.now += 1
+        return self.model.predict_one(x)
+
+    def learn_one(self, x: Features, y: Any) -> None:
+        # A generator may refill the same dict for its next instance.
+        self.waiting.append((self.now + self.delay, copy(x), y))
