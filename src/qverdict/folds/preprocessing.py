@@ -30,14 +30,18 @@ class Preprocessor:
     missing_markers: list[Any] = field(default_factory=list)
 
     @classmethod
-    def fit(cls, rows: pd.DataFrame, scaling: str, missing_markers: list[Any] | None = None) -> Self:
+    def fit(
+        cls, rows: pd.DataFrame, scaling: str, missing_markers: list[Any] | None = None
+    ) -> Self:
         numeric = list(rows.select_dtypes("number"))
         medians = rows[numeric].median().fillna(0.0).to_numpy(float)
         numbers = _imputed(rows, numeric, medians)
         means, deviations = numbers.mean(axis=0), numbers.std(axis=0)
         # Round-off gives a constant 0.1 a deviation of 1e-17, which would blow up new values.
         constant = (deviations <= _CONSTANT * np.abs(means)) | (np.ptp(numbers, axis=0) == 0)
-        counts = {name: rows[name].value_counts().sort_index() for name in rows if name not in numeric}
+        counts = {
+            name: rows[name].value_counts().sort_index() for name in rows if name not in numeric
+        }
         return cls(
             numeric=numeric,
             medians=medians.tolist(),

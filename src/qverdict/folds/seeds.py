@@ -23,7 +23,10 @@ class Seeds:
     def of_fold(cls, random_state: int, dataset: str, fold: int, n_splits: int) -> Self:
         return cls(
             derive(random_state, dataset, "split", fold // n_splits),
-            *(derive(random_state, dataset, use, fold) for use in ("inner", "smote", "init", "batch")),
+            *(
+                derive(random_state, dataset, use, fold)
+                for use in ("inner", "smote", "init", "batch")
+            ),
         )
 
     def for_seed(self, seed_index: int) -> Self:

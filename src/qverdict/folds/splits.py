@@ -43,7 +43,9 @@ class Splitter:
         seeds = self.seeds(fold)
         folds = assign_folds(self.labels, self.groups, self.n_splits, seeds.split_seed)
         tested = folds == fold % self.n_splits
-        return self.with_validation(np.flatnonzero(~tested), np.flatnonzero(tested), seeds.inner_seed)
+        return self.with_validation(
+            np.flatnonzero(~tested), np.flatnonzero(tested), seeds.inner_seed
+        )
 
     def with_validation(self, part: Ints, test: Ints, seed: int) -> Split:
         """Set validation rows aside from a training part."""
@@ -85,7 +87,9 @@ class Splitter:
             outer = self.split(fold)
             if fault := self._one_class(outer):
                 return f"fold {fold} {fault}"
-            for inner in self.inner_splits(fold, outer.training_part, inner_folds) if inner_folds else ():
+            for inner in (
+                self.inner_splits(fold, outer.training_part, inner_folds) if inner_folds else ()
+            ):
                 if fault := self._one_class(inner):
                     return f"with tuning's inner_folds: {inner_folds}, fold {fold} {fault}"
         return None

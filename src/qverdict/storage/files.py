@@ -11,6 +11,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from qverdict.errors import InputError
+from qverdict.storage.layout import FORMAT_VERSION
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -46,6 +49,16 @@ def write_json(value: Any, path: PathLike, indent: int | None = 1) -> None:
 
 def read_json(path: PathLike) -> Any:
     return json.loads(Path(path).read_bytes())
+
+
+def check_format(stored: dict[str, Any], path: PathLike) -> dict[str, Any]:
+    """Refuse what a later release wrote, rather than misread it."""
+    if (version := stored.get("format_version")) != FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format_version {version}, and this release reads {FORMAT_VERSION}. "
+            "Check the path, or upgrade qverdict."
+        )
+    return stored
 
 
 def write_parquet(table: pd.DataFrame, path: PathLike) -> None:

@@ -113,4 +113,6 @@ class Layout:
         return self.path(f"{STEP_FOLDERS.get(step, 'jobs')}/{step}.job")
 
     def log(self, step: str) -> str:
-        return self.path("/".join(["logs", step, *map("{{{}}}".format, wildcards_of(step))]) + ".log")
+        return self.path(
+            "/".join(["logs", step, *map("{{{}}}".format, wildcards_of(step))]) + ".log"
+        )

@@ -1,0 +1,102 @@
+"""Classifiers around a quantum layer."""
+
+import math
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor, nn
+
+from qverdict.circuits import CircuitLayer, QuantumLayer, load_circuit
+from qverdict.models.base import Classifier, hidden_layers, linear
+from qverdict.models.randomness import seeded
+from qverdict.study.models import HybridOptions
+
+BRANCH_WIDTH = 16
+_ANY_CIRCUIT = ("n_layers", "init_strategy", "init_std", "shots", "device_name", "diff_method")
+
+
+class Hybrid(Classifier):
+    """A linear encoder to angles, a circuit, and a linear head.
+
+    `options` are a study's hybrid options. `entangling=False` and `frozen=True` make the twins.
+    """
+
+    kind: ClassVar[str]
+    branch_width: ClassVar[int] = 0
+
+    def __init__(
+        self,
+        n_input_features: int,
+        n_qubits: int = 8,
+        n_layers: int = 2,
+        *,
+        init_seed: int | None = None,
+        seed: int | None = None,
+        entangling: bool = True,
+        frozen: bool = False,
+        **options: Any,
+    ) -> None:
+        chosen = HybridOptions.checked({"n_qubits": n_qubits, "n_layers": n_layers, **options})
+        super().__init__(
+            n_input_features=int(n_input_features),
+            **chosen.model_dump(),
+            init_seed=init_seed,
+            seed=seed,
+            entangling=entangling,
+            frozen=frozen,
+        )
+        self.activation = getattr(torch, chosen.encoder_activation)
+        with seeded(init_seed):
+            self.quantum = _circuit(chosen, entangling=entangling, seed=seed)
+            self.encoder = linear(n_input_features, self.quantum.n_inputs)
+            self.dropout = nn.Dropout(chosen.dropout_p) if chosen.dropout_p else nn.Identity()
+            self.head = linear(self.quantum.n_outputs + self.branch_width, 1)
+            if self.branch_width:
+                self.branch = hidden_layers([n_input_features, *[self.branch_width] * 2], "relu")
+        if frozen:
+            self.quantum.requires_grad_(False)
+
+    @property
+    def architecture(self) -> str:
+        c = self.config
+        circuit = c["circuit"] or f"{c['n_layers']} layers, {c['encoding_type']}, {c['entangler']}"
+        twin = ", separable" * (not c["entangling"]) + ", frozen" * c["frozen"]
+        return f"{self.kind}: {c['n_qubits']} qubits, {circuit}{twin}"
+
+    def angles(self, inputs: Tensor) -> Tensor:
+        """What the circuit is given."""
+        return math.pi * self.activation(self.encoder(inputs))
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        features = self.dropout(self.quantum(self.angles(inputs)))
+        if self.branch_width:
+            features = torch.cat([features, self.branch(inputs)], dim=-1)
+        return self.head(features).squeeze(-1)
+
+
+class HybridBinaryClassifier(Hybrid):
+    """Every input passes through the circuit."""
+
+    kind = "serial"
+
+
+class ParallelHybridClassifier(Hybrid):
+    """The circuit beside a classical branch; one head reads both."""
+
+    kind = "parallel"
+    branch_width = BRANCH_WIDTH
+
+
+def _circuit(options: HybridOptions, **extra: Any) -> CircuitLayer:
+    shared = {name: getattr(options, name) for name in _ANY_CIRCUIT} | extra
+    if options.circuit and options.weight_shapes is not None:
+        return load_circuit(options.circuit, options.weight_shapes, options.n_qubits, **shared)
+    return QuantumLayer(
+        options.n_qubits,
+        encoding_type=options.encoding_type,
+        embedding_rotation=options.embedding_rotation,
+        entangler=options.entangler,
+        readout=options.readout,
+        trainable_input_scaling=options.trainable_input_scaling,
+        **shared,
+    )

@@ -1,0 +1,55 @@
+"""How many weights a model has, and how many of them can move its output."""
+
+import copy
+
+import torch
+from torch import nn
+
+from qverdict.circuits import CircuitLayer
+from qverdict.models.randomness import seeded
+
+LIVE_GRADIENT = 1e-10
+_DRAWS, _ROWS = 8, 32  # Enough for every pair of ReLU units to be active together somewhere.
+
+
+def count_parameters(model: nn.Module) -> int:
+    return sum(weight.numel() for weight in model.parameters() if weight.requires_grad)
+
+
+@torch.enable_grad()
+def count_live_parameters(model: nn.Module, n_input_features: int) -> int:
+    """Trainable weights whose float64 gradient is not zero at some random weights and inputs."""
+    probe = _without_shots(copy.deepcopy(model)).double().eval()
+    weights = [weight for weight in probe.parameters() if weight.requires_grad]
+    live = [torch.zeros_like(weight, dtype=torch.bool) for weight in weights]
+    with seeded(0):
+        for _ in range(_DRAWS):
+            _randomise(probe)
+            outputs = probe(torch.randn(_ROWS, n_input_features, dtype=torch.float64))
+            gradients = torch.autograd.grad(
+                outputs, weights, torch.randn_like(outputs), materialize_grads=True
+            )
+            for mask, gradient in zip(live, gradients, strict=True):
+                mask |= gradient.abs() > LIVE_GRADIENT
+    return sum(int(mask.sum()) for mask in live)
+
+
+def circuits_of(model: nn.Module) -> list[CircuitLayer]:
+    return [layer for layer in model.modules() if isinstance(layer, CircuitLayer)]
+
+
+def _without_shots(module: nn.Module) -> nn.Module:
+    if isinstance(module, CircuitLayer):
+        return module.exact()
+    for name, child in module.named_children():
+        setattr(module, name, _without_shots(child))
+    return module
+
+
+@torch.no_grad()
+def _randomise(model: nn.Module) -> None:
+    for module in model.modules():
+        # Unit variance out of a Linear, or a wide one would saturate the tanh after it.
+        scale = module.in_features**-0.5 if isinstance(module, nn.Linear) else 1.0
+        for weight in module.parameters(recurse=False):
+            weight.normal_(0, scale)

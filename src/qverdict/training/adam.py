@@ -1,0 +1,46 @@
+"""Adam over one flat buffer. For models this small, torch's costs more than the circuit does."""
+
+import math
+from collections.abc import Iterable
+
+import numba
+import torch
+from torch import nn
+
+from qverdict.arrays import Floats
+
+_BETA1, _BETA2, _EPSILON = 0.9, 0.999, 1e-8
+
+
+class Adam:
+    """`torch.optim.Adam` with its defaults. Until `release`, the weights are views of a buffer."""
+
+    def __init__(self, weights: Iterable[nn.Parameter], lr: float) -> None:
+        self.weights = [weight for weight in weights if weight.requires_grad]
+        self.lr, self.steps = lr, 0
+        flat = nn.utils.parameters_to_vector(self.weights).detach()
+        state = torch.cat([flat[None], flat.new_zeros(3, len(flat))])
+        sizes = [weight.numel() for weight in self.weights]
+        for weight, (value, gradient) in zip(self.weights, state[:2].split(sizes, 1), strict=True):
+            weight.data, weight.grad = value.view_as(weight), gradient.view_as(weight)
+        self.state = state.numpy()
+
+    def step(self) -> None:
+        """Move the weights, and zero their gradients."""
+        self.steps += 1
+        _step(self.state, self.lr, self.steps)
+
+    def release(self) -> None:
+        for weight in self.weights:
+            weight.data, weight.grad = weight.data.clone(), None
+
+
+@numba.njit(cache=True, error_model="numpy")
+def _step(state: Floats, lr: float, steps: int) -> None:
+    values, gradients, means, squares = state[0], state[1], state[2], state[3]
+    rate, unbias = lr / (1 - _BETA1**steps), math.sqrt(1 - _BETA2**steps)
+    for i in range(len(values)):
+        means[i] += (1 - _BETA1) * (gradients[i] - means[i])
+        squares[i] += (1 - _BETA2) * (gradients[i] * gradients[i] - squares[i])
+        values[i] -= rate * means[i] / (math.sqrt(squares[i]) / unbias + _EPSILON)
+        gradients[i] = 0

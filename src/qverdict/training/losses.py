@@ -1,0 +1,68 @@
+"""Losses on logits."""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numba
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import logsigmoid
+
+from qverdict.arrays import Floats
+from qverdict.errors import InputError
+
+LossBuilder = Callable[[], nn.Module]
+
+
+class FocalLoss(nn.Module):
+    """Lin et al. (2017): cross-entropy that discounts easy rows. `alpha` weighs the positives."""
+
+    def __init__(self, alpha: float = 0.25, gamma: float = 2.0) -> None:
+        super().__init__()
+        if not (0 < alpha < 1 and gamma >= 0):
+            raise InputError(f"FocalLoss needs 0 < alpha < 1 and gamma >= 0, not {alpha}, {gamma}.")
+        self.alpha, self.gamma = float(alpha), float(gamma)
+
+    def forward(self, logits: Tensor, labels: Tensor) -> Tensor:
+        labels = labels.reshape(logits.shape).to(logits.dtype)
+        margins = logits * (2 * labels - 1)
+        weights = labels * self.alpha + (1 - labels) * (1 - self.alpha)
+        return -(weights * (self.gamma * logsigmoid(-margins)).exp() * logsigmoid(margins)).mean()
+
+
+def loss_builder(settings: Mapping[str, Any]) -> LossBuilder:
+    if settings["kind"] == "bce":
+        return nn.BCEWithLogitsLoss
+    return lambda: FocalLoss(settings["alpha"], settings["gamma"])
+
+
+def backpropagate(loss: nn.Module, logits: Tensor, labels: Tensor) -> float:
+    """Add the loss's gradient to the model's weights, and return the loss."""
+    if type(loss) is FocalLoss:
+        # Through autograd, this loss would cost as much as the control network itself.
+        slopes = torch.empty_like(logits)
+        value = _focal(
+            logits.detach().numpy(), labels.numpy(), loss.alpha, loss.gamma, slopes.numpy()
+        )
+        logits.backward(slopes)
+        return value
+    total = loss(logits, labels)
+    total.backward()
+    return float(total.item())
+
+
+@numba.njit(cache=True, error_model="numpy")
+def _focal(logits: Floats, labels: Floats, alpha: float, gamma: float, slopes: Floats) -> float:
+    total = 0.0
+    for row in range(len(logits)):
+        sign, weight = (1.0, alpha) if labels[row] else (-1.0, 1 - alpha)
+        margin = sign * np.float64(logits[row])
+        tail = math.exp(-abs(margin))
+        wrong = (tail if margin > 0 else 1.0) / (1 + tail)
+        surprise = math.log1p(tail) + (0.0 if margin > 0 else -margin)
+        weight *= (wrong * wrong if gamma == 2 else wrong**gamma) / len(logits)
+        total += weight * surprise
+        slopes[row] = -sign * weight * (gamma * (1 - wrong) * surprise + wrong)
+    return total
