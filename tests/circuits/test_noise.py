@@ -173,8 +173,6 @@ UNUSUAL = {
     "diagonal per row": around(qml.DiagonalQubitUnitary(np.exp(1j * np.outer(X, X[:2])), 1)),
     "wide channel": around(qml.PauliError("XYZ", 0.2, range(3)), qml.RX(X, 0)),
     "density matrix": around(first=[qml.QubitDensityMatrix(np.diag([0.3, 0.7]), 1)]),
-    "late preparation": around(qml.StatePrep(unitaries(4)[0], [2, 1]), qml.RX(X, 0)),
-    "controls per row": around(qml.ctrl(qml.RY(X, 1), [2, 0], control_values=[0, 1])),
     "evolution": around(qml.evolve(qml.X(0) @ qml.Y(1), X)),
 }
 
@@ -202,6 +200,22 @@ def test_several_preparations_are_all_free_of_noise():
     apart = around(first=[qml.AmplitudeEmbedding(states, [2, 0]), qml.BasisState([1], 1)])
     together = around(first=[qml.StatePrep(np.kron(states, [0, 1]), [2, 0, 1])])
     assert_close(fast(apart, Noise(0.05)), oracle(together, Noise(0.05)))
+
+
+def test_gates_that_refuse_a_batch_run_row_by_row():
+    def tape(angle):
+        return around(qml.ctrl(qml.RY(angle, 1), [2, 0]), qml.MultiRZ(angle, [0, 1]))
+
+    expected = np.vstack([oracle(tape(angle), Noise(0.05)) for angle in X])
+    assert_close(noisy_expectations(tape(torch.tensor(X)), Noise(0.05)), expected)
+
+
+def test_a_gate_that_nothing_can_run_is_named():
+    class Mystery(qml.operation.Operation):
+        pass
+
+    with pytest.raises(InputError, match="Mystery"):
+        noisy_expectations(around(qml.RX(X, 0), Mystery(wires=0)), Noise(0.05))
 
 
 def test_the_fallback_leaves_the_global_random_state_alone():

@@ -6,22 +6,26 @@ strings that matter; the others are never read or written. The state has a vecto
 string: rows going forwards, observables going backwards.
 """
 
+from typing import Any
+
 import numpy as np
 from numba import njit
-from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.cpython.unsafe import numbers
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from qverdict.arrays import Floats, Ints
 from qverdict.circuits.noise.lanes import LANES, load, multiply_add, splat, store
 
+trailing_zeros: Any = numbers.trailing_zeros
+
 Masks = NDArray[np.uint16]
 _BLOCK = 128  # strings summed in single precision before the sum moves to double
 
 
 @register_jitable
-def slot(code: Ints) -> Ints:
-    """Where a string lives. The gaps keep the strings of a group out of one cache set."""
+def slot(code: Any) -> Any:
+    """Where a string, or an array of them, lives. Gaps spread a group over cache sets."""
     return code + (code >> 6) + (code >> 12) + (code >> 18)
 
 
@@ -58,7 +62,7 @@ def propagate(
         before[_group_of(code, high, low)] |= 1 << (4 * (code >> high & 3) + (code >> low & 3))
     count = 0
     for group in range(len(before)):
-        members, reached = np.int64(before[group]), 0
+        members, reached = np.int64(before[group]), np.int64(0)
         while members:
             reached |= targets[trailing_zeros(members)]
             members &= members - 1

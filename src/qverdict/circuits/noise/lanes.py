@@ -7,8 +7,10 @@ Numba unrolls a loop this short into scalar code, so the vector is spelled out f
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic, models, register_model
+from numba import extending, types
+from numba.extending import models, register_model
+
+intrinsic: Any = extending.intrinsic  # its annotations count the context as an argument
 
 LANES = 16
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)

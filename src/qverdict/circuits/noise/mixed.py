@@ -2,38 +2,56 @@
 
 import numpy as np
 import pennylane as qml
+from pennylane.exceptions import DeviceError
 from pennylane.operation import Operator
 from pennylane.tape import QuantumScript
 
 from qverdict.arrays import Floats
 from qverdict.circuits.noise.channels import CHANNELS, Noise
+from qverdict.errors import InputError
 
 _MOST_ENTRIES_AT_ONCE = 4**11
 
 
 def on_default_mixed(tape: QuantumScript, noise: Noise) -> Floats:
     """Run any tape, a few rows at a time if their density matrices would be large together."""
-    device = qml.device("default.mixed", seed=0)  # unseeded, it draws from NumPy's global state
     channel = CHANNELS[noise.channel]
-    tapes, _ = qml.noise.insert(tape.copy(shots=None), channel, noise.p, position=noise.position)
-    tapes, _ = device.preprocess_transforms()(tapes)
-    [tape], _ = qml.transforms.convert_to_numpy_parameters(tapes[0])
-
-    size = max(_MOST_ENTRIES_AT_ONCE // 4 ** len(tape.wires), 1)
-    parts = []
-    for start in range(0, tape.batch_size or 1, size):
-        rows = slice(start, start + size)
-        part = tape.copy(operations=[_for_rows(gate, rows) for gate in tape.operations])
-        results = device.execute(part) if len(part.measurements) > 1 else [device.execute(part)]
-        parts.append(np.hstack([np.reshape(each, (part.batch_size or 1, -1)) for each in results]))
-    return np.vstack(parts)
+    [tape], _ = qml.noise.insert(tape.copy(shots=None), channel, noise.p, position=noise.position)
+    # Unseeded, the device would draw from NumPy's global state.
+    return _run(tape, qml.device("default.mixed", seed=0))
 
 
-def _for_rows(gate: Operator, rows: slice) -> Operator:
+def _run(tape: QuantumScript, device: qml.devices.Device) -> Floats:
+    try:
+        [native], _ = device.preprocess_transforms()([tape])
+    except DeviceError as error:
+        if tape.batch_size is None:
+            raise InputError(f"This circuit cannot be simulated with noise: {error}") from error
+        # Some gates, such as a rotation with two controls, decompose only for a single row.
+        return np.vstack([_run(_select(tape, row), device) for row in range(tape.batch_size)])
+    [native], _ = qml.transforms.convert_to_numpy_parameters(native)
+    size = max(_MOST_ENTRIES_AT_ONCE // 4 ** len(native.wires), 1)
+    starts = range(0, native.batch_size or 1, size)
+    return np.vstack([_execute(_select(native, slice(at, at + size)), device) for at in starts])
+
+
+def _execute(tape: QuantumScript, device: qml.devices.Device) -> Floats:
+    results = device.execute(tape) if len(tape.measurements) > 1 else [device.execute(tape)]
+    return np.hstack([np.reshape(result, (tape.batch_size or 1, -1)) for result in results])
+
+
+def _select(tape: QuantumScript, rows: int | slice) -> QuantumScript:
+    # `broadcast_expand` would leave some gates, such as MultiRZ, with the whole batch's size.
+    return tape.copy(operations=[_gate_for(gate, rows) for gate in tape.operations])
+
+
+def _gate_for(gate: Operator, rows: int | slice) -> Operator:
     if gate.batch_size is None:
         return gate
-    # `broadcast_expand` leaves some gates, such as MultiRZ, with the whole batch's size.
-    values, structure = qml.pytrees.flatten(gate)
-    pairs = zip(values, gate.ndim_params, strict=True)
-    values = [value[rows] if np.ndim(value) > ndim else value for value, ndim in pairs]
-    return qml.pytrees.unflatten(values, structure)
+    parts, structure = qml.pytrees.flatten(gate, is_leaf=lambda part: part is not gate)
+    if any(isinstance(part, Operator) for part in parts):
+        parts = [_gate_for(part, rows) if isinstance(part, Operator) else part for part in parts]
+    else:
+        pairs = zip(parts, gate.ndim_params, strict=True)
+        parts = [part[rows] if np.ndim(part) > ndim else part for part, ndim in pairs]
+    return qml.pytrees.unflatten(parts, structure)

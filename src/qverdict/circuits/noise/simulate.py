@@ -40,7 +40,7 @@ def _from_product_states(
 
     # A string matters only on a route from the initial state to an observable.
     first = register.trace(_strings(observables), _backwards(passes))
-    first = first[_spelled_with(bloch.any(axis=2))[first]]
+    first = first[_present_in(bloch)[first]]
     meeting = register.trace(first, body_passes)
     last = register.trace(meeting, tail_passes)
     _pull_back(register, observables, last, _backwards(tail_passes))
@@ -84,11 +84,11 @@ def _strings(observables: list[Observable]) -> Ints:
     return np.array(sorted(set().union(*observables)), np.int32)
 
 
-def _spelled_with(letters: Flags) -> Flags:
-    """For every string, whether each qubit has one of its allowed `letters` (qubits x 4)."""
+def _present_in(bloch: Floats) -> Flags:
+    """For every string, whether it can be non-zero in these product states."""
     allowed = np.ones(1, bool)
-    for of_qubit in letters[::-1]:
-        allowed = np.outer(of_qubit, allowed).ravel()
+    for qubit in bloch[::-1]:
+        allowed = np.outer(qubit.any(axis=1), allowed).ravel()
     return allowed
 
 
