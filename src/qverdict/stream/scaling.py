@@ -1,4 +1,4 @@
-"""Min-max scaling over the instances so far, the current one included."""
+"""Scaling by the instances so far, the current one included."""
 
 import math
 from collections.abc import Hashable, Iterable, Iterator
@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 
 from qverdict.arrays import Floats
+from qverdict.errors import InputError
 
 Features = dict[Any, Any]
 Instance = tuple[Features, Any]
 
 
 def scale_instances(instances: Iterable[Instance]) -> Iterator[Instance]:
-    """Text passes through. NaN and infinity are left out, which is how River marks a gap."""
+    """Min-max. Text passes through; NaN and infinity are left out, as River marks a gap."""
     ranges: dict[Hashable, tuple[float, float]] = {}
     for x, y in instances:
         scaled = {}
@@ -45,3 +46,24 @@ class ColumnScaler:
         highs = np.fmax(np.fmax.accumulate(values), self.high)
         self.low, self.high = lows[-1], highs[-1]
         return (values - lows) / np.where(highs > lows, highs - lows, 1.0)
+
+
+class TargetScaler:
+    """Welford z-scores. The deviation is 1 until the targets have varied."""
+
+    def __init__(self) -> None:
+        self.n, self.mean, self.spread, self.std = 0, 0.0, 0.0, 1.0
+
+    def learn(self, y: float) -> float:
+        """Take `y` into the statistics and return its z-score."""
+        if not math.isfinite(y := float(y)):
+            raise InputError(f"A target of {y} cannot be learned. Give None for a missing one.")
+        self.n += 1
+        gap = y - self.mean
+        self.mean += gap / self.n
+        self.spread += gap * (y - self.mean)
+        self.std = math.sqrt(self.spread / self.n) or 1.0
+        return (y - self.mean) / self.std
+
+    def restore(self, score: float) -> float:
+        return float(score) * self.std + self.mean

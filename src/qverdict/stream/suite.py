@@ -119,7 +119,7 @@ def seeded_run(
 
 
 def outcome(run: RunResult) -> str:
-    score = "ERROR" if run.error else f"{PRIMARY[run.task]} {run.primary_metric():.4f}"
+    score = "ERROR" if run.error else f"{PRIMARY[run.task]} {run.primary_metric():.4g}"
     return f"{run.framework_name} on {run.dataset_name}, seed {run.seed}: {score}"
 
 

@@ -16,6 +16,8 @@ from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 
 from qverdict.arrays import Flags
 from qverdict.data import find_column, read_chunks
+from qverdict.data.names import quoted
+from qverdict.data.reading import column_names, open_path
 from qverdict.errors import InputError
 from qverdict.storage.files import PathLike
 from qverdict.stream.base import Stream
@@ -45,8 +47,10 @@ class TableStream(Stream):
         framed = isinstance(self.source, pd.DataFrame)
         self._place = "The table" if framed else str(self.source)
         self.name = self.name or ("table" if framed else Path(self.source).stem)
-        if isinstance(self.drop, str):
-            self.drop = [self.drop]
+        self.drop, self.missing = (
+            [given] if isinstance(given, str | int | float) else given
+            for given in (self.drop, self.missing)
+        )
         self._checked: set[str] = set()
 
     def __iter__(self) -> Iterator[Instance]:
@@ -86,60 +90,52 @@ class TableStream(Stream):
 
     def _columns(self, task: str) -> Iterator[tuple[dict[Hashable, Column], Column]]:
         """The features and the target of each chunk."""
-        empty = True
-        for chunk in self._chunks():
-            if not len(chunk):
-                continue
-            empty = False
-            target, names = self._select(chunk.columns)
+        if isinstance(frame := self.source, pd.DataFrame):
+            if not len(frame):
+                raise InputError(f"{self._place} has no rows.")
+            frame = frame.rename(columns=str)
+            target, names, _ = self._select(list(frame.columns))
+            chunks: Iterable[pd.DataFrame] = [frame.mask(frame.isin(self.missing)).infer_objects()]
+        else:
+            target, names, dropped = self._select(column_names(open_path(self.source)))
+            chunks = read_chunks(self.source, missing=self.missing, drop=dropped)
+        for chunk in filter(len, chunks):
             yield {name: _feature(chunk[name]) for name in names}, self._labels(chunk[target], task)
-        if empty:
-            raise InputError(f"{self._place} has no rows.")
 
-    def _chunks(self) -> Iterable[pd.DataFrame]:
-        if isinstance(self.source, pd.DataFrame):
-            return [
-                self.source.mask(self.source.isin(self.missing)) if self.missing else self.source
-            ]
-        return read_chunks(self.source, missing=self.missing)
-
-    def _select(self, columns: Any) -> tuple[Hashable, list[Hashable]]:
-        try:
-            dropped = {find_column(columns, name) for name in self.drop}
-            kept = [name for name in columns if name not in dropped]
-            target = None if self.target is None else find_column(columns, self.target)
-        except InputError as error:
-            raise InputError(f"{self._place}: {error}") from None
-        if target is None and kept:
-            target = kept[-1]
+    def _select(self, columns: list[str]) -> tuple[str, list[str], list[str]]:
+        """The target, the features, and the columns that need not be read."""
+        dropped = {find_column(columns, name, self._place) for name in self.drop}
+        kept = [name for name in columns if name not in dropped]
+        last = (kept or columns)[-1]
+        target = last if self.target is None else find_column(columns, self.target, self._place)
         if not (names := [name for name in kept if name != target]):
             raise InputError(f"{self._place} has no column to learn from besides the target.")
-        return target, names
+        return target, names, sorted(dropped - {target})
 
     def _labels(self, column: pd.Series, task: str) -> Column:
-        gaps, place = column.isna().to_numpy(), f'{self._place}, column "{column.name}"'
+        place = f"{self._place}, column {quoted(column.name)}"
+        gaps = column.isna().to_numpy()
         if not is_numeric_dtype(column):
             if task == "regression" and not gaps.all():
-                known = column[~gaps]
-                words = known[pd.to_numeric(known.astype(object), errors="coerce").isna()]
-                if len(words):
-                    raise InputError(
-                        f'{place}: "{words.iloc[0]}" is not a number, which regression needs. '
-                        "Fix the cell, list it under missing, or choose another target."
-                    )
-                return column.astype(object).to_numpy(float, na_value=np.nan), gaps
+                raise InputError(
+                    f"{place} holds text such as {quoted(column[~gaps].iloc[0])}, and regression "
+                    "needs numbers. Set the task to classification, or choose another target."
+                )
             return column.to_numpy(object), gaps
         if column.dtype.kind in "iub" and task != "regression":
-            return column.to_numpy(object if gaps.any() else None), gaps
+            return column.to_numpy(object), gaps
         values, gaps = _feature(column)
-        if task == "classification":
-            fractions = values[~gaps & (values != np.floor(values))]
-            if len(np.unique(fractions)) > MOST_FRACTIONAL_LABELS:
-                raise InputError(
-                    f"{place} holds measurements such as {fractions[0]}, not classes. "
-                    "Set the task to regression, or choose another target."
-                )
-        return values, gaps
+        if task != "classification":
+            return values, gaps
+        fractions = values[~gaps & (values != np.floor(values))]
+        if len(np.unique(fractions)) > MOST_FRACTIONAL_LABELS:
+            raise InputError(
+                f"{place} holds measurements such as {fractions[0]}, not classes. "
+                "Set the task to regression, or choose another target."
+            )
+        known = np.where(gaps, 0, values)
+        whole = not len(fractions) and np.abs(known).max() < 2**53
+        return known.astype(np.int64) if whole else values, gaps
 
 
 def _feature(column: pd.Series) -> Column:

@@ -1,11 +1,10 @@
 """What the evaluator's options put between the stream and the model."""
 
-import math
 from collections import deque
 from copy import copy
 from typing import Any, Protocol
 
-from qverdict.stream.scaling import Features
+from qverdict.stream.scaling import Features, TargetScaler
 
 
 class Learner(Protocol):
@@ -15,27 +14,20 @@ class Learner(Protocol):
 
 
 class StandardTarget:
-    """Trains on Welford z-scores and predicts in the original units.
+    """Trains on z-scores and predicts in the original units.
 
     The statistics move only in `learn_one`, so no target can reach its own prediction.
     """
 
     def __init__(self, model: Learner) -> None:
-        self.model = model
-        self.n, self.mean, self.spread, self.std = 0, 0.0, 0.0, 1.0
+        self.model, self.scaler = model, TargetScaler()
 
     def predict_one(self, x: Features) -> float | None:
         score = self.model.predict_one(x)
-        return None if score is None else float(score) * self.std + self.mean
+        return None if score is None else self.scaler.restore(score)
 
     def learn_one(self, x: Features, y: float) -> None:
-        y = float(y)
-        self.n += 1
-        gap = y - self.mean
-        self.mean += gap / self.n
-        self.spread += gap * (y - self.mean)
-        self.std = math.sqrt(self.spread / self.n) or 1.0
-        self.model.learn_one(x, (y - self.mean) / self.std)
+        self.model.learn_one(x, self.scaler.learn(y))
 
 
 class LateLabels:
