@@ -191,7 +191,7 @@ def test_large_batches_reach_default_mixed_in_parts(monkeypatch, name):
     device = qml.devices.DefaultMixed
     with mock.patch.object(device, "execute", autospec=True, side_effect=device.execute) as run:
         assert_close(mixed.on_default_mixed(tape, noise), expected)
-    assert [call.args[1].batch_size for call in run.call_args_list] == [2, 1]
+    assert [call.args[1].batch_size for call in run.call_args_list] == [2, None]
 
 
 def test_several_preparations_are_all_free_of_noise():

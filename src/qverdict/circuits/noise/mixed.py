@@ -31,8 +31,10 @@ def _run(tape: QuantumScript, device: qml.devices.Device) -> Floats:
         return np.vstack([_run(_select(tape, row), device) for row in range(tape.batch_size)])
     [native], _ = qml.transforms.convert_to_numpy_parameters(native)
     size = max(_MOST_ENTRIES_AT_ONCE // 4 ** len(native.wires), 1)
-    starts = range(0, native.batch_size or 1, size)
-    return np.vstack([_execute(_select(native, slice(at, at + size)), device) for at in starts])
+    rows = range(native.batch_size or 1)
+    # A lone row goes unbatched, as default.mixed fails on some batches of one.
+    parts = [slice(at, at + size) if len(rows[at : at + size]) > 1 else at for at in rows[::size]]
+    return np.vstack([_execute(_select(native, part), device) for part in parts])
 
 
 def _execute(tape: QuantumScript, device: qml.devices.Device) -> Floats:
