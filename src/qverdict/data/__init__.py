@@ -1,11 +1,18 @@
 """Sources and files to one checked table."""
 
+from qverdict.data.catalogue import bundled_names
 from qverdict.data.dataset import Dataset
 from qverdict.data.identity import duplicate_groups, fingerprint
-from qverdict.data.loading import find_column, from_arrays, load_dataset, read_chunks, read_table
+from qverdict.data.loading import load_dataset
+from qverdict.data.memory import conform, from_arrays
+from qverdict.data.names import find_column
+from qverdict.data.reading import read_chunks, read_table
+from qverdict.data.screening import unusable_columns
 
 __all__ = [
     "Dataset",
+    "bundled_names",
+    "conform",
     "duplicate_groups",
     "find_column",
     "fingerprint",
@@ -13,4 +20,5 @@ __all__ = [
     "load_dataset",
     "read_chunks",
     "read_table",
+    "unusable_columns",
 ]

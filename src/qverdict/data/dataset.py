@@ -1,6 +1,6 @@
 """The checked table that a study starts from."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -9,6 +9,7 @@ import pandas as pd
 
 from qverdict.arrays import Ints
 from qverdict.data.identity import duplicate_groups, fingerprint
+from qverdict.data.names import counted, listed
 
 # Result files put these beside the features.
 RESERVED = ("label", "row", "synthetic", "group")
@@ -60,6 +61,7 @@ def describe(
         "source": "arrays",
         "credit": None,
         "target": "y",
+        "group": None,
         "positive_label": "1",
         "negative_label": "0",
         "missing_markers": [],
@@ -82,14 +84,3 @@ def free_names(columns: Sequence[str]) -> dict[str, str]:
             while renamed[name] in columns:
                 renamed[name] += "_"
     return renamed
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def listed(names: Iterable[object], most: int = 5) -> str:
-    """Quoted names for a sentence, cut short if there are many."""
-    quoted = [f'"{name}"' for name in names]
-    rest = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
-    return ", ".join(quoted[:most]) + rest

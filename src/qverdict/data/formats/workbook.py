@@ -1,0 +1,61 @@
+"""Excel and OpenDocument workbooks."""
+
+from collections.abc import Collection, Iterator
+from itertools import islice
+from pathlib import Path
+
+from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from qverdict.data.cells import LOOKS_GROUPED, number_text
+from qverdict.data.formats.layout import HEAD_ROWS, data_rows, find_layout
+from qverdict.data.formats.source import Block, Source
+from qverdict.data.limits import check_size
+from qverdict.data.names import counted, folded, quoted
+from qverdict.errors import InputError
+
+_CELLS_PER_BLOCK = 1 << 18
+
+
+def open_workbook(path: Path, expected: Collection[str] = ()) -> Source:
+    """The largest visible sheet, preferring those that have an `expected` column."""
+    with CalamineWorkbook.from_path(path) as book:
+        sheets = [
+            book.get_sheet_by_name(about.name, load_merged_cells=False)
+            for about in book.sheets_metadata
+            if about.visible == SheetVisibleEnum.Visible and about.typ == SheetTypeEnum.WorkSheet
+        ]
+    sheets = [sheet for sheet in sheets if sheet.height]
+    if not sheets:
+        raise InputError(f"{path} is empty.")
+    sheet = max(sheets, key=lambda s: (_mentions(s, expected), s.height * s.width))
+    check_size(sheet.height, sheet.width, str(path))
+    names, start, notes = find_layout(list(islice(_rows(sheet), HEAD_ROWS)), expected, str(path))
+    if len(sheets) > 1:
+        others = counted(len(sheets) - 1, "other sheet")
+        notes.insert(0, f"Read the sheet {quoted(sheet.name)} and left out {others}.")
+
+    def blocks() -> Iterator[Block]:
+        rows, first = islice(_rows(sheet), start, None), start + 1
+        while records := list(islice(rows, _CELLS_PER_BLOCK // len(names))):
+            yield Block.of_records(records, first)
+            first += len(records)
+
+    return Source(str(path), names, lambda: data_rows(blocks(), notes), notes=notes)
+
+
+def _mentions(sheet: CalamineSheet, expected: Collection[str]) -> bool:
+    wanted = set(map(folded, expected))
+    return any(folded(cell) in wanted for row in islice(_rows(sheet), 20) for cell in row)
+
+
+def _rows(sheet: CalamineSheet) -> Iterator[list[str]]:
+    """Cells as text, since people mix typed numbers with numbers stored as text."""
+    return ([_text(cell) for cell in row] for row in sheet.iter_rows())
+
+
+def _text(cell: object) -> str:
+    if not isinstance(cell, float):
+        return str(cell)
+    text = number_text(cell)
+    # A fourth decimal keeps a typed 1.234 from being read as a thousand.
+    return f"{text}0" if LOOKS_GROUPED.fullmatch(text) else text
