@@ -1,5 +1,8 @@
 """Test-then-train benchmarks for models that follow River's interface."""
 
+from importlib import import_module
+from typing import Any
+
 from qverdict.stream.catalogue import bundled_streams
 from qverdict.stream.evaluator import PrequentialEvaluator, WindowedEvaluator
 from qverdict.stream.results import RunResult, learning_curves
@@ -15,3 +18,10 @@ __all__ = [
     "bundled_streams",
     "learning_curves",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """The online models, which are left out of `__all__` because they load torch."""
+    if name.startswith("Online"):
+        return getattr(import_module("qverdict.stream.online"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
