@@ -1,5 +1,6 @@
 """A PennyLane function with the shapes it takes, and the tapes that it records."""
 
+import pickle
 import random
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -54,12 +55,14 @@ class Circuit:
             return self.record(rows, weights)
         return _broadcast([self.record(row, weights) for row in rows])
 
-    def probe(self, n_rows: int, seed: int = 0) -> tuple[Tensor, list[Tensor]]:
-        """Arbitrary float64 rows and weights, for looking at the circuit's structure."""
+    def probe(
+        self, n_rows: int, dtype: torch.dtype | None = None, seed: int = 0
+    ) -> tuple[Tensor, list[Tensor]]:
+        """Arbitrary rows and weights, for looking at the circuit's structure."""
         generator = torch.Generator().manual_seed(seed)
         shapes = [(n_rows, self.n_inputs), *(shape for _, shape in self.weight_shapes)]
         # Between 0 and 1, where roots, logarithms and inverse sines are all defined.
-        rows, *weights = (torch.rand(s, generator=generator, dtype=torch.float64) for s in shapes)
+        rows, *weights = (torch.rand(s, generator=generator, dtype=dtype) for s in shapes)
         return rows, weights
 
     def one_row(self, rows: Tensor) -> Tensor:
@@ -126,3 +129,8 @@ def random_state_kept() -> Iterator[None]:
     finally:
         random.setstate(python_state)
         np.random.set_state(numpy_state)
+
+
+def random_states() -> bytes:
+    """The global generators' states, which differ after any draw."""
+    return pickle.dumps((random.getstate(), np.random.get_state(), torch.get_rng_state().numpy()))

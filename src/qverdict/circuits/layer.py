@@ -1,8 +1,7 @@
 """What every circuit layer can do, wherever it runs."""
 
 import copy
-from collections.abc import Callable
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pennylane as qml
@@ -13,14 +12,12 @@ from torch import Tensor, nn
 
 from qverdict.arrays import Floats
 from qverdict.circuits.backend import OURS, Backend
-from qverdict.circuits.checks import check_count, check_width
+from qverdict.circuits.checks import check_count
 from qverdict.circuits.circuit import Circuit
 from qverdict.circuits.counts import gate_counts
 from qverdict.circuits.noise import Noise, noisy_expectations
+from qverdict.circuits.simulator import Pullback, Simulator, simulator_for
 from qverdict.errors import InputError
-
-Simulator = Any
-Pullback = Callable[[Floats], tuple[Floats, list[Floats]]]
 
 
 class CircuitLayer(nn.Module):
@@ -57,7 +54,8 @@ class CircuitLayer(nn.Module):
     @property
     def device_name(self) -> str:
         """What the circuit really runs on."""
-        return OURS if self._simulator(self.circuit) else self.backend.name
+        dtype = next((p.dtype for p in self.parameters()), torch.get_default_dtype())
+        return OURS if self._simulator(self.circuit, dtype) else self.backend.name
 
     def forward(
         self,
@@ -83,15 +81,25 @@ class CircuitLayer(nn.Module):
         if shots and seed is None:
             seed = self._next_seed()
         weights = self._weights_like(rows)
-        simulator = self._simulator(circuit)
+        simulator = self._simulator(circuit, rows.dtype)
         if simulator is None:
             return self.backend.run(circuit, rows, weights, shots, seed)
-        return simulator.run(rows, weights, shots, seed)
+        if rows.is_cpu:
+            return simulator.run(rows, weights, shots, seed)
+        return simulator.run(rows.cpu(), [w.cpu() for w in weights], shots, seed).to(rows.device)
 
     def numpy_step(self, angles: Floats) -> tuple[Floats, Pullback]:
         """Readouts for rows x inputs, and the map from their gradient to those of the inputs
         and of each parameter. The parameters' own `grad` is left alone."""
-        return self._step_through_torch(angles)
+        if angles.ndim != 2:
+            raise InputError(f"numpy_step takes rows x inputs, not shape {angles.shape}.")
+        dtype = torch.float32 if angles.dtype == np.float32 else torch.float64
+        simulator = self._simulator(self._circuit_for(angles.shape[1]), dtype)
+        if simulator is None or simulator.trace.preamble:
+            return self._step_through_torch(torch.tensor(angles, dtype=dtype))
+        weights = [weight.numpy(force=True) for weight in self._weights()]
+        seed = self._next_seed() if self._shots else None
+        return simulator.step(angles, weights, self._shots, seed)
 
     def exact(self) -> Self:
         """A copy without shots, on our simulator if it can take the circuit."""
@@ -108,7 +116,8 @@ class CircuitLayer(nn.Module):
     def states(self, angles: Tensor | Floats) -> NDArray[np.complexfloating]:
         """The state before measurement, rows x 2**n, in PennyLane's order."""
         rows = _as_rows(torch.as_tensor(angles))
-        check_width(self.n_qubits)
+        if simulator := self._simulator(self._circuit_for(rows.shape[1]), rows.dtype):
+            return simulator.states(rows, self._weights_like(rows))
         device = qml.device("default.qubit", wires=self.circuit.wires, seed=0)
         tape = QuantumScript(self.tape(rows).operations, [qml.state()])
         states = np.asarray(qml.execute([tape], device, diff_method=None)[0])
@@ -123,12 +132,19 @@ class CircuitLayer(nn.Module):
             raise InputError(f"This circuit takes {self.n_inputs} inputs a row, not {width}.")
         return self.circuit
 
-    def _simulator(self, circuit: Circuit) -> Simulator | None:
-        return None
+    def _simulator(self, circuit: Circuit, dtype: torch.dtype) -> Simulator | None:
+        return simulator_for(circuit, dtype) if self.backend.replaceable else None
+
+    def _weights(self) -> list[Tensor]:
+        weights = []
+        for name, shape in self.circuit.weight_shapes:
+            weights.append(weight := getattr(self, name))
+            if weight.shape != shape:  # The kernel would read past its end.
+                raise InputError(f"{name} must have shape {shape}, not {tuple(weight.shape)}.")
+        return weights
 
     def _weights_like(self, rows: Tensor) -> list[Tensor]:
-        weights = [getattr(self, name) for name, _ in self.circuit.weight_shapes]
-        return [w if w.dtype == rows.dtype else w.to(rows.dtype) for w in weights]
+        return [w if w.dtype == rows.dtype else w.to(rows.dtype) for w in self._weights()]
 
     def _next_seed(self) -> int:
         if self._seeds is None:
@@ -143,10 +159,9 @@ class CircuitLayer(nn.Module):
         return values.to(rows).expand(len(rows), -1)
 
     @torch.enable_grad()
-    def _step_through_torch(self, angles: Floats) -> tuple[Floats, Pullback]:
-        rows = torch.tensor(angles, requires_grad=True)
+    def _step_through_torch(self, rows: Tensor) -> tuple[Floats, Pullback]:
         leaves = {name: p.detach().clone().requires_grad_() for name, p in self.named_parameters()}
-        values = torch.func.functional_call(self, leaves, rows)
+        values = torch.func.functional_call(self, leaves, rows.requires_grad_())
 
         def pullback(grad_values: Floats) -> tuple[Floats, list[Floats]]:
             sources, outer = [rows, *leaves.values()], torch.tensor(grad_values).to(values)

@@ -1,0 +1,119 @@
+"""The one compiled function: an interpreter that runs every circuit, at every width."""
+
+import hashlib
+from collections.abc import Callable
+from functools import cache, partial
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+from numba import types
+from numba.core.registry import cpu_target
+from numba.extending import intrinsic
+
+from qverdict.circuits.simulator import diagonals, passes, registers, starts
+from qverdict.circuits.simulator.machine import MOST_QUBITS, Machine, Table
+from qverdict.circuits.simulator.simd import Code, Floats, Integers, Value, Variable, Vectors
+
+# A program starts with the count of amplitudes and the step from tile to tile, 1 or -1.
+HEADER = 2
+
+
+def next_tile(m: Machine, args: Integers) -> None:
+    """Jump back if there is another tile. Arguments: the step, the place to jump to."""
+    tile = m.tile.value + args[0]
+    with m.code.when(m.code.index(-1) < tile), m.code.when(tile * m.code.lanes < m.n_rows):
+        m.tile.value, m.counter.value = tile, args[1]
+
+
+def _variants() -> list[tuple[Any, ...]]:
+    """Each instruction with its compile-time options. Its place here is its opcode."""
+    plain = [
+        *(next_tile, registers.weight, registers.weight_back, registers.column),
+        *(registers.column_back, registers.angle, registers.angle_back),
+        *(diagonals.tabulate, diagonals.tabulate_back, diagonals.shared_phases),
+        *(diagonals.shared_phases_back, diagonals.row_phases, diagonals.row_phases_back),
+        *(starts.product, starts.product_back, starts.amplitudes, starts.amplitudes_back),
+        *(passes.controlled_turn, passes.controlled_turn_back, passes.export),
+    ]
+    sizes, either = range(1, MOST_QUBITS + 1), (False, True)
+    return [
+        *product(plain),
+        *product([passes.turn], sizes),
+        *product([passes.turn_back], sizes, [True], either),
+        *product([passes.turn_back], sizes, [False], [True]),
+        *product([passes.measure], sizes, either),
+        *product([passes.measure_back], sizes, either, either),
+    ]
+
+
+OPCODES = {variant: opcode for opcode, variant in enumerate(_variants())}
+
+
+@cache
+def vector_bytes() -> int:
+    """The width of the vectors to compile for. LLVM splits them on narrower processors."""
+    features = cpu_target.target_context.codegen().magic_tuple()[2]
+    return 64 if "+avx512f" in features.split(",") else 32
+
+
+def _interpret(m: Machine, program: Integers, length: Value) -> None:
+    """An instruction is its opcode, its length and its arguments."""
+    with m.code.repeat_while(lambda: m.counter.value < length):
+        instruction = program + m.counter.value
+        m.counter.value += instruction[1]
+        cases = [partial(emit, m, instruction + 2, *options) for emit, *options in OPCODES]
+        m.code.switch(instruction[0], cases)
+
+
+@intrinsic(prefer_literal=True)
+def _run(typing_context: Any, lanes: Any, arrays: Any, tile_stride: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        real = arrays[1].dtype
+        code = Code(builder, context.get_value_type(real), real.bitwidth // 8, lanes.literal_value)
+        views = [
+            context.make_array(kind)(context, builder, builder.extract_value(args[1], place))
+            for place, kind in enumerate(arrays)
+        ]
+
+        def length(view: Any, axis: int) -> Value:
+            return Value(code, builder.extract_value(view.shape, axis))
+
+        program, n_rows = Integers(code, views[0].data), length(views[4], 0)
+        constants, weights, grad_weights = (Floats(code, view.data) for view in views[1:4])
+        rows, grad_rows, values, grad_values = (
+            Table(Floats(code, view.data), length(view, 1)) for view in views[4:8]
+        )
+        scratch, states = (Vectors.aligned(Floats(code, view.data)) for view in views[8:])
+        first_tile = (program[1] < 0).choose((n_rows - 1) / code.lanes, 0)
+        machine = Machine(
+            *(code, constants, weights, grad_weights, rows, grad_rows, values, grad_values),
+            *(scratch, states, Value(code, args[2]), n_rows, program[0]),
+            *(Variable(first_tile), Variable(code.index(HEADER))),
+        )
+        _interpret(machine, program, length(views[0], 0))
+
+    return types.void(lanes, arrays, tile_stride), generate
+
+
+@cache
+def compiled(dtype: np.dtype[Any], lanes: int) -> Callable[..., None]:
+    """The kernel for one float type, from Numba's cache if it has been compiled before."""
+    sources = sorted(Path(__file__).parent.glob("*.py"))
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+
+    def sweep(  # type: ignore[no-untyped-def]
+        program, constants, weights, grad_weights, rows, grad_rows, values, grad_values,
+        scratch, states, tile_stride,
+    ):  # fmt: skip
+        # Numba's cache watches only this file and these closed-over values, not the instructions.
+        _ = digest
+        flat, tables = (constants, weights, grad_weights), (rows, grad_rows, values, grad_values)
+        _run(lanes, (program, *flat, *tables, scratch, states), tile_stride)
+
+    real = numba.from_dtype(dtype)
+    flat, table = real[::1], real[:, ::1]
+    signature = types.void(types.int32[::1], *[flat] * 3, *[table] * 4, flat, flat, types.int64)
+    return numba.njit(signature, cache=True, nogil=True, no_cfunc_wrapper=True)(sweep)

@@ -1,0 +1,158 @@
+"""From a PennyLane function to a fixed list of gates with symbolic angles."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+
+import pennylane as qml
+import torch
+from pennylane.measurements import ExpectationMP, MeasurementProcess
+from pennylane.operation import Operator
+from torch import Tensor
+
+from qverdict.circuits.circuit import Circuit, expand
+from qverdict.circuits.simulator.angles import Angle, Atom
+from qverdict.circuits.simulator.frame import GATES, Gate
+from qverdict.circuits.simulator.recorder import (
+    Call,
+    Recorder,
+    Slot,
+    UntraceableError,
+    leaves,
+    substitute,
+)
+
+Word = frozenset[tuple[Hashable, str]]  # a Pauli word: each wire with its letter
+
+
+@dataclass(frozen=True)
+class Preamble:
+    """The torch calls behind the atoms that are neither inputs nor weights."""
+
+    calls: list[Call]
+    row_slots: list[Slot]
+    weight_slots: list[Slot]
+    takes_batches: bool
+
+    def __call__(self, rows: Tensor, weights: Sequence[Tensor]) -> list[Tensor]:
+        """The rows with their further columns, then the weights and the further shared values."""
+        replay = torch.vmap(lambda row: self._replay(row, weights), out_dims=(0, None))
+        columns, shared = replay(rows)
+        return [columns, *shared]
+
+    def _replay(self, row: Tensor, weights: Sequence[Tensor]) -> tuple[Tensor, list[Tensor]]:
+        given = [row[None] if self.takes_batches else row, *weights]
+        known = {Slot(number): tensor for number, tensor in enumerate(given)}
+        for call in self.calls:
+            args, kwargs = substitute((call.args, call.kwargs), Slot, known.__getitem__)
+            results = leaves(call.function(*args, **kwargs), Tensor)
+            known.update(zip(call.results, results, strict=True))
+        columns = [known[slot].reshape(-1) for slot in self.row_slots]
+        shared = [known[slot].to(row.dtype) for slot in self.weight_slots]
+        return torch.cat(columns).to(row.dtype), shared
+
+
+@dataclass(frozen=True)
+class Trace:
+    wires: tuple[Hashable, ...]
+    state_wires: tuple[Hashable, ...]  # those that start from amplitudes, if any
+    state_columns: tuple[int, ...]  # the amplitudes' first column and count
+    gates: list[Gate]
+    observables: list[dict[Word, float]]
+    preamble: Preamble | None
+
+
+def trace(circuit: Circuit, dtype: torch.dtype) -> Trace:
+    """Raises `UntraceableError` rather than give a program that could differ from the function."""
+    rows, weights = circuit.probe(1, dtype)
+    inputs = circuit.one_row(rows).clone().requires_grad_()
+    with Recorder(inputs, [weight.requires_grad_() for weight in weights]) as recorder:
+        tape = circuit.record(inputs, weights)
+        ops = list(tape.operations)
+        state = ops.pop(0) if ops and _is_varying_state(ops[0]) else None
+        ops = list(expand(ops, lambda op: op.name in GATES))
+    if recorder.refusal:
+        raise UntraceableError(recorder.refusal)
+    gates = [_gate(op, recorder, circuit) for op in ops]
+    amplitudes = list(recorder.angles(state.data[0]).flat) if state else []
+    used = {atom for gate in gates for angle in gate.angles for atom in angle.atoms}
+    used.update(atom for angle in amplitudes for atom in angle.atoms)
+    renumbered, preamble = _keep_used(recorder, used, len(weights), circuit.takes_batches)
+    return Trace(
+        circuit.wires,
+        tuple(state.wires) if state else (),
+        _columns([_renumber(angle, renumbered) for angle in amplitudes]),
+        [g._replace(angles=tuple(_renumber(a, renumbered) for a in g.angles)) for g in gates],
+        [_observable(measurement, recorder) for measurement in tape.measurements],
+        preamble,
+    )
+
+
+def _is_varying_state(op: Operator) -> bool:
+    is_state = isinstance(op, qml.StatePrep) and isinstance(op.data[0], Tensor)
+    return is_state and op.data[0].requires_grad
+
+
+def _gate(op: Operator, recorder: Recorder, circuit: Circuit) -> Gate:
+    if op.name not in GATES or not type(op).__module__.startswith("pennylane."):
+        raise UntraceableError(f"{op.name} does not decompose into rotations and CNOTs")
+    if not set(op.wires) <= set(circuit.wires):
+        raise UntraceableError(f"{op.name} needs further wires")
+    angles = [recorder.angles(value).item() for value in op.data]
+    return Gate(op.name, tuple(op.wires), tuple(angles))
+
+
+def _observable(measurement: MeasurementProcess, recorder: Recorder) -> dict[Word, float]:
+    words = getattr(measurement.obs, "pauli_rep", None)
+    if not isinstance(measurement, ExpectationMP) or words is None:
+        raise UntraceableError("it measures something other than expectations of Pauli words")
+    factors = {frozenset(word.items()): recorder.angles(f).item() for word, f in words.items()}
+    if any(factor.atoms for factor in factors.values()):
+        raise UntraceableError("an observable depends on inputs or weights")
+    return {word: factor.constant for word, factor in factors.items()}
+
+
+def _columns(amplitudes: list[Angle]) -> tuple[int, ...]:
+    """The run of columns that a state is, less the zeros that pad it."""
+    while amplitudes and not amplitudes[-1]:
+        amplitudes.pop()
+    if not amplitudes:
+        return ()
+    first = min((atom.position for atom in amplitudes[0].atoms), default=0)
+    if any(a.terms != {(Atom(True, first + k),): 1.0} for k, a in enumerate(amplitudes)):
+        raise UntraceableError("its initial state is not one vector computed from the row")
+    return first, len(amplitudes)
+
+
+def _keep_used(
+    recorder: Recorder, used: set[Atom], n_weights: int, takes_batches: bool
+) -> tuple[dict[Atom, Atom], Preamble | None]:
+    """Number the atoms afresh without the tensors that no gate reads, and keep the calls behind
+    the rest."""
+    renumbered: dict[Atom, Atom] = {}
+    kept: dict[bool, list[Slot]] = {True: [], False: []}
+    for per_row, sources in recorder.sources.items():
+        count = 0
+        for source in sources:
+            atoms = [angle.atoms[0] for angle in source.angles.flat]
+            if source.slot.number > n_weights and used.isdisjoint(atoms):
+                continue
+            if source.tensor.is_complex():
+                raise UntraceableError("it computes a state or an angle in complex numbers")
+            renumbered.update((atom, Atom(per_row, count + k)) for k, atom in enumerate(atoms))
+            count += len(atoms)
+            kept[per_row].append(source.slot)
+    calls = _behind([*kept[True], *kept[False]], recorder.calls)
+    return renumbered, Preamble(calls, kept[True], kept[False], takes_batches) if calls else None
+
+
+def _behind(slots: list[Slot], calls: list[Call]) -> list[Call]:
+    needed, kept = set(slots), []
+    for call in reversed(calls):
+        if not needed.isdisjoint(call.results):
+            kept.append(call)
+            needed.update(leaves((call.args, call.kwargs), Slot))
+    return kept[::-1]
+
+
+def _renumber(angle: Angle, renumbered: dict[Atom, Atom]) -> Angle:
+    return Angle({tuple(map(renumbered.__getitem__, k)): v for k, v in angle.terms.items()})
