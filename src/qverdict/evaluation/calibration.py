@@ -1,7 +1,7 @@
 """One dataset's account of discrimination and probability quality, with sampling error."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -126,7 +126,7 @@ class _Scorer:
         return np.concatenate([over_folds, np.mean(pooled, axis=1)], axis=1)
 
 
-def _estimates(scores: Mapping[tuple[str, ...], Floats], key_columns: list[str]) -> pd.DataFrame:
+def _estimates(scores: Mapping[Any, Floats], key_columns: list[str]) -> pd.DataFrame:
     """Estimates and intervals from methods x metrics x (the sample, then its resamples)."""
     rows = [
         (*key, method, *values[:, 0], *np.nanpercentile(values[:, 1:], PERCENTILES, axis=1).T.flat)

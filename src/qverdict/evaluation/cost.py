@@ -1,6 +1,7 @@
 """What a model costs, here and on quantum hardware, and what its circuit does for the price."""
 
 import time
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from torch import Tensor
 
 from qverdict.arrays import Floats
 from qverdict.circuits import CircuitLayer
+from qverdict.circuits.counts import gate_counts
 from qverdict.models import Hybrid
 from qverdict.models.description import facts
 from qverdict.models.parameters import LIVE_GRADIENT, circuits_of
@@ -46,7 +48,7 @@ def run_cost(
     seconds = _inference_seconds(run, test_scaled)
     executions = entanglement = None
     if calls and epochs:
-        per_gradient = sum(layer.gate_counts()["shift_executions"] for layer, _ in calls)
+        per_gradient = sum(_executions_per_gradient(layer) for layer, _ in calls)
         executions = int(epochs) * (rows_per_epoch * per_gradient + validation_rows * len(calls))
         entanglement = _entanglement(calls)
     return {
@@ -75,8 +77,8 @@ def meyer_wallach(states: NDArray[np.complexfloating]) -> Floats:
     n_qubits = states.shape[1].bit_length() - 1
     determinants = []
     for qubit in range(n_qubits):
-        halves = states.reshape(len(states), 2**qubit, 2, -1).swapaxes(1, 2)
-        halves = halves.reshape(len(states), 2, -1)
+        by_qubit = states.reshape(len(states), 2**qubit, 2, -1).swapaxes(1, 2)
+        halves = by_qubit.reshape(len(states), 2, -1)
         determinants.append(np.linalg.det(halves @ halves.conj().mT).real)
     # For one qubit's density matrix, 2 (1 - purity) is 4 det.
     return (4 * np.mean(determinants, axis=0)).clip(0, 1)
@@ -89,7 +91,7 @@ def gradient_variance(model: Hybrid, seed: int) -> float:
     Each draw is a newly initialised model and one standard normal row. The variance falls
     exponentially with the qubits on a barren plateau.
     """
-    config = model.get_config() | {"init_seed": None, "frozen": False}
+    config: dict[str, Any] = model.get_config() | {"init_seed": None, "frozen": False}
     draws = []
     with seeded(seed):
         for _ in range(N_INITIALISATIONS):
@@ -117,6 +119,17 @@ def _circuit_calls(run: FittedRun, inputs: Floats) -> list[tuple[CircuitLayer, T
         for hook in hooks:
             hook.remove()
     return calls
+
+
+def _executions_per_gradient(layer: CircuitLayer) -> int:
+    """Frozen weights need no shifts; the inputs still do, for the encoder's gradient."""
+    if any(weight.requires_grad for weight in layer.parameters()):
+        return layer.gate_counts()["shift_executions"]
+
+    def held(inputs: Tensor, **weights: Tensor) -> Any:
+        return layer.circuit.function(inputs=inputs, **{k: w.detach() for k, w in weights.items()})
+
+    return gate_counts(replace(layer.circuit, function=held))["shift_executions"]
 
 
 def _inference_seconds(run: FittedRun, inputs: Floats) -> float:
