@@ -77,7 +77,7 @@ class Splitter:
     def _assign(self, rows: Ints, n_folds: int, seed: int) -> Ints:
         return assign_folds(self.labels[rows], self.groups[rows], n_folds, seed)
 
-    def _units_of_rarer_class(self) -> int:
+    def units_of_rarer_class(self) -> int:
         return min(len(np.unique(self.groups[self.labels == label])) for label in (0, 1))
 
     def _fault(self, n_repeats: int, inner_folds: int | None) -> str | None:
@@ -102,7 +102,7 @@ class Splitter:
         return None
 
     def _mend(self, n_repeats: int, inner_folds: int | None) -> str:
-        most = min(self._units_of_rarer_class(), 10)
+        most = min(self.units_of_rarer_class(), 10)
         for n_splits in range(min(self.n_splits, most), 1, -1):
             for validation_folds in range(min(self.validation_folds, most), 1, -1):
                 design = replace(self, n_splits=n_splits, validation_folds=validation_folds)

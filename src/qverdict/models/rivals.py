@@ -18,9 +18,13 @@ _SUREST = 1e-7  # Forests say 0 and 1, whose logits are infinite.
 _ALWAYS_TRUSTED = ("sklearn", "numpy", "scipy")
 
 
+def is_logistic(estimator: Any) -> bool:
+    return type(estimator) is LogisticRegression
+
+
 def as_module(fitted: Any) -> Classifier:
     """The two built-in rivals become plain arrays, which outlive any scikit-learn release."""
-    if type(fitted) is LogisticRegression:
+    if is_logistic(fitted):
         return Logistic.of(fitted)
     if type(fitted) is HistGradientBoostingClassifier and fitted.is_categorical_ is None:
         return BoostedTrees.of(fitted)

@@ -61,11 +61,6 @@ def check_format(stored: dict[str, Any], path: PathLike) -> dict[str, Any]:
     return stored
 
 
-def write_parquet(table: pd.DataFrame, path: PathLike) -> None:
-    with atomic(path) as scratch:
-        table.to_parquet(scratch, index=False)
-
-
 def write_table(table: pd.DataFrame, path: PathLike) -> None:
     """A full-precision CSV whose text cells stay text in a spreadsheet."""
     safe = table.rename(columns=_as_text)

@@ -36,6 +36,7 @@ SOURCES = {
     "summary": _FINDINGS,
     "tables": _FINDINGS,
     "report": ["report", "steps/report.py"],
+    "plan": ["findings", "steps/preflight.py"],
     "calibration_control": ["metrics", "evaluation", "report", "steps/report.py"],
 }
 # These work from whatever is current, so that one failed job does not withhold the rest.
@@ -65,6 +66,11 @@ class Job:
         return Path(self.paths.stamp(self.step))
 
     @property
+    def names(self) -> dict[str, Any]:
+        """Where the job sits in the study, under the column names of result tables."""
+        return {"seed_index" if key == "seed" else key: value for key, value in self.at.items()}
+
+    @property
     def log(self) -> str:
         return self.paths.log(self.step)
 
@@ -73,6 +79,18 @@ class Job:
             return json.loads(self.stamp_file.read_bytes())["stamp"] == self.stamp
         except (OSError, ValueError):
             return False
+
+    def has(self, *files: str) -> bool:
+        """Whether the files that the layout calls so exist."""
+        return all(Path(getattr(self.paths, file)).is_file() for file in files)
+
+    def with_upstream(self, found: set[Job] | None = None) -> set[Job]:
+        found = set() if found is None else found
+        found.add(self)
+        for job in self.after:
+            if job not in found:
+                job.with_upstream(found)
+        return found
 
     def first_failure(self) -> Job:
         """Of a job that is not current, the earliest one in its chain that is not either."""
@@ -174,8 +192,15 @@ class Jobs:
         return {}, [self.tables()] if self.study.datasets else []
 
     @step
+    def plan(self) -> Needs:
+        return {"summary": self.summary().stamp}, []
+
+    @step
     def calibration_control(self) -> Needs:
         return {}, []
+
+    def each_fold(self, job: Callable[[str, int], Job]) -> Iterator[Job]:
+        return (job(dataset, fold) for dataset in self.study.datasets for fold in self.study.folds)
 
     def each_run(
         self,
@@ -200,22 +225,18 @@ class Jobs:
             yield self.calibrate(dataset)
             yield from (self.probe(dataset, model) for model in self.study.models)
 
-    def everything(self) -> list[Job]:
-        """The jobs of a whole run."""
-        found: dict[Job, None] = {}
-
-        def visit(job: Job) -> None:
-            if job not in found:
-                for upstream in job.after:
-                    visit(upstream)
-                found[job] = None
-
-        visit(self.report())
-        return list(found)
-
     def constraints(self, dataset: str) -> list[dict[str, Any]]:
         declared = self.study.constraints
         return [c.model_dump(exclude_none=True) for c in declared if c.dataset == dataset]
+
+    def pin_digests(self) -> None:
+        """Hash all source and all of the user's files now, so that every job sees one state."""
+        for source in {source for sources in SOURCES.values() for source in sources}:
+            self.digest_of_source(source)
+        files = [source.path for source in self.study.datasets.values()]
+        for file in filter(None, [*files, *map(self.study.circuit_file, self.study.models)]):
+            self.digest_of_file(file)
+        self.digests = dict(sorted(self.digests.items()))
 
     def digest_of_source(self, source: str) -> str:
         if (key := f"source:{source}") not in self.digests:

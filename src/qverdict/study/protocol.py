@@ -1,10 +1,10 @@
 """Settings of the protocol, in one class per stage so that each job gets only its own."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from qverdict.errors import suggestion
+from qverdict.errors import InputError, suggestion
 from qverdict.study.base import Count, Real, Settings, Whole
 
 TUNABLE = ("lr", "batch_size", "max_epochs", "patience")
@@ -65,11 +65,11 @@ class SearchSpace(Settings):
 
     @model_validator(mode="wrap")
     @classmethod
-    def _check(cls, given: object, validate: object) -> Self:
+    def _check(cls, given: object, validate: Any) -> Self:
         for key in given if isinstance(given, dict) else ():
             if key not in TUNABLE:
                 raise ValueError(f'"{key}" cannot be tuned. {suggestion(key, TUNABLE)}')
-        space = validate(given)  # type: ignore[operator]
+        space = validate(given)
         if not space.choices or not all(space.choices.values()):
             raise ValueError("the search space is empty. List values, as in {lr: [0.003, 0.01]}.")
         return space
@@ -121,7 +121,7 @@ class Protocol(Splitting, Preparation, Training, NoiseSweep):
     def folds(self) -> range:
         return range(self.n_repeats * self.n_splits)
 
-    def search(self, model: str) -> dict[str, object] | None:
+    def search(self, model: str) -> dict[str, Any] | None:
         """The arguments that tune `model`, or None if it is not tuned."""
         if self.tuning is None or model not in self.tuning.search_spaces:
             return None
@@ -136,13 +136,13 @@ class Protocol(Splitting, Preparation, Training, NoiseSweep):
         tuned = self.tuning.search_spaces if self.tuning else {}
         for name in tuned:
             if name not in tunable:
-                raise ValueError(
+                raise InputError(
                     f'tuning.search_spaces: "{name}" is not a model trained by gradient. '
                     + suggestion(name, tunable)
                 )
         for hybrid, control in controls.items():
             if (hybrid in tuned) != (control in tuned):
-                raise ValueError(
+                raise InputError(
                     f'tuning.search_spaces: "{hybrid}" and "{control}" are tuned both or neither, '
                     "so that their budgets are equal. Give each a search space."
                 )

@@ -1,0 +1,9 @@
+# Snakemake reads this on every run, and it overrides --profile, so it stays minimal.
+keep-going: true
+rerun-incomplete: true
+# Each job's stamp says whether it is current, so Snakemake need keep no history of its own.
+drop-metadata: true
+rerun-triggers: [mtime]
+scheduler: greedy
+scheduler-subsample: 32
+max-jobs-per-timespan: 100000/1s

@@ -1,0 +1,1 @@
+"""From the scores of many runs to what a study found: summary, verdicts, record."""

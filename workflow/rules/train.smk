@@ -1,0 +1,37 @@
+rule tune:
+    """Score one model's candidate settings within one fold's training part."""
+    input:
+        upstream("tune"),
+        data=layout.data,
+    output:
+        trials=layout.trials,
+        stamp=layout.stamp("tune"),
+    log:
+        layout.log("tune"),
+    shell:
+        step("tune")
+
+
+rule train:
+    """Fit one model on one fold from one initialisation."""
+    input:
+        upstream("train"),
+        train=layout.train_rows,
+        validation=layout.validation_rows,
+        test=layout.test_rows,
+    output:
+        metrics=layout.metrics,
+        predictions=layout.predictions,
+        history=layout.history,
+        manifest=layout.manifest,
+        weights=layout.weights,
+        stamp=layout.stamp("train"),
+    log:
+        layout.log("train"),
+    shell:
+        step("train")
+
+
+rule runs:
+    input:
+        files(jobs.each_run(jobs.train), "metrics"),
