@@ -5,12 +5,14 @@ from typing import Any
 
 from qverdict.stream.catalogue import bundled_streams
 from qverdict.stream.evaluator import PrequentialEvaluator, WindowedEvaluator
+from qverdict.stream.kinds import NoChange
 from qverdict.stream.results import RunResult, learning_curves
 from qverdict.stream.suite import BenchmarkSuite
 from qverdict.stream.tables import TableStream
 
 __all__ = [
     "BenchmarkSuite",
+    "NoChange",
     "PrequentialEvaluator",
     "RunResult",
     "TableStream",

@@ -21,7 +21,12 @@ class Stream:
     def check(self, task: str) -> None:
         """Raise `InputError` if a quick look shows that the stream cannot serve `task`."""
 
+    def check_all(self, task: str, max_samples: int | None = None) -> None:
+        """The same, after as much fetching and reading as a run would need."""
+        self.check(task)
+
     def instances(self, task: str, normalize: bool) -> Iterator[Instance]:
+        self.check(task)
         return scale_instances(self) if normalize else iter(self)
 
     def repeatable(self, max_samples: int | None) -> Stream:

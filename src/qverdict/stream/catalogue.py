@@ -23,7 +23,7 @@ class RiverStream(IterableStream):
         super().__init__(river_datasets()[name](), name)
 
     def __iter__(self) -> Iterator[Instance]:
-        self.fetch()
+        self._fetch()
         instances = iter(self.source)
         first = next(instances)
         dates = [name for name, value in first[0].items() if isinstance(value, datetime)]
@@ -32,7 +32,11 @@ class RiverStream(IterableStream):
             return instances
         return ((x | {name: seconds(x[name]) for name in dates}, y) for x, y in instances)
 
-    def fetch(self) -> None:
+    def check_all(self, task: str, max_samples: int | None = None) -> None:
+        self.check(task)
+        self._fetch()
+
+    def _fetch(self) -> None:
         if getattr(self.source, "is_downloaded", True):
             return
         try:

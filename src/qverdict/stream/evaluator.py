@@ -58,12 +58,11 @@ class PrequentialEvaluator:
         A stream that cannot be found raises; a failure on the way is stored in `error`.
         """
         source = as_stream(stream)
-        source.check(self.task)
+        start = perf_counter()
+        instances = source.instances(self.task, self.normalize)
         result = self.blank_result(framework_name or type(model).__name__, source.name)
         board = Scoreboard(self.task, self.delay)
-        start = perf_counter()
         try:
-            instances = source.instances(self.task, self.normalize)
             self._evaluate(_Player(self._wrapped(model), instances), board, result)
         except Exception:
             result.error = traceback.format_exc()

@@ -15,9 +15,10 @@ import pandas as pd
 from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 
 from qverdict.arrays import Flags
-from qverdict.data import find_column, read_chunks
+from qverdict.data import find_column
+from qverdict.data.cells import Markers
 from qverdict.data.names import quoted
-from qverdict.data.reading import column_names, open_path
+from qverdict.data.reading import Parser, column_names, open_path
 from qverdict.errors import InputError
 from qverdict.storage.files import PathLike
 from qverdict.stream.base import Stream
@@ -42,6 +43,7 @@ class TableStream(Stream):
     drop: Sequence[str | int] = ()
     missing: Sequence[Any] = ()
     name: str = ""
+    section: str = ""  # where a study keeps these settings, for messages
 
     def __post_init__(self) -> None:
         framed = isinstance(self.source, pd.DataFrame)
@@ -62,7 +64,6 @@ class TableStream(Stream):
             self._checked.add(task)
 
     def check_all(self, task: str, max_samples: int | None = None) -> None:
-        """Read as far as a run would, and raise what it would meet."""
         rows, labelled = 0, False
         for _, (labels, unlabelled) in self._columns(task):
             rows, labelled = rows + len(labels), labelled or not unlabelled.all()
@@ -72,7 +73,9 @@ class TableStream(Stream):
             raise InputError(f"{self._place}: the target is empty in every row. Choose another.")
 
     def instances(self, task: str, normalize: bool) -> Iterator[Instance]:
-        return chain.from_iterable(self._blocks(task, normalize))
+        blocks = self._blocks(task, normalize)
+        first = next(blocks)  # a file that cannot serve is refused now
+        return chain.from_iterable(chain([first], blocks))
 
     def _blocks(self, task: str, normalize: bool) -> Iterator[Iterable[Instance]]:
         scalers: dict[Hashable, ColumnScaler] = defaultdict(ColumnScaler)
@@ -80,13 +83,14 @@ class TableStream(Stream):
             for name, (values, gaps) in features.items():
                 if normalize and values.dtype.kind == "f":
                     features[name] = scalers[name](values), gaps
+            holed = [name for name, (_, gaps) in features.items() if gaps.any()]
             step = max(CELLS // len(features), 64)
             for start in range(0, len(labels), step):
                 part = slice(start, start + step)
                 targets = labels[part].tolist()
                 for row in np.flatnonzero(unlabelled[part]).tolist():
                     targets[row] = None
-                yield zip(_rows(features, part), targets, strict=True)
+                yield zip(_rows(features, holed, part), targets, strict=True)
 
     def _columns(self, task: str) -> Iterator[tuple[dict[Hashable, Column], Column]]:
         """The features and the target of each chunk."""
@@ -94,23 +98,24 @@ class TableStream(Stream):
             if not len(frame):
                 raise InputError(f"{self._place} has no rows.")
             frame = frame.rename(columns=str)
-            target, names, _ = self._select(list(frame.columns))
+            target, names = self._select(list(frame.columns))
             chunks: Iterable[pd.DataFrame] = [frame.mask(frame.isin(self.missing)).infer_objects()]
         else:
-            target, names, dropped = self._select(column_names(open_path(self.source)))
-            chunks = read_chunks(self.source, missing=self.missing, drop=dropped)
+            file = open_path(self.source, [self.target, *self.drop])
+            target, names = self._select(column_names(file))
+            chunks = Parser(file, [*names, target], Markers.of(self.missing), self.section).chunks()
         for chunk in filter(len, chunks):
             yield {name: _feature(chunk[name]) for name in names}, self._labels(chunk[target], task)
 
-    def _select(self, columns: list[str]) -> tuple[str, list[str], list[str]]:
-        """The target, the features, and the columns that need not be read."""
+    def _select(self, columns: list[str]) -> tuple[str, list[str]]:
+        """The target and the features."""
         dropped = {find_column(columns, name, self._place) for name in self.drop}
         kept = [name for name in columns if name not in dropped]
         last = (kept or columns)[-1]
         target = last if self.target is None else find_column(columns, self.target, self._place)
         if not (names := [name for name in kept if name != target]):
             raise InputError(f"{self._place} has no column to learn from besides the target.")
-        return target, names, sorted(dropped - {target})
+        return target, names
 
     def _labels(self, column: pd.Series, task: str) -> Column:
         place = f"{self._place}, column {quoted(column.name)}"
@@ -149,26 +154,31 @@ def _feature(column: pd.Series) -> Column:
     return np.where(gaps, np.nan, values) if gaps.any() else values, gaps
 
 
-def _rows(features: dict[Hashable, Column], part: slice) -> Iterable[Features]:
+def _rows(
+    features: dict[Hashable, Column], holed: list[Hashable], part: slice
+) -> Iterable[Features]:
     build = _row_builder(tuple(features))
     rows = map(build, *(values[part].tolist() for values, _ in features.values()))
-    holes = {name: gaps[part] for name, (_, gaps) in features.items() if gaps[part].any()}
-    if not holes:
+    if not holed:
         return rows
     listed = list(rows)
-    for name, gaps in holes.items():
-        for row in np.flatnonzero(gaps).tolist():
+    for name in holed:
+        _, gaps = features[name]
+        for row in np.flatnonzero(gaps[part]).tolist():
             del listed[row][name]
     return listed
 
 
 @lru_cache(maxsize=16)
 def _row_builder(names: tuple[Hashable, ...]) -> Callable[..., Features]:
-    """A function that is one dict display, which skips the pairs that `dict(zip(...))` makes.
+    """A function that fills a copy of a ready-made dict: no pairs, no loop and no resizing.
 
-    Column names are bound as variables: none of their text enters the source.
+    Column names are bound as variables, so none of their text enters the source.
     """
     positions = range(len(names))
+    scope: dict[str, Any] = {f"k{i}": names[i] for i in positions}
+    scope["blank"] = dict.fromkeys(names).copy
     arguments = ", ".join(f"v{i}" for i in positions)
-    entries = ", ".join(f"k{i}: v{i}" for i in positions)
-    return eval(f"lambda {arguments}: {{{entries}}}", {f"k{i}": names[i] for i in positions})
+    stores = "".join(f"x[k{i}] = v{i}; " for i in positions)
+    exec(f"def build({arguments}): x = blank(); {stores}return x", scope)
+    return scope["build"]

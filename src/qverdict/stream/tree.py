@@ -5,6 +5,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ import pandas as pd
 
 from qverdict.errors import InputError
 from qverdict.storage.files import PathLike, read_json, write_json, write_table
-from qverdict.stream.results import RunResult, aggregate, grouped
+from qverdict.stream.results import PRIMARY, RunResult, aggregate, grouped
 
 # What some file system refuses or hides, what would clash with the tree's own files, and `~`,
 # which is kept for marking the names that had to change.
@@ -43,11 +44,23 @@ def write_tree(results: Sequence[RunResult], folder: PathLike) -> None:
 def read_tree(folder: PathLike, task: str) -> list[RunResult]:
     """Every run of `task` in a tree that `write_tree` made."""
     root = Path(folder, task)
-    files = [*root.glob("*/[!.]*.json"), *root.glob("*/*/run_*.json")]
-    if not files:
+    if not (files := _run_files(root)):
         raise InputError(f"{root} holds no results. Give the folder that was passed to to_json.")
-    files.sort(key=lambda path: (path.parent, len(path.name), path.name))
     return [read_run(path) for path in files]
+
+
+def clear_tree(folder: PathLike) -> None:
+    """Remove what `write_tree` wrote, and nothing else that lies among it."""
+    for root in (Path(folder, task) for task in PRIMARY):
+        for path in _run_files(root):
+            with suppress(InputError):
+                read_run(path)
+                path.unlink()
+        for path in [*root.glob("summary.json"), *root.glob("*/*/aggregate.json")]:
+            path.unlink()
+        for path in [*root.glob("*/*"), *root.glob("*"), root]:
+            with suppress(OSError):  # not an empty folder
+                path.rmdir()
 
 
 def run_record(run: RunResult) -> dict[str, Any]:
@@ -63,13 +76,18 @@ def read_run(path: PathLike) -> RunResult:
     try:
         record = read_json(path)
         run = RunResult(record.pop("framework"), record.pop("dataset"), **record)
-    except (ValueError, KeyError, TypeError) as error:
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(f"{path} is not the result of a run. Move it elsewhere.") from error
     run.metrics = {name: _number(value) for name, value in run.metrics.items()}
     run.windowed_metrics = {
         name: list(map(_number, series)) for name, series in run.windowed_metrics.items()
     }
     return run
+
+
+def _run_files(root: Path) -> list[Path]:
+    files = [*root.glob("*/[!.]*.json"), *root.glob("*/*/run_*.json")]
+    return sorted(files, key=lambda path: (path.parent, len(path.name), path.name))
 
 
 def _write_model(runs: Sequence[RunResult], place: Path) -> None:
