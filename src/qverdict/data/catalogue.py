@@ -22,8 +22,8 @@ from qverdict.errors import InputError, suggestion
 
 _KEEL = "KEEL data set repository (Alcala-Fdez et al., 2011)"
 _UCI = "UCI Machine Learning Repository"
-_PROMISE = "NASA Metrics Data Program, PROMISE repository (Sayyad Shirabad and Menzies, 2005)"
-_AGNOSTIC = "Agnostic Learning vs. Prior Knowledge challenge (Guyon et al., 2007)"
+_PROMISE = "NASA Metrics Data Program, PROMISE Software Engineering Repository"
+_AGNOSTIC = "Agnostic Learning vs. Prior Knowledge challenge"
 
 
 class Origin(NamedTuple):

@@ -27,7 +27,7 @@ def from_arrays(X: Any, y: Any, name: str = "data") -> Dataset:
         raise InputError(f"{label} is empty: its shape is {frame.shape}.")
     labels = _checked_labels(y, len(frame), f"{name}: y")
     source = open_frame(frame, label)
-    check_size(*frame.shape, label)
+    check_size(len(frame), frame.shape[1], label)
     for column, cells in frame.items():
         gaps = cells.isna() | (np.isinf(cells) if is_numeric_dtype(cells) else False)
         if gaps.any():
@@ -138,7 +138,7 @@ def _locate(trained: list[str], table: Source) -> dict[str, str]:
         if name in exact:
             matches = [name]
         else:
-            matches = free.pop(folded(name), None) or free.pop(_given_name(name), [])
+            matches = free.pop(folded(name), []) or free.pop(_given_name(name), [])
         if len(matches) > 1:
             raise InputError(f"{table.label} has several columns like {quoted(name)}.")
         if matches:

@@ -26,7 +26,10 @@ from qverdict.errors import InputError
 BLOCK_CHARACTERS = 1 << 21
 CHARACTERS_PER_COLUMN = 1 << 12
 _SNIFFED_CHARACTERS = 1 << 16
+_SEPARATORS = ",;\t|"
 _LINES_PER_CELL = 1_000
+# A cell in double quotes, which the end of the sample may cut short.
+_QUOTED = re.compile(r"""(?<![^,;|\s])"(?:\\"(?![,;|\t\n"])|""|[^"])*+(?:"|\Z)""")
 _DUCKDB: dict[str, str | bool | int | float | list[str]] = {
     "threads": 1,
     "autoinstall_known_extensions": False,
@@ -60,7 +63,7 @@ def open_delimited(path: Path, expected: Collection[str] = ()) -> Source:
     if lines and "\0" in lines[0]:
         raise InputError(f"{path} is not a text table. Use CSV, TSV, Parquet, xlsx or ARFF.")
     try:
-        dialect = _sniff([line for line in lines if line.strip()], path)
+        dialect = _sniff(_sniffable_lines("".join(lines)), path)
         head = list(dialect.records(iter(lines)))
     except (csv.Error, duckdb.Error) as error:
         raise InputError(f"{path} cannot be read as a table. Is a quote never closed?") from error
@@ -78,14 +81,23 @@ def open_delimited(path: Path, expected: Collection[str] = ()) -> Source:
     return Source(str(path), names, blocks, fewest_rows, separator=dialect.separator, notes=notes)
 
 
+def _sniffable_lines(head: str) -> list[str]:
+    """The lines less what misleads the sniffer: quoted, stray and decimal marks."""
+    head = _QUOTED.sub(lambda cell: '"a\\"b"' if '\\"' in cell[0][:-1] else '"a"', head)
+    lines = [line + "\n" for line in head.split("\n") if line.strip()]
+    later = lines[len(lines) // 2 :]
+    strays = {mark for mark in _SEPARATORS if 2 * sum(mark in line for line in later) <= len(later)}
+    if set(_SEPARATORS) - strays - {","} and not re.search(r"\D,|,\D", "".join(later)):
+        strays.add(",")  # only ever between digits, beside another separator
+    hidden = dict.fromkeys(map(ord, strays), "_")
+    return [line.translate(hidden) for line in lines]
+
+
 def _sniff(lines: list[str], path: Path) -> Dialect:
     if not lines:
         return Dialect()
     later = lines[len(lines) // 2 :]
-    if re.search(r"[;\t|]", later[0]) and not any(re.search(r"\D,|,\D", line) for line in later):
-        # These commas are decimal marks, which the sniffer would take for separators.
-        lines = [re.sub(r"(?<=\d),(?=\d)", ".", line) for line in lines]
-    check_size(0, max(map(later[0].count, ",;\t|")), str(path))
+    check_size(0, max(map(later[0].count, _SEPARATORS)), str(path))
     sample = "".join(lines[: max(8, _SNIFFED_CHARACTERS // len(later[0]))])
     with TemporaryDirectory() as folder, duckdb.connect(config=_DUCKDB) as database:
         scratch = Path(folder, "sample.csv")
@@ -95,9 +107,12 @@ def _sniff(lines: list[str], path: Path) -> Dialect:
             "FROM sniff_csv(?, all_varchar = true, null_padding = true)",
             [str(scratch)],
         ).fetchall()
-    if width == 1 or separator not in "".join(later):
+    if width == 1:  # the sniffer never proposes spaces
         separator = " " if all(" " in line.strip() for line in later) else ","
-    return Dialect(separator, "'" if quote == "'" else '"', "\\" if escape == "\\" else None)
+    quote = "'" if quote == "'" and not _QUOTED.search(sample) else '"'
+    return Dialect(
+        separator, quote, escape if escape == "\\" and escape + quote in sample else None
+    )
 
 
 def text_blocks(file: TextFile, stream: IO[str], dialect: Dialect, width: int) -> Iterator[str]:
