@@ -31,6 +31,7 @@ include: "workflow/rules/prepare.smk"
 include: "workflow/rules/train.smk"
 include: "workflow/rules/score.smk"
 include: "workflow/rules/aggregate.smk"
+include: "workflow/rules/stream.smk"
 include: "workflow/rules/report.smk"
 
 

@@ -30,6 +30,8 @@ MODULES = {
     "calibrate": "score",
     "summary": "aggregate",
     "tables": "aggregate",
+    "stream": "streams",
+    "streams": "streams",
     "report": "report",
     "calibration_control": "report",
 }

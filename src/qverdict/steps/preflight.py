@@ -30,6 +30,10 @@ def preflight(jobs: Jobs) -> None:
             print(f"{name}: {note}")
     for model in jobs.study.models if width else ():
         _checked_model(jobs.study, model, width)
+    if jobs.study.streams:
+        from qverdict.steps.streams import check_streams  # other studies need not load River
+
+        check_streams(jobs.study.streams)
 
 
 def plan(job: Job, jobs: Jobs) -> None:

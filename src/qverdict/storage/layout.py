@@ -13,6 +13,7 @@ _TUNING = "tuning/{dataset}/{fold}/{model}"
 _RUN = "runs/{dataset}/{fold}/{model}/{seed}"
 _PROBE = "scores/{dataset}/models/{model}"
 _CALIBRATION = "scores/{dataset}"
+_STREAM_RUN = "stream_runs/{dataset}/{model}/{seed}"
 
 # The folder of each step that runs more than once. Its placeholders are the step's wildcards.
 STEP_FOLDERS = {
@@ -25,6 +26,7 @@ STEP_FOLDERS = {
     "shots": _RUN,
     "probe": _PROBE,
     "calibrate": _CALIBRATION,
+    "stream": _STREAM_RUN,
 }
 
 
@@ -92,6 +94,12 @@ class Layout:
     calibration = _File("calibration.csv")
     calibration_differences = _File("calibration_differences.csv")
     reliability = _File("reliability.csv")
+
+    stream_result = _File(f"{_STREAM_RUN}/result.json")
+    streams = _File("streams")
+    stream_runs = _File("streams/runs.csv")
+    stream_curves = _File("streams/curves.csv")
+    stream_table = _File("streams/table.txt")
 
     plan = _File("plan.csv")
     plan_text = _File("plan.txt")

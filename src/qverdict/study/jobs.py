@@ -10,6 +10,7 @@ import hashlib
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, cached_property, wraps
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from qverdict.errors import InputError
 from qverdict.storage.layout import FORMAT_VERSION, Layout, wildcards_of
 from qverdict.study.protocol import NoiseSweep, Preparation, Splitting, Training
 from qverdict.study.settings import Study
+from qverdict.study.streams import Evaluation, Streams
 
 _PACKAGE = Path(__file__).parents[1]
 
@@ -35,12 +37,14 @@ SOURCES = {
     "calibrate": ["evaluation", "steps/score.py"],
     "summary": _FINDINGS,
     "tables": _FINDINGS,
+    "stream": ["stream", "data", "circuits", "models", "steps/streams.py"],
+    "streams": [],
     "report": ["report", "steps/report.py"],
     "plan": ["findings", "steps/preflight.py"],
     "calibration_control": ["metrics", "evaluation", "report", "steps/report.py"],
 }
 # These work from whatever is current, so that one failed job does not withhold the rest.
-AGGREGATES = ["summary", "tables", "report"]
+AGGREGATES = ["summary", "tables", "streams", "report"]
 
 
 class Job:
@@ -188,8 +192,27 @@ class Jobs:
         return {}, [self.summary(), *self.scoring()]
 
     @step
+    def stream(self, dataset: str, model: str, seed: int) -> Needs:
+        section = self._stream_section
+        source, circuit = section.sources[dataset], section.circuit_file(model)
+        settings = {
+            "source": source.model_dump(mode="json"),
+            "recipe": section.recipe(model),
+            "circuit": circuit and self.digest_of_file(circuit),
+            "evaluation": section.part(Evaluation),
+        }
+        return settings, [], source.path
+
+    @step
+    def streams(self) -> Needs:
+        section = self._stream_section
+        runs = product(section.sources, section.models, section.run_seeds)
+        return {"seeds": section.run_seeds}, [self.stream(*run) for run in runs]
+
+    @step
     def report(self) -> Needs:
-        return {}, [self.tables()] if self.study.datasets else []
+        tables = [self.tables()] if self.study.datasets else []
+        return {}, tables + ([self.streams()] if self.study.streams else [])
 
     @step
     def plan(self) -> Needs:
@@ -234,6 +257,7 @@ class Jobs:
         for source in {source for sources in SOURCES.values() for source in sources}:
             self.digest_of_source(source)
         files = [source.path for source in self.study.datasets.values()]
+        files += self.study.streams.files if self.study.streams else []
         for file in filter(None, [*files, *map(self.study.circuit_file, self.study.models)]):
             self.digest_of_file(file)
         self.digests = dict(sorted(self.digests.items()))
@@ -257,6 +281,12 @@ class Jobs:
         if (key := f"file:{path}") not in self.digests:
             self.digests[key] = file_digest(path)
         return self.digests[key]
+
+    @property
+    def _stream_section(self) -> Streams:
+        if self.study.streams is None:
+            raise InputError("The study has no streams. Add a streams section.")
+        return self.study.streams
 
     def _fitting_settings(self, model: str) -> dict[str, Any]:
         settings: dict[str, Any] = {"recipe": self.study.recipe(model)}
