@@ -11,10 +11,14 @@ from pennylane.exceptions import DeviceError, QuantumFunctionError
 from torch import Tensor
 
 from qverdict.circuits.circuit import Circuit
+from qverdict.circuits.preparation import state_as_rotations
 from qverdict.errors import InputError
 
 OURS = "qverdict"
-IDEAL_DEVICES = {"DefaultQubit": "default.qubit", "LightningQubit": "lightning.qubit"}
+IDEAL_DEVICES = ("DefaultQubit", "LightningQubit")
+MAX_QUBITS = 20
+# Simulators that hold the whole state; "default.qubit" stands for ours as well.
+MOST_QUBITS = {"default.qubit": MAX_QUBITS, "lightning.qubit": MAX_QUBITS, "default.mixed": 12}
 EXACT_GRADIENTS = ("best", "backprop", "adjoint", "parameter-shift")
 
 
@@ -25,6 +29,10 @@ class Backend:
     device_name: str | None = None
     diff_method: str | None = None
     qnode: qml.QNode | None = None
+
+    def __post_init__(self) -> None:
+        if self.device_name == OURS:  # so that a recorded device can be asked for again
+            object.__setattr__(self, "device_name", None)
 
     @property
     def replaceable(self) -> bool:
@@ -49,6 +57,13 @@ class Backend:
             return Backend("default.qubit", "backprop", qnode)
         return Backend(None, "best", qnode)
 
+    def check_width(self, n_qubits: int) -> None:
+        if n_qubits > (limit := MOST_QUBITS.get(self.name, n_qubits)):
+            raise InputError(
+                f"{n_qubits} qubits are too many to simulate: the limit is {limit}, and each "
+                "further one at least doubles memory and time. Lower n_qubits."
+            )
+
     def check(self, circuit: Circuit, shots: int | None) -> None:
         """Refuse an unknown device or gradient method now, not at the first batch."""
         try:
@@ -70,11 +85,11 @@ class Backend:
     ) -> Tensor:
         """Every measurement's results side by side, a row for each row."""
         qnode = self._qnode(circuit, shots, seed)
-        if not circuit.takes_batches:
-            return torch.cat([_columns(qnode(row, *weights), 1) for row in rows]).to(rows)
         if shots or not self._backpropagates(qnode):
             # Shift rules cannot differentiate a broadcast angle, so each row gets its own tape.
-            qnode = qml.transforms.broadcast_expand(qnode)
+            qnode = state_as_rotations(qml.transforms.broadcast_expand(qnode))
+        if not circuit.takes_batches:
+            return torch.cat([_columns(qnode(row, *weights), 1) for row in rows]).to(rows)
         return _columns(qnode(rows, *weights), len(rows)).to(rows)
 
     @property

@@ -7,7 +7,6 @@ from torch import nn
 
 from qverdict.circuits.ansatz import Ansatz
 from qverdict.circuits.backend import Backend
-from qverdict.circuits.checks import check_width
 from qverdict.circuits.circuit import Circuit
 from qverdict.circuits.initial import initial_weights
 from qverdict.circuits.layer import CircuitLayer
@@ -44,7 +43,7 @@ class QuantumLayer(CircuitLayer):
             readout,
             trainable_input_scaling,
         )
-        check_width(n_qubits)
+        self.backend.check_width(n_qubits)
         self.n_layers = n_layers
         self.n_outputs = n_qubits if readout == "all" else 1
         shape = ansatz.weight_shape

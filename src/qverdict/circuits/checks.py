@@ -5,8 +5,6 @@ from numbers import Integral
 
 from qverdict.errors import InputError, suggestion
 
-MAX_QUBITS = 20
-
 
 def check_choice(setting: str, value: str, choices: Collection[str]) -> None:
     if value not in choices:
@@ -16,11 +14,3 @@ def check_choice(setting: str, value: str, choices: Collection[str]) -> None:
 def check_count(setting: str, value: object) -> None:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
         raise InputError(f"{setting} must be a whole number of at least 1, not {value!r}.")
-
-
-def check_width(n_qubits: int) -> None:
-    if n_qubits > MAX_QUBITS:
-        raise InputError(
-            f"{n_qubits} qubits are too many to simulate: the limit is {MAX_QUBITS}, and each "
-            "qubit doubles memory and time. Lower n_qubits."
-        )

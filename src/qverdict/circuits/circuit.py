@@ -39,7 +39,7 @@ class Circuit:
         with qml.queuing.AnnotatedQueue() as queue:
             returned = self.function(inputs=inputs, **named)
         tape = QuantumScript.from_queue(queue)
-        kept = [op for op in expand(tape.operations, is_gate) if not _entangles(op)]
+        kept = [op for op in expand(tape.operations, is_gate) if not entangles(op)]
         if QueuingManager.recording():
             for item in [*kept, *tape.measurements]:
                 QueuingManager.append(item)
@@ -89,7 +89,7 @@ def is_gate(op: Operator) -> bool:
     return isinstance(op, StatePrepBase) or not (is_template or isinstance(op, qml.ops.Prod))
 
 
-def _entangles(op: Operator) -> bool:
+def entangles(op: Operator) -> bool:
     return len(op.wires) > 1 and not isinstance(op, StatePrepBase)
 
 

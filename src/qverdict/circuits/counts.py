@@ -1,13 +1,14 @@
 """What a circuit would cost on hardware."""
 
 from collections import Counter
+from dataclasses import replace
 from functools import lru_cache
 
 import pennylane as qml
 import torch
 from pennylane.operation import Operator, StatePrepBase
 
-from qverdict.circuits.circuit import Circuit, expand, is_gate
+from qverdict.circuits.circuit import Circuit, entangles, expand, is_gate, random_state_kept
 
 PARTS = ("encoding", "trainable")
 SIZES = {1: "one", 2: "two"}
@@ -16,9 +17,9 @@ SIZES = {1: "one", 2: "two"}
 @lru_cache(maxsize=64)
 def gate_counts(circuit: Circuit) -> dict[str, int]:
     """Depth and counts of one- and two-qubit gates, and the circuits that one gradient takes."""
-    with torch.inference_mode(False), torch.enable_grad():
-        by_inputs = _gates(circuit, inputs_vary=True)
-        by_either = _gates(circuit, inputs_vary=True, weights_vary=True)
+    with torch.inference_mode(False), torch.enable_grad(), random_state_kept():
+        by_inputs = _gates(circuit, weights_vary=False)
+        by_either = _gates(circuit, weights_vary=True)
     counts = {f"{part}_{size}_qubit_gates": 0 for part in PARTS for size in SIZES.values()}
     depths: Counter[object] = Counter()
     for gate, source in by_inputs:
@@ -32,19 +33,20 @@ def gate_counts(circuit: Circuit) -> dict[str, int]:
     return {"depth": max(depths.values(), default=0), **counts, "shift_executions": 1 + shifts}
 
 
-def _gates(
-    circuit: Circuit, inputs_vary: bool, weights_vary: bool = False
-) -> list[tuple[Operator, Operator]]:
+def _gates(circuit: Circuit, weights_vary: bool) -> list[tuple[Operator, Operator]]:
     """Each gate of one row's circuit, with the operation that it is part of."""
     rows, weights = circuit.probe(1)
-    row = circuit.one_row(rows).requires_grad_(inputs_vary)
-    tape = circuit.record(row, [weight.requires_grad_(weights_vary) for weight in weights])
+    row = circuit.one_row(rows).requires_grad_()
+    whole = replace(circuit, entangling=True)  # Dropping gates would lose their templates.
+    tape = whole.record(row, [weight.requires_grad_(weights_vary) for weight in weights])
     if tape.batch_size:
         (tape,), _ = qml.transforms.broadcast_expand(tape)
     return [
         (gate, op)
         for op in tape.operations
-        for gate in expand([op], _is_native)
+        for part in expand([op], is_gate)
+        if circuit.entangling or not entangles(part)
+        for gate in expand([part], _is_native)
         if gate.wires and not isinstance(gate, qml.GlobalPhase | qml.Barrier)
     ]
 

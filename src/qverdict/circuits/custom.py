@@ -17,7 +17,7 @@ from pennylane.measurements import MeasurementProcess
 from torch import Tensor, nn
 
 from qverdict.circuits.backend import Backend
-from qverdict.circuits.checks import check_count, check_width
+from qverdict.circuits.checks import check_count
 from qverdict.circuits.circuit import Circuit, expand, is_gate, random_state_kept
 from qverdict.circuits.initial import initial_weights
 from qverdict.circuits.layer import CircuitLayer
@@ -40,6 +40,8 @@ class CustomLayer(CircuitLayer):
         seed: int | None = None,
     ) -> None:
         if isinstance(function, qml.QNode):
+            if function.shots.has_partitioned_shots:
+                raise InputError("A layer takes one number of shots, not a list of them.")
             backend = replace(backend, qnode=function)
             shots = function.shots.total_shots if shots is None else shots
             function = function.func
@@ -55,14 +57,15 @@ class CustomLayer(CircuitLayer):
 
     def _fit(self, circuit: Circuit, rows: Tensor | None = None) -> None:
         """Adopt `circuit`, once a trial has shown how it takes rows and what it returns."""
-        circuit, self._returned = _try_out(circuit, rows)
-        check_width(len(circuit.wires))
+        circuit, returned = _try_out(circuit, rows)
+        self.backend.check_width(len(circuit.wires))
         self._shapes = [
             measurement.shape(self.shots, len(circuit.wires))
-            for measurement in _measurements(self._returned)
+            for measurement in _measurements(returned)
         ]
         self.n_outputs = sum(math.prod(shape) for shape in self._shapes)
-        self._returned = _skeleton(self._returned)
+        self._lone = isinstance(returned, MeasurementProcess)
+        self._n_stacked = len(returned) if isinstance(returned, tuple) else 1
         self.circuit = circuit
 
 
@@ -80,6 +83,7 @@ class TorchLayer(CustomLayer):
             for name, shape in _shapes(weight_shapes).items()
         }
         super().__init__(qnode, weights, Backend())
+        self.backend.check_width(len(self.circuit.wires))
         self.qnode = qnode
         try:  # One input a wire is the usual case, and lets the layer describe itself at once.
             self._circuit_for(len(self.circuit.wires))
@@ -101,12 +105,10 @@ class TorchLayer(CustomLayer):
         if angles.ndim and angles.shape[-1] != self.circuit.n_inputs:
             self._circuit_for(angles.shape[-1], angles.reshape(-1, angles.shape[-1]))
         values = super().forward(angles, noise, shots, seed)
-        if self._returned is None:  # a lone measurement
+        if self._lone:
             shape = self._shapes[0]
             return values.reshape(*values.shape[:-1], -1, *shape[1:]) if shape else values[..., 0]
-        if isinstance(self._returned, tuple) and len(self._returned) > 1:
-            return torch.stack(values.chunk(len(self._returned), dim=-1))
-        return values
+        return torch.stack(values.chunk(self._n_stacked, -1)) if self._n_stacked > 1 else values
 
     def _circuit_for(self, width: int, rows: Tensor | None = None) -> Circuit:
         if width != self.circuit.n_inputs or not width:
@@ -132,14 +134,15 @@ def load_circuit(
     """The function or QNode `file.py:name` as a layer that takes `n_qubits` angles a row."""
     check_count("n_qubits", n_qubits)
     check_count("n_layers", n_layers)
-    check_width(n_qubits)
+    backend = Backend(device_name, diff_method)
+    backend.check_width(n_qubits)
     function = _import(source)
     try:
         weights = {
             name: initial_weights(shape, init_strategy, init_std, n_qubits, n_layers)
             for name, shape in _shapes(weight_shapes).items()
         }
-        layer = CustomLayer(function, weights, Backend(device_name, diff_method), shots, seed)
+        layer = CustomLayer(function, weights, backend, shots, seed)
         layer._fit(replace(layer.circuit, n_inputs=n_qubits, entangling=entangling))
         layer.circuit = _on_register(layer.circuit, n_qubits)
         if not layer.backend.replaceable:
@@ -261,10 +264,3 @@ def _measurements(returned: Any) -> list[MeasurementProcess]:
     if isinstance(returned, list | tuple):
         return [measurement for part in returned for measurement in _measurements(part)]
     return [returned] if isinstance(returned, MeasurementProcess) else []
-
-
-def _skeleton(returned: Any) -> Any:
-    """The nesting of what a circuit returns, with None for each measurement."""
-    if isinstance(returned, list | tuple):
-        return type(returned)(map(_skeleton, returned))
-    return None

@@ -16,7 +16,7 @@ from qverdict.circuits.checks import check_count
 from qverdict.circuits.circuit import Circuit
 from qverdict.circuits.counts import gate_counts
 from qverdict.circuits.noise import Noise, noisy_expectations
-from qverdict.circuits.simulator import Pullback, Simulator, simulator_for
+from qverdict.circuits.simulator import DTYPES, Pullback, Simulator, simulator_for
 from qverdict.errors import InputError
 
 
@@ -68,25 +68,17 @@ class CircuitLayer(nn.Module):
         if angles.ndim != 2:
             values = CircuitLayer.forward(self, _as_rows(angles), noise, shots, seed)
             return values.reshape(*angles.shape[:-1], values.shape[1])
-        rows = angles if angles.is_floating_point() else angles.to(torch.get_default_dtype())
+        rows = angles if angles.dtype in DTYPES else angles.float()
         circuit = self._circuit_for(rows.shape[1])
         if shots is None:
             shots = self._shots
         else:
             check_count("shots", shots)
-        if not len(rows):
+        if not rows.shape[0]:
             return rows.new_zeros(0, self.n_outputs)
         if noise is not None:
             return self._noisy(rows, noise, shots)
-        if shots and seed is None:
-            seed = self._next_seed()
-        weights = self._weights_like(rows)
-        simulator = self._simulator(circuit, rows.dtype)
-        if simulator is None:
-            return self.backend.run(circuit, rows, weights, shots, seed)
-        if rows.is_cpu:
-            return simulator.run(rows, weights, shots, seed)
-        return simulator.run(rows.cpu(), [w.cpu() for w in weights], shots, seed).to(rows.device)
+        return self._run(circuit, rows, self._weights_like(rows), shots, seed)
 
     def numpy_step(self, angles: Floats) -> tuple[Floats, Pullback]:
         """Readouts for rows x inputs, and the map from their gradient to those of the inputs
@@ -132,6 +124,23 @@ class CircuitLayer(nn.Module):
             raise InputError(f"This circuit takes {self.n_inputs} inputs a row, not {width}.")
         return self.circuit
 
+    def _run(
+        self,
+        circuit: Circuit,
+        rows: Tensor,
+        weights: list[Tensor],
+        shots: int | None,
+        seed: int | None,
+    ) -> Tensor:
+        if shots and seed is None:
+            seed = self._next_seed()
+        simulator = self._simulator(circuit, rows.dtype)
+        if simulator is None:
+            return self.backend.run(circuit, rows, weights, shots, seed)
+        if rows.is_cpu:
+            return simulator.run(rows, weights, shots, seed)
+        return simulator.run(rows.cpu(), [w.cpu() for w in weights], shots, seed).to(rows.device)
+
     def _simulator(self, circuit: Circuit, dtype: torch.dtype) -> Simulator | None:
         return simulator_for(circuit, dtype) if self.backend.replaceable else None
 
@@ -160,11 +169,12 @@ class CircuitLayer(nn.Module):
 
     @torch.enable_grad()
     def _step_through_torch(self, rows: Tensor) -> tuple[Floats, Pullback]:
-        leaves = {name: p.detach().clone().requires_grad_() for name, p in self.named_parameters()}
-        values = torch.func.functional_call(self, leaves, rows.requires_grad_())
+        sources = [t.detach().clone().requires_grad_() for t in (rows, *self._weights_like(rows))]
+        circuit = self._circuit_for(rows.shape[1])
+        values = self._run(circuit, sources[0], sources[1:], self._shots, None)
 
         def pullback(grad_values: Floats) -> tuple[Floats, list[Floats]]:
-            sources, outer = [rows, *leaves.values()], torch.tensor(grad_values).to(values)
+            outer = torch.tensor(grad_values).to(values).reshape(values.shape)
             grads = torch.autograd.grad(values, sources, outer, True, materialize_grads=True)
             return grads[0].numpy(), [grad.numpy() for grad in grads[1:]]
 

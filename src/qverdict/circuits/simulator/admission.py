@@ -25,10 +25,9 @@ def simulator_for(circuit: Circuit, dtype: torch.dtype) -> Simulator | None:
     if isinstance(circuit.function, Ansatz):
         return _built_in(circuit, dtype)
     try:
-        surroundings = snapshot(circuit.function)
-    except (UntraceableError, RecursionError):
+        return _custom(circuit, dtype, snapshot(circuit.function))
+    except (UntraceableError, TypeError):  # the last, if it cannot be hashed
         return None
-    return _custom(circuit, dtype, surroundings)
 
 
 @lru_cache(maxsize=128)

@@ -1,10 +1,10 @@
 """The one compiled function: an interpreter that runs every circuit, at every width."""
 
 import hashlib
+import inspect
 from collections.abc import Callable
 from functools import cache, partial
 from itertools import product
-from pathlib import Path
 from typing import Any
 
 import numba
@@ -13,7 +13,7 @@ from numba import types
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
-from qverdict.circuits.simulator import diagonals, passes, registers, starts
+from qverdict.circuits.simulator import diagonals, machine, passes, registers, simd, starts
 from qverdict.circuits.simulator.machine import MOST_QUBITS, Machine, Table
 from qverdict.circuits.simulator.simd import Code, Floats, Integers, Value, Variable, Vectors
 
@@ -88,12 +88,12 @@ def _run(typing_context: Any, lanes: Any, arrays: Any, tile_stride: Any) -> Any:
         )
         scratch, states = (Vectors.aligned(Floats(code, view.data)) for view in views[8:])
         first_tile = (program[1] < 0).choose((n_rows - 1) / code.lanes, 0)
-        machine = Machine(
+        m = Machine(
             *(code, constants, weights, grad_weights, rows, grad_rows, values, grad_values),
             *(scratch, states, Value(code, args[2]), n_rows, program[0]),
             *(Variable(first_tile), Variable(code.index(HEADER))),
         )
-        _interpret(machine, program, length(views[0], 0))
+        _interpret(m, program, length(views[0], 0))
 
     return types.void(lanes, arrays, tile_stride), generate
 
@@ -101,18 +101,19 @@ def _run(typing_context: Any, lanes: Any, arrays: Any, tile_stride: Any) -> Any:
 @cache
 def compiled(dtype: np.dtype[Any], lanes: int) -> Callable[..., None]:
     """The kernel for one float type, from Numba's cache if it has been compiled before."""
-    sources = sorted(Path(__file__).parent.glob("*.py"))
-    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+    modules = (simd, machine, registers, starts, diagonals, passes)
+    digest = hashlib.sha256("".join(map(inspect.getsource, modules)).encode()).hexdigest()
 
     def sweep(  # type: ignore[no-untyped-def]
         program, constants, weights, grad_weights, rows, grad_rows, values, grad_values,
         scratch, states, tile_stride,
     ):  # fmt: skip
-        # Numba's cache watches only this file and these closed-over values, not the instructions.
-        _ = digest
         flat, tables = (constants, weights, grad_weights), (rows, grad_rows, values, grad_values)
         _run(lanes, (program, *flat, *tables, scratch, states), tile_stride)
 
+    # Numba's cache watches only this file, so the name carries the instructions' source. It also
+    # gives each kernel its own cache file, which processes that compile at once cannot mix up.
+    sweep.__qualname__ = f"sweep_{dtype.name}x{lanes}_{digest[:12]}"
     real = numba.from_dtype(dtype)
     flat, table = real[::1], real[:, ::1]
     signature = types.void(types.int32[::1], *[flat] * 3, *[table] * 4, flat, flat, types.int64)

@@ -116,12 +116,23 @@ def _sine(turns: Value) -> Value:
 
 def lane_totals(vectors: Sequence[Value]) -> Value:
     """From as many vectors as lanes, the vector whose lane j is the sum of vector j."""
-    lanes = range(len(vectors))
-    bit = 1
-    while len(vectors) > 1:
-        low = [len(lanes) + (lane ^ bit) if lane & bit else lane for lane in lanes]
-        high = [len(lanes) + lane if lane & bit else lane ^ bit for lane in lanes]
+    for level in range(len(vectors).bit_length() - 1):
         pairs = zip(vectors[::2], vectors[1::2], strict=True)
-        vectors = [a.shuffle(b, low) + a.shuffle(b, high) for a, b in pairs]
-        bit *= 2
+        vectors = [total(_exchange(a, b, 1 << level)) for a, b in pairs]
     return vectors[0]
+
+
+def transpose(vectors: Sequence[Value]) -> list[Value]:
+    result = list(vectors)
+    for bit in (1 << level for level in range(len(vectors).bit_length() - 1)):
+        for low in (place for place in range(len(vectors)) if not place & bit):
+            result[low], result[low | bit] = _exchange(result[low], result[low | bit], bit)
+    return result
+
+
+def _exchange(a: Value, b: Value, bit: int) -> tuple[Value, Value]:
+    """Swap the lanes of `a` that have `bit` set with the lanes of `b` that have it clear."""
+    lanes = range(a.code.lanes)
+    low = [len(lanes) + (lane ^ bit) if lane & bit else lane for lane in lanes]
+    high = [len(lanes) + lane if lane & bit else lane ^ bit for lane in lanes]
+    return a.shuffle(b, low), a.shuffle(b, high)

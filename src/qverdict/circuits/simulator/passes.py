@@ -119,23 +119,22 @@ def controlled_turn_back(m: Machine, args: Integers) -> None:
 def measure(m: Machine, args: Integers, n_qubits: int, tilted: bool) -> None:
     """cos <Z> - sin <X> of each qubit, which is <Z> after an RY that need never be applied."""
     group, state = Group(m, args, n_qubits), m.state
-    zs, xs, norm = group.accumulators(), group.accumulators(), Variable(m.code.vector(0))
+    ones, xs, norm = group.accumulators(), group.accumulators(), Variable(m.code.vector(0))
     for part in group.sets():
         v = part.load(state)
         for qubit in range(n_qubits if tilted else 0):
             xs[qubit].value += total([v[low] * v[high] for low, high in _pairs(len(v), qubit)])
         marginal = [value * value for value in v]
-        for z in reversed(zs):
-            half = len(marginal) // 2
-            z.value += total(marginal[:half]) - total(marginal[half:])
-            marginal = [marginal[k] + marginal[half + k] for k in range(half)]
+        for one in ones:
+            one.value += total(marginal[1::2])
+            marginal = [a + b for a, b in zip(marginal[::2], marginal[1::2], strict=True)]
         norm.value += marginal[0]
     # Taking the scale from the measured norm cancels the rounding of every cosine so far.
-    squared_scale = m.code.vector(1) / norm.value
-    m.notes[SCALE] = squared_scale.call("sqrt").call("copysign", m.notes[SCALE])
-    for register, column, z, x in zip(group.registers, group.columns, zs, xs, strict=True):
+    m.notes[SCALE] = m.code.vector(1).call("copysign", m.notes[SCALE]) / norm.value.call("sqrt")
+    for register, column, one, x in zip(group.registers, group.columns, ones, xs, strict=True):
         readings = m.notes + (column * 2 + READINGS)
-        readings[0], readings[1] = z.value * squared_scale, x.value * (squared_scale * 2)
+        readings[0] = (norm.value - one.value * 2) / norm.value
+        readings[1] = x.value * 2 / norm.value
         value = register[COS] * readings[0] - register[SIN] * readings[1]
         (m.values.data + column).scatter(m.starts(m.values), value)
 

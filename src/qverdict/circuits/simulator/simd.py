@@ -225,6 +225,15 @@ class Floats(Pointer):
     def __getitem__(self, index: Value | int) -> Value:
         return self.code.splat(self.code.builder.load(self.at(index)))
 
+    def read(self, start: Value) -> Value:
+        """Consecutive floats, aligned or not."""
+        address = (self + start).cast(self.code.vector_type)
+        return Value(self.code, self.code.builder.load(address, align=self.code.itemsize))
+
+    def write(self, start: Value, vector: Value) -> None:
+        address = (self + start).cast(self.code.vector_type)
+        self.code.builder.store(vector.ir, address, align=self.code.itemsize)
+
     def gather(self, indices: Sequence[Value]) -> Value:
         builder, vector = self.code.builder, self.code.vector(0).ir
         for lane, index in enumerate(indices):

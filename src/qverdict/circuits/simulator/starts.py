@@ -1,6 +1,7 @@
 """Instructions that write a tile's first state, and take the adjoint back through it."""
 
 from collections.abc import Iterator
+from functools import reduce
 
 from qverdict.circuits.simulator.diagonals import SharedTable
 from qverdict.circuits.simulator.machine import (
@@ -11,8 +12,10 @@ from qverdict.circuits.simulator.machine import (
     SIN,
     Machine,
     lane_totals,
+    total,
+    transpose,
 )
-from qverdict.circuits.simulator.simd import Integers, Value, Variable, Vectors
+from qverdict.circuits.simulator.simd import Integers, Value, Variable
 
 
 class Tree:
@@ -96,15 +99,22 @@ def amplitudes(m: Machine, args: Integers) -> None:
     (first, count), state, starts = args.first(2), m.state, m.starts(m.rows)
     zero = m.code.vector(0)
     largest, squares = Variable(zero), Variable(zero)
-    for index in m.code.range(count):
-        state[index * 2] = real = (m.rows.data + (first + index)).gather(starts)
-        largest.value = (largest.value < abs(real)).choose(abs(real), largest.value)
+    for index, whole in _spans(m, count):
+        data = m.rows.data + (first + index)
+        reals = (
+            transpose([data.read(start) for start in starts]) if whole else [data.gather(starts)]
+        )
+        for place, real in enumerate(reals):
+            state[(index + place) * 2] = real
+        largest.value = reduce(_larger, [*map(abs, reals), largest.value])
     blank = largest.value < 2.0 ** (-126 if m.code.itemsize == 4 else -1022)
     shrink = blank.choose(0, m.code.vector(1) / largest.value)
-    for index in m.code.range(count):
-        real = state[index * 2] * shrink
-        state[index * 2], state[index * 2 + 1] = real, zero
-        squares.value += real * real
+    for index, whole in _spans(m, count):
+        places = _real_parts(m, index, whole)
+        reals = [state[place] * shrink for place in places]
+        for place, real in zip(places, reals, strict=True):
+            state[place], state[place + 1] = real, zero
+        squares.value += total([real * real for real in reals])
     for index in m.code.range((m.size - count) * 2):
         state[count * 2 + index] = zero
     state[0] += blank.choose(1, 0)
@@ -114,12 +124,33 @@ def amplitudes(m: Machine, args: Integers) -> None:
 
 def amplitudes_back(m: Machine, args: Integers) -> None:
     (first, count), starts = args.first(2), m.starts(m.grad_rows)
-    v: Vectors = m.state
-    g, scale, along = m.adjoint, m.notes[SCALE], Variable(m.code.vector(0))
-    for index in m.code.range(count):
-        along.value += g[index * 2] * v[index * 2]
+    v, g, scale, along = m.state, m.adjoint, m.notes[SCALE], Variable(m.code.vector(0))
+    for index, whole in _spans(m, count):
+        along.value += total([g[place] * v[place] for place in _real_parts(m, index, whole)])
     # Normalising removes the part of the gradient that lies along the state.
     radial, factor = along.value * scale * scale, scale * m.notes[INVERSE_NORM]
-    for index in m.code.range(count):
-        gradient = (g[index * 2] - radial * v[index * 2]) * factor
-        (m.grad_rows.data + (first + index)).scatter(starts, gradient, add=True)
+    for index, whole in _spans(m, count):
+        data = m.grad_rows.data + (first + index)
+        grads = [(g[place] - radial * v[place]) * factor for place in _real_parts(m, index, whole)]
+        if whole:
+            for start, row in zip(starts, transpose(grads), strict=True):
+                data.write(start, data.read(start) + row)
+        else:
+            data.scatter(starts, grads[0], add=True)
+
+
+def _spans(m: Machine, count: Value) -> Iterator[tuple[Value, bool]]:
+    """The first column of each whole square of lanes x lanes, then each column left over."""
+    rest = count & (m.code.lanes - 1)
+    for block in m.code.range(count / m.code.lanes):
+        yield block * m.code.lanes, True
+    for index in m.code.range(rest):
+        yield count - rest + index, False
+
+
+def _real_parts(m: Machine, index: Value, whole: bool) -> list[Value]:
+    return [(index + place) * 2 for place in range(m.code.lanes if whole else 1)]
+
+
+def _larger(a: Value, b: Value) -> Value:
+    return (b < a).choose(a, b)

@@ -1,82 +1,116 @@
-"""The outside values that a user's function reads, so that changing one makes a new trace."""
+"""The outside values that a user's function can read, so that changing one makes a new trace."""
 
 import random
 import sys
-from collections.abc import Hashable
-from functools import cache, partial
+from collections.abc import Callable, Hashable, Iterable
+from enum import Enum
+from functools import lru_cache, partial
 from numbers import Number
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 import torch
+from pennylane.operation import Operator
 
 from qverdict.circuits.simulator.recorder import UntraceableError
 
 LIBRARIES = {"autograd", "numpy", "pennylane", "qverdict", "scipy", "torch"}
 LIBRARIES |= sys.stdlib_module_names
 GENERATORS = (random.Random, np.random.Generator, np.random.RandomState, torch.Generator)
+MOST_OBJECTS = 2000
+
+Names = dict[str, None]  # a set that keeps its order
 
 
-def snapshot(value: Any, names: tuple[str, ...] = (), path: tuple[int, ...] = ()) -> Hashable:
-    """Follows closures, defaults, globals and containers, and the attributes that code `names`."""
-    if isinstance(value, Number | str | None):
-        return value
+def snapshot(function: Callable[..., Any]) -> Hashable:
+    """Follows closures, defaults, globals, containers, and each attribute that their code names."""
+    names = _attribute_names(function)
+    while True:
+        count, facts = len(names), _facts(function, names)
+        if len(names) == count:
+            return facts
+
+
+@lru_cache(maxsize=32)
+def _attribute_names(function: Callable[..., Any]) -> Names:
+    """Filled by the first walks and kept, so that later snapshots take one walk."""
+    return {}
+
+
+def _facts(root: Any, names: Names) -> tuple[Hashable, ...]:
+    facts: list[Hashable] = []
+    waiting, seen = [root], {}
+    while waiting:
+        if len(seen) > MOST_OBJECTS:  # A property can make a new object every time it is read.
+            raise UntraceableError("it can reach too many outside values to watch")
+        value = waiting.pop()
+        if value is None or isinstance(value, (int, float, str, Number)):
+            facts.append(value)
+        elif id(value) not in seen:
+            seen[id(value)] = value  # held, so that no temporary takes its id
+            parts = list(_parts(value, names))
+            facts.append(len(parts))
+            waiting += parts
+    return tuple(facts)
+
+
+def _parts(value: Any, names: Names) -> Iterable[Any]:
+    match value:
+        case list() | tuple() | set() | frozenset():
+            return value
+        case dict():
+            return value.items()
+        case FunctionType():
+            return _function_parts(value, names)
+        case ModuleType() if _in_library(value.__name__):
+            return [value.__name__]
+        case range() | slice():
+            return [value.start, value.stop, value.step]
+        case partial():
+            return [value.func, value.args, value.keywords]
+        case MethodType():
+            return [value.__func__, value.__self__]
+        case torch.Tensor():  # One that trains is refused anyway, if the function reads it.
+            return [] if value.requires_grad else [value.numpy(force=True)]
+        case np.ndarray():
+            return [value.shape, hash(value.tobytes())]
+        case Enum():
+            return [value.name]
+        case Operator():
+            return [value.name, value.data, value.wires.labels]
     if isinstance(value, GENERATORS):
         raise UntraceableError("it draws random numbers")
-    if isinstance(value, torch.Tensor):  # One that trains is refused if the function reads it.
-        return None if value.requires_grad else snapshot(value.numpy(force=True))
-    if isinstance(value, np.ndarray):
-        return value.shape, hash(value.tobytes())
-    if id(value) in path:
-        return None
-    parts, names = _parts(value, names)
-    return id(type(value)), *(snapshot(part, names, (*path, id(value))) for part in parts)
-
-
-def _parts(value: Any, names: tuple[str, ...]) -> tuple[list[Any], tuple[str, ...]]:
-    if isinstance(value, list | tuple | set | frozenset):
-        return list(value), names
-    if isinstance(value, dict):
-        return list(value.items()), names
-    if isinstance(value, range | slice):
-        return [value.start, value.stop, value.step], names
-    if isinstance(value, partial):
-        return [value.func, value.args, value.keywords], _names(value.func)
-    if isinstance(value, MethodType):
-        return [value.__func__, value.__self__], _names(value)
-    if isinstance(value, FunctionType):
-        names = _names(value)
-        cells = [cell.cell_contents for cell in value.__closure__ or () if cell != CellType()]
-        if _in_library(value.__globals__.get("__name__")):  # A decorator may wrap the user's code.
-            return [id(value.__code__), *filter(callable, cells)], names
-        found = [value.__globals__[name] for name in names if name in value.__globals__]
-        return [id(value.__code__), value.__defaults__, value.__kwdefaults__, cells, found], names
-    if isinstance(value, ModuleType) and _in_library(value.__name__):
-        return [], names
     return _attributes(value, names)
 
 
-def _attributes(value: Any, names: tuple[str, ...]) -> tuple[list[Any], tuple[str, ...]]:
-    owner = value if isinstance(value, type) else type(value)
-    in_library = _in_library(owner.__module__)
-    if in_library and callable(value) and not isinstance(value, torch.nn.Module):
-        return [id(value)], names
-    if in_library and hasattr(value, "data") and hasattr(value, "wires"):  # a PennyLane operator
-        return [id(value), value.data], names
+def _function_parts(function: FunctionType, names: Names) -> list[Any]:
+    code, known = function.__code__, function.__globals__
+    cells = [cell.cell_contents for cell in function.__closure__ or () if cell != CellType()]
+    if _in_library(known.get("__name__")):  # A library's decorator may wrap the user's code.
+        return [id(code), *filter(callable, cells)]
+    names.update(own := _names_in(code))
+    found = [known[name] for name in own if name in known]
+    return [id(code), function.__defaults__, function.__kwdefaults__, *cells, *found]
+
+
+def _attributes(value: Any, names: Names) -> list[Any]:
+    in_library = _in_library((value if isinstance(value, type) else type(value)).__module__)
+    is_module = isinstance(value, torch.nn.Module)
+    if in_library and callable(value) and not is_module:
+        return [getattr(value, "__qualname__", None), getattr(value, "func", None)]
     calls = ("__call__", "forward") if callable(value) and not in_library else ()
-    return [getattr(value, name, None) for name in (*names, *calls)], names
+    parts = [getattr(value, name, None) for name in (*names, *calls)]
+    if is_module:
+        parts += [module.training for module in value.modules()]
+        parts += value.buffers() if in_library else []
+    return parts
 
 
-def _names(function: Any) -> tuple[str, ...]:
-    code = getattr(function, "__code__", None)
-    return _names_in(code) if code else ()
-
-
-@cache
-def _names_in(code: CodeType) -> tuple[str, ...]:
+@lru_cache(maxsize=256)
+def _names_in(code: CodeType) -> Names:
     inner = (name for own in code.co_consts if isinstance(own, CodeType) for name in _names_in(own))
-    return tuple(dict.fromkeys([*code.co_names, *inner]))
+    return dict.fromkeys([*code.co_names, *inner])
 
 
 def _in_library(module: str | None) -> bool:

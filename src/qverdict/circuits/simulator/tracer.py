@@ -3,13 +3,13 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
-import pennylane as qml
 import torch
 from pennylane.measurements import ExpectationMP, MeasurementProcess
 from pennylane.operation import Operator
 from torch import Tensor
 
 from qverdict.circuits.circuit import Circuit, expand
+from qverdict.circuits.preparation import has_varying_state
 from qverdict.circuits.simulator.angles import Angle, Atom
 from qverdict.circuits.simulator.frame import GATES, Gate
 from qverdict.circuits.simulator.recorder import (
@@ -68,7 +68,7 @@ def trace(circuit: Circuit, dtype: torch.dtype) -> Trace:
     with Recorder(inputs, [weight.requires_grad_() for weight in weights]) as recorder:
         tape = circuit.record(inputs, weights)
         ops = list(tape.operations)
-        state = ops.pop(0) if ops and _is_varying_state(ops[0]) else None
+        state = ops.pop(0) if has_varying_state(ops) else None
         ops = list(expand(ops, lambda op: op.name in GATES))
     if recorder.refusal:
         raise UntraceableError(recorder.refusal)
@@ -85,11 +85,6 @@ def trace(circuit: Circuit, dtype: torch.dtype) -> Trace:
         [_observable(measurement, recorder) for measurement in tape.measurements],
         preamble,
     )
-
-
-def _is_varying_state(op: Operator) -> bool:
-    is_state = isinstance(op, qml.StatePrep) and isinstance(op.data[0], Tensor)
-    return is_state and op.data[0].requires_grad
 
 
 def _gate(op: Operator, recorder: Recorder, circuit: Circuit) -> Gate:

@@ -1,0 +1,131 @@
+"""The default circuit, forward plus backward on one core, beside two simulators under `jax.jit`.
+
+The peers run in a child process from their own environment:
+
+    python -m venv .venv-bench && .venv-bench/bin/pip install -r envs/bench.txt
+"""
+
+import pickle
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.harness import SMOKE, best_seconds, table, use_cores
+
+ROOT = Path(__file__).parent.parent
+PEER_PYTHON = ROOT / ".venv-bench/bin/python"
+# qubits, layers, batch
+SHAPES = [(8, 2, 256), (4, 2, 256), (8, 2, 32), (8, 4, 1024), (12, 2, 256)]
+
+
+def pennylane(n_qubits):
+    import jax.numpy as jnp
+    import pennylane as qml
+
+    @qml.qnode(qml.device("default.qubit", wires=n_qubits), interface="jax")
+    def circuit(inputs, weights):
+        qml.AngleEmbedding(inputs, range(n_qubits))
+        for layer in weights:
+            for wire in range(n_qubits):
+                qml.CNOT([wire, (wire + 1) % n_qubits])
+            for wire in range(n_qubits):
+                qml.Rot(*layer[wire], wires=wire)
+        return [qml.expval(qml.Z(wire)) for wire in range(n_qubits)]
+
+    return lambda inputs, weights: jnp.stack(circuit(inputs, weights), axis=1)
+
+
+def tensorcircuit(n_qubits):
+    import jax
+    import jax.numpy as jnp
+    import tensorcircuit as tc
+
+    tc.set_backend("jax")
+
+    def one_row(row, weights):
+        circuit = tc.Circuit(n_qubits)
+        for wire in range(n_qubits):
+            circuit.rx(wire, theta=row[wire])
+        for layer in weights:
+            for wire in range(n_qubits):
+                circuit.cnot(wire, (wire + 1) % n_qubits)
+            for wire, (phi, theta, omega) in enumerate(layer):
+                circuit.u(wire, theta=theta, phi=omega, lbd=phi)  # Rot, up to a global phase
+        return jnp.stack([circuit.expectation_ps(z=[wire]).real for wire in range(n_qubits)])
+
+    return jax.vmap(one_row, in_axes=(0, None))
+
+
+PEERS = {"PennyLane + jax.jit": pennylane, "TensorCircuit-NG + jit": tensorcircuit}
+
+
+def time_peer(build, inputs, weights, outer):
+    """Seconds for a compiled step, and its values and gradients as lists."""
+    import jax
+
+    circuit = build(inputs.shape[1])
+
+    @jax.jit
+    def step(inputs, weights, outer):
+        values, pullback = jax.vjp(circuit, inputs, weights)
+        return values, *pullback(outer)
+
+    arrays = jax.device_put((inputs, weights, outer))
+    seconds = best_seconds(lambda: jax.block_until_ready(step(*arrays)))
+    return seconds, [result.tolist() for result in step(*arrays)]
+
+
+def serve(path):
+    """In the peers' environment: replace the case in `path` with each peer's results."""
+    import numpy as np
+
+    case = [np.array(array, "f") for array in pickle.loads(path.read_bytes())]
+    path.write_bytes(pickle.dumps([time_peer(build, *case) for build in PEERS.values()]))
+
+
+def ask_peers(*case):
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "case.pickle")
+        path.write_bytes(pickle.dumps([tensor.tolist() for tensor in case]))
+        command = [PEER_PYTHON, "-m", "benchmarks.jit_peers", "--serve", path]
+        subprocess.run(command, check=True, cwd=ROOT)
+        return pickle.loads(path.read_bytes())
+
+
+def race(n_qubits, n_layers, batch):
+    import torch
+
+    from qverdict.circuits import QuantumLayer
+
+    torch.manual_seed(0)
+    layer = QuantumLayer(n_qubits, n_layers)
+    inputs = torch.randn(batch, n_qubits, requires_grad=True)
+    outer, sources = torch.randn(batch, n_qubits) / batch**0.5, (inputs, layer.weights)
+
+    def step():
+        values = layer(inputs)
+        return values, *torch.autograd.grad(values, sources, outer)
+
+    peer_seconds, peer_results = zip(*ask_peers(*sources, outer), strict=True)
+    for results in peer_results:
+        torch.testing.assert_close([*map(torch.tensor, results)], [*step()], atol=2e-5, rtol=1e-4)
+    seconds = best_seconds(step)
+    return *(each * 1e3 for each in (*peer_seconds, seconds)), min(peer_seconds) / seconds
+
+
+def main():
+    if not PEER_PYTHON.exists():
+        sys.exit(__doc__)
+    times = [f"{name}, ms" for name in (*PEERS, "qverdict")]
+    row = table("qubits", "layers", "batch", *times, "speed-up over the faster peer")
+    for shape in [(3, 1, 8)] if SMOKE else SHAPES:
+        row(*shape, *race(*shape))
+
+
+if __name__ == "__main__":
+    use_cores(1)
+    if "--serve" in sys.argv:
+        serve(Path(sys.argv[-1]))
+    else:
+        main()

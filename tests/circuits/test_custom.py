@@ -1,0 +1,385 @@
+"""Users' circuits, against `qml.qnn.TorchLayer`."""
+
+import copy
+import math
+import random
+from types import SimpleNamespace
+
+import cloudpickle
+import numpy as np
+import pennylane as qml
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from torch.testing import assert_close
+
+from qverdict.circuits import Noise, TorchLayer, load_circuit
+from qverdict.circuits.simulator import simulator
+from qverdict.errors import InputError
+
+WIRES = range(3)
+
+
+def pair(function, shapes=None, device=None, wrap=lambda qnode: qnode):
+    """Our layer and PennyLane's, from one QNode and one seed."""
+    qnode = wrap(qml.QNode(function, device or qml.device("default.qubit", wires=3)))
+    layers = []
+    for kind in (TorchLayer, qml.qnn.TorchLayer):
+        torch.manual_seed(0)
+        layers.append(kind(qnode, shapes or {"w": 3}))
+    return layers
+
+
+def with_gradients(layer, x, run=None):
+    x = x.clone().requires_grad_()
+    values = (run or layer)(x)
+    outer = torch.cos(torch.arange(values.numel(), dtype=x.dtype)).reshape(values.shape) / 2
+    sources = [x, *layer.parameters()]
+    return values, *torch.autograd.grad(values, sources, outer, materialize_grads=True)
+
+
+def assert_same(ours, theirs, x, device="qverdict"):
+    assert_close(with_gradients(ours, x), with_gradients(theirs, x), atol=1e-5, rtol=1e-5)
+    assert ours.device_name == device
+
+
+def encoded(middle, readout=lambda: [qml.expval(qml.Z(i)) for i in WIRES]):
+    def circuit(inputs, w):
+        qml.AngleEmbedding(inputs[..., :3], WIRES)
+        middle(inputs, w)
+        qml.BasicEntanglerLayers(w[None], WIRES, qml.RY)
+        return readout()
+
+    return circuit
+
+
+GATES = [
+    *(qml.RX, qml.RY, qml.RZ, qml.Rot, qml.PhaseShift, qml.U3, qml.CRX, qml.CRY, qml.CRZ, qml.CRot),
+    *(qml.IsingXX, qml.IsingYY, qml.IsingZZ, qml.SingleExcitation, qml.ControlledPhaseShift),
+    *(qml.X, qml.Y, qml.Z, qml.H, qml.S, qml.T, qml.SX, qml.CNOT, qml.CNOT, qml.CY, qml.CZ),
+    *(qml.SWAP, qml.ISWAP, qml.Toffoli),
+]
+ANGLES = [
+    lambda x, w: w,
+    lambda x, w: x,
+    lambda x, w: x * w - 0.5,
+    lambda x, w: torch.tensor(math.pi, dtype=x.dtype),
+    lambda x, w: (1 - x) * x / 3 + w,
+]
+
+
+@st.composite
+def circuits(draw):
+    rng = random.Random(draw(st.integers(0, 2**32)))
+    n = rng.randint(1, 5)
+    steps = [
+        (
+            gate,
+            rng.sample(range(n), gate.num_wires),
+            [(rng.choice(ANGLES), rng.randrange(3), rng.randrange(4)) for _ in range(n_angles)],
+        )
+        for gate in rng.choices([g for g in GATES if g.num_wires <= n], k=rng.randint(0, 16))
+        for n_angles in [gate.num_params if isinstance(gate.num_params, int) else 1]
+    ]
+    letters = rng.choice(["Z", "IZ", "IXYZ"])
+    words = ["Z" * n, *("".join(rng.choices(letters, k=n)) for _ in range(rng.randint(0, 4)))]
+    words += ["I" * i + "Z" + "I" * (n - i - 1) for i in range(n) if rng.random() < 0.5]
+    words = [word for word in words[rng.random() < 0.5 :] if word.strip("I")] or words[:1]
+
+    def circuit(inputs, w):
+        qml.RY(inputs[..., 0] + w[0], n - 1)
+        for gate, wires, angles in steps:
+            gate(*(angle(inputs[..., i], w[j]) for angle, i, j in angles), wires=wires)
+        return [qml.expval(qml.pauli.string_to_pauli_word(word)) for word in words]
+
+    return circuit, n
+
+
+@settings(max_examples=60)
+@given(circuits(), st.integers(1, 10))
+def test_random_circuits_agree_with_default_qubit(drawn, n_rows):
+    ours, theirs = pair(drawn[0], {"w": 4}, qml.device("default.qubit", wires=drawn[1]))
+    x = torch.randn(n_rows, 3, dtype=torch.float64)
+    mine, wanted = with_gradients(ours.double(), x), with_gradients(theirs.double(), x)
+    assert ours.device_name == "qverdict"
+    assert_close(mine, wanted, atol=1e-7, rtol=0)
+    tape = ours.tape(x).copy(measurements=[qml.state()])
+    (states,) = qml.execute([tape], ours.qnode.device, diff_method="backprop")
+    np.testing.assert_allclose(ours.states(x), states.detach(), atol=1e-7)
+
+
+def test_the_kernel_for_512_bit_vectors_agrees_too(monkeypatch):
+    def circuit(inputs, w):
+        qml.AmplitudeEmbedding(inputs, range(5), pad_with=0.0)
+        qml.IQPEmbedding(inputs[..., :3], WIRES)
+        qml.CRX(w[0], [0, 4])
+        qml.StronglyEntanglingLayers(w.expand(2, 5, 3), range(5))
+        return [qml.expval(qml.Z(i)) for i in range(5)]
+
+    monkeypatch.setattr(simulator, "vector_bytes", lambda: 64)
+    assert_same(*pair(circuit, device=qml.device("default.qubit")), torch.randn(19, 21))
+    assert_same(*pair(encoded(lambda x, w: None)), torch.randn(19, 3))
+
+
+MATRIX = torch.linspace(-1, 1, 9).reshape(3, 3)
+TRACEABLE = {
+    "nonlinear": lambda x, w: qml.RY(torch.atan(x[..., 0] * w[1]) ** 2 + w.exp()[2], 1),
+    "matrix": lambda x, w: qml.AngleEmbedding(torch.tanh(x @ MATRIX + w), WIRES, "Z"),
+    "cubic": lambda x, w: qml.RX(x[..., 0] * x[..., 1] * w[0], 2),
+    "where": lambda x, w: qml.RY(torch.where(x[..., 1] > 0, x[..., 0], -w[0]), 0),
+    "detached": lambda x, w: qml.RY(x[..., 1].detach() * w[0], 0),
+    "rearranged": lambda x, w: qml.RY(torch.cat([x.flip(-1), 2 * x], -1)[..., [0, 4]].sum(-1), 0),
+    "rebuilt": lambda x, w: qml.RY(torch.tensor([w[0].detach()])[0], 0),
+    "adjoint": lambda x, w: qml.adjoint(qml.IQPEmbedding)(x, WIRES),
+    "controlled": lambda x, w: qml.ctrl(qml.RY, 1, control_values=0)(w[0], 2),
+    "pauli": lambda x, w: qml.PauliRot(w[1] * x[..., 0], "XZY", WIRES),
+    "unitary": lambda x, w: qml.QubitUnitary(qml.matrix(qml.Rot(0.1, 0.2, 0.3, 0)), 1),
+}
+
+
+@pytest.mark.parametrize("name", TRACEABLE)
+def test_torch_functions_and_templates_run_on_the_simulator(name):
+    assert_same(*pair(encoded(TRACEABLE[name])), torch.randn(5, 3))
+
+
+def test_amplitudes_on_some_named_wires_and_sums_of_words_run_on_the_simulator():
+    def circuit(inputs, w):
+        qml.AmplitudeEmbedding(inputs, ["c", "a"], pad_with=0.0, normalize=True)
+        qml.CRot(*w, wires=["a", "b"])
+        total = 0.5 * qml.X("a") @ qml.Z("b") - 2 * qml.Y("b") + 3 * qml.I("c")
+        return [qml.expval(total), qml.expval(qml.Z("c"))]
+
+    device = qml.device("default.qubit", wires=["a", "b", "c"])
+    ours, theirs = pair(circuit, device=device)
+    assert_same(ours, theirs, x := torch.randn(5, 3))
+    assert_close(ours(x, shots=10**7, seed=0), theirs(x), atol=0.005, rtol=0)
+
+
+def in_place(x, w):
+    angles = x * 1
+    view = angles[..., 0]
+    angles *= 3
+    qml.RY(view, 0)
+
+
+def without_gradient(x, w):
+    with torch.no_grad():
+        angle = w[0] * 2
+    qml.RY(angle, 0)
+
+
+def reads_a_value_quietly(x, w):
+    try:
+        large = bool(x.max() > 1.5)
+    except Exception:
+        large = False
+    qml.RY(float(large), 0)
+
+
+OUTSIDE = torch.nn.Parameter(torch.tensor(0.3))
+UNTRACEABLE = {
+    "branch": lambda x, w: qml.X(0) if w[0] > 2 else None,
+    "item": lambda x, w: qml.RY(w[0].item(), 0),
+    "numpy": lambda x, w: qml.RY(np.sin(w.detach().numpy()[0]), 0),
+    "parameter": lambda x, w: qml.RY(OUTSIDE * x[..., 0], 0),
+    "bare parameter": lambda x, w: qml.RY(OUTSIDE, 0),
+    "batch mean": lambda x, w: qml.RY((x - x.mean(0))[..., 0], 0),
+    "batch clamp": lambda x, w: qml.RY(x[..., 0] / x.abs().max().clamp(min=1), 0),
+    "batch size": lambda x, w: qml.RY(len(x) / 7, 0),
+    "measured": lambda x, w: qml.cond(qml.measure(0), qml.RY)(w[0], 1),
+    "in place": in_place,
+    "no grad": without_gradient,
+    "caught": reads_a_value_quietly,
+}
+
+
+@pytest.mark.parametrize("name", UNTRACEABLE)
+def test_what_a_trace_cannot_repeat_runs_on_pennylane(name):
+    ours, theirs = pair(encoded(UNTRACEABLE[name]), device=qml.device("default.qubit"))
+    assert_same(ours, theirs, torch.randn(5, 3) * 3, "default.qubit")
+
+
+@pytest.mark.parametrize("source", [random, np.random, np.random.default_rng(0)])
+def test_rare_random_gates_are_not_frozen_into_a_trace(source):
+    ours, _ = pair(encoded(lambda x, w: qml.X(0) if source.random() < 1e-9 else None))
+    assert ours.device_name == "default.qubit"
+
+
+def test_changing_what_a_circuit_closes_over_changes_its_values():
+    config, offsets, x = SimpleNamespace(scale=1.0), torch.zeros(3), torch.randn(4, 3)
+    ours, theirs = pair(encoded(lambda x, w: qml.RY(config.scale * x[..., 0] + offsets[1], 0)))
+    assert_same(ours, theirs, x)
+    config.scale = 2.0
+    assert_same(ours, theirs, x)
+    offsets[1] = 1
+    assert_same(ours, theirs, x)
+
+
+def test_a_method_sees_its_objects_changes_through_other_methods():
+    class Model:
+        depth = 1
+
+        def entangle(self, w):
+            for _ in range(self.depth):
+                qml.BasicEntanglerLayers(w[None], WIRES)
+
+        def circuit(self, inputs, w):
+            qml.AngleEmbedding(inputs, WIRES)
+            self.entangle(w)
+            return qml.expval(qml.Z(2))
+
+    ours, theirs = pair((model := Model()).circuit)
+    for model.depth in (1, 2):
+        assert_same(ours, theirs, torch.randn(2, 3))
+
+
+READOUTS = {
+    "lone": (lambda: qml.expval(qml.X(0)), "qverdict"),
+    "list of one": (lambda: [qml.expval(qml.X(0))], "qverdict"),
+    "tuple": (lambda: (qml.expval(qml.Z(0)), qml.expval(qml.Z(0) @ qml.Y(1))), "qverdict"),
+    "lists": (lambda: tuple([qml.expval(p(i)) for i in WIRES] for p in (qml.Z, qml.X)), "qverdict"),
+    "probabilities": (lambda: qml.probs([0, 1]), "default.qubit"),
+    "mixed": (lambda: [qml.var(qml.Z(0)), qml.probs([1])], "default.qubit"),
+    "hermitian": (lambda: qml.expval(qml.Hermitian(np.diag([2.0, 1]), 0)), "default.qubit"),
+}
+
+
+@pytest.mark.parametrize("name", READOUTS)
+def test_outputs_have_pennylanes_shapes(name):
+    readout, device = READOUTS[name]
+    ours, theirs = pair(encoded(lambda x, w: None, readout))
+    for shape in [(3,), (1, 3), (2, 4, 3), (2, 5)]:
+        assert_same(ours, theirs, torch.randn(shape), device)
+
+
+def test_transforms_noisy_devices_and_shots_stay_on_pennylane():
+    circuit, x = encoded(lambda x, w: None), torch.randn(2, 3)
+    mixed = qml.device("default.mixed", wires=3)
+    noisy = qml.noise.insert(mixed, qml.BitFlip, 0.2)
+    assert_same(*pair(circuit, device=noisy), x, "default.mixed")
+    skewed = qml.noise.insert(qml.device("default.qubit", wires=3), qml.RX, 0.2)
+    assert_same(*pair(circuit, device=skewed), x, "default.qubit")
+    ours, theirs = pair(circuit, wrap=lambda qnode: qml.noise.insert(qnode, qml.RX, 0.2))
+    assert_same(ours.exact(), theirs, x, "default.qubit")
+    sampled, _ = pair(circuit, wrap=lambda qnode: qml.set_shots(qnode, 4))
+    assert (sampled.device_name, sampled.exact().device_name) == ("default.qubit", "qverdict")
+    assert set((sampled(x) * 2).flatten().tolist()) <= {-2, -1, 0, 1, 2}
+
+
+@pytest.mark.parametrize(
+    "init",
+    [None, torch.nn.init.normal_, {"a": torch.tensor(2.0), "b": torch.nn.init.uniform_}],
+)
+def test_parameters_are_named_and_drawn_as_pennylanes(init):
+    @qml.qnode(qml.device("default.qubit", wires=1))
+    def circuit(inputs, a, b):
+        qml.Rot(inputs[..., 0], a, b[1, 0], 0)
+        return qml.expval(qml.X(0))
+
+    states = []
+    for kind in (TorchLayer, qml.qnn.TorchLayer):
+        torch.manual_seed(1)
+        states.append(kind(circuit, {"a": 1, "b": (2, 1)}, init).state_dict())
+    assert_close(*states, atol=0, rtol=0)
+
+
+FILE = """
+import pennylane as qml
+
+def ansatz(w):
+    for i in range(3):
+        qml.CRX(w[0, i], [i, (i + 1) % 3])
+        qml.RY(w[1, i], i)
+    return [qml.expval(qml.Z(i)) for i in range(3)]
+
+def batched(inputs, w):
+    for i in range(3):
+        qml.RY(inputs[..., i], i)
+    return ansatz(w)
+
+def one_row(inputs, w):
+    for i in range(3):
+        qml.RY(inputs[i], i)
+    return ansatz(w)
+
+def branching(inputs, w):
+    for i in range(3):
+        qml.RY(inputs[i] if inputs[i] < 100 else 0.0, i)
+    return ansatz(w)
+
+def silent(inputs, w):
+    qml.RY(inputs[0], 0)
+
+qnode = qml.QNode(one_row, qml.device("default.qubit", wires=3))
+"""
+
+
+@pytest.fixture
+def file(tmp_path):
+    (path := tmp_path / "mine.py").write_text(FILE)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "device"),
+    [
+        ("batched", {}, "qverdict"),
+        ("one_row", {}, "qverdict"),
+        ("qnode", {}, "qverdict"),
+        ("branching", {}, "default.qubit"),
+        ("qnode", {"device_name": "lightning.qubit"}, "lightning.qubit"),
+    ],
+)
+def test_a_file_gives_one_layer_however_it_is_written(file, name, options, device):
+    layer = load_circuit(f"{file}:{name}", {"w": [2, 3]}, 3, **options)
+    exec(FILE, names := {})
+    _, theirs = pair(names["batched"], {"w": (2, 3)})
+    theirs.load_state_dict(layer.state_dict())
+    x = torch.randn(3, 3)  # square, so that rows could pass for columns
+    assert_same(cloudpickle.loads(cloudpickle.dumps(copy.deepcopy(layer))), theirs, x, device)
+    assert_close(layer(x, noise=Noise(0.0)), theirs(x), atol=1e-5, rtol=0)
+    assert_close(torch.from_numpy(layer.numpy_step(x.numpy())[0]), theirs(x))
+    assert (layer.n_qubits, layer.n_inputs, layer.n_outputs) == (3, 3, 3)
+    assert list(layer.gate_counts().values())[1:] == [3, 0, 3, 3, 1 + 6 + 6 + 12]
+
+
+def test_a_separable_twin_loses_its_controlled_rotations(file):
+    layer, x = (
+        load_circuit(f"{file}:one_row", {"w": [2, 3]}, 3, entangling=False),
+        torch.randn(4, 3),
+    )
+    assert_close(layer(x), torch.cos(x + layer.w[1]))
+
+
+def test_an_edited_file_is_read_again(file):
+    load_circuit(f"{file}:batched", {"w": [2, 3]}, 3)
+    file.write_text(FILE.replace("qml.Z(i)) for i in range(3)", "qml.Z(i)) for i in range(2)"))
+    assert load_circuit(f"{file}:batched", {"w": [2, 3]}, 3).n_outputs == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "shapes", "n_qubits", "message"),
+    [
+        ("batchd", {"w": [2, 3]}, 3, 'Did you mean "batched"'),
+        ("batched", {"v": [2, 3]}, 3, "weight_shapes"),
+        ("batched", {"w": [2, 2]}, 3, "does not fit.*IndexError"),
+        ("batched", {"w": [2, 0]}, 3, "weight_shapes.w"),
+        ("batched", {"w": [2, 3]}, 2, "does not fit 2 inputs"),
+        ("batched", {"w": [2, 3]}, 30, "limit is 20"),
+        ("silent", {"w": 1}, 1, "must return measurements"),
+    ],
+)
+def test_a_circuit_that_does_not_fit_is_refused(file, name, shapes, n_qubits, message):
+    with pytest.raises(InputError, match=message):
+        load_circuit(f"{file}:{name}", shapes, n_qubits)
+
+
+def test_a_file_that_does_not_import_is_refused(file):
+    with pytest.raises(InputError, match="file.py:name"):
+        load_circuit(str(file), {}, 2)
+    with pytest.raises(InputError, match="FileNotFoundError"):
+        load_circuit(f"{file}x:f", {}, 2)
+    file.write_text("import not_installed_anywhere")
+    with pytest.raises(InputError, match="does not import.*not_installed_anywhere"):
+        load_circuit(f"{file}:f", {}, 2)
