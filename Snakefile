@@ -1,4 +1,4 @@
-"""Does a small quantum layer earn its parameters? Run `snakemake --cores 8`."""
+# Does a small quantum layer earn its parameters? Run `snakemake --cores 8`.
 
 from qverdict.launch.session import Session
 

@@ -56,7 +56,7 @@ class HybridClassifier(ClassifierMixin, BaseEstimator):
         calibrated: bool = True,
         random_state: int | None = 0,
     ) -> None:
-        vars(self).update({k: v for k, v in locals().items() if k != "self"})
+        self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
 
     def fit(self, X: Any, y: Any) -> Self:
         given = self.get_params(deep=False)

@@ -1,1 +1,1 @@
-"""The Python door: a hybrid against its control, in memory, through the workflow's own functions."""
+"""The Python door: a hybrid against its control, in memory, through the rules' functions."""

@@ -197,7 +197,7 @@ def _findings(
 
 
 def _fold_result(outcome: Outcome, split: Split) -> FoldResult:
-    values = outcome.metrics | {
+    values: dict[str, Any] = outcome.metrics | {
         "train_idx": split.train,
         "val_idx": split.validation,
         "test_idx": split.test,

@@ -23,7 +23,8 @@ def closing_text(
         blocks.insert(
             0,
             "Does the quantum layer earn its parameters?\n"
-            f"Differences in test MCC, with {1 - 2 * alpha:.0%} intervals; verdicts at alpha {alpha:g}.",
+            f"Differences in test MCC, with {100 - 200 * alpha:g}% intervals; "
+            f"verdicts at alpha {alpha:g}.",
         )
     blocks += [_means(summary), "\n".join(_notes(scores, summary))]
     return "\n\n".join(filter(None, blocks)) + "\n"

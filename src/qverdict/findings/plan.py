@@ -15,7 +15,7 @@ def plan_dataset(
     splitter: Splitter, profile: Mapping[str, Any], protocol: Protocol
 ) -> dict[str, Any]:
     splits = [splitter.split(fold) for fold in protocol.folds]
-    row = {"dataset": splitter.name}
+    row: dict[str, Any] = {"dataset": splitter.name}
     row |= {key: profile[key] for key in ("n_samples", "n_features", "n_positives", "n_duplicates")}
     for part in Split._fields:
         positives = [int(splitter.labels[getattr(split, part)].sum()) for split in splits]

@@ -109,5 +109,6 @@ class Splitter:
                 for inner in dict.fromkeys([inner_folds, inner_folds and 2]):
                     if design._fault(n_repeats, inner) is None:
                         tuning = f", inner_folds: {inner}" if inner != inner_folds else ""
-                        return f"Set n_splits: {n_splits}, validation_folds: {validation_folds}{tuning}."
+                        folds = f"n_splits: {n_splits}, validation_folds: {validation_folds}"
+                        return f"Set {folds}{tuning}."
         return "No number of folds works: the rarer class needs more distinct rows."

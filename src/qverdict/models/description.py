@@ -15,7 +15,7 @@ def import_path(thing: Any) -> str:
 
 def identity(model: nn.Module) -> dict[str, Any]:
     """The class and configuration from which the model can be built again."""
-    config = getattr(model, "get_config", dict)()
+    config: dict[str, Any] = getattr(model, "get_config", dict)()
     return {"class": import_path(type(model)), "config": config}
 
 
@@ -35,5 +35,5 @@ def facts(model: nn.Module, n_input_features: int) -> dict[str, Any]:
 
 def _pennylane_device(model: nn.Module) -> str | None:
     """The device of PennyLane's own TorchLayer, which a user's module may hold."""
-    qnodes = (layer.qnode for layer in model.modules() if hasattr(layer, "qnode"))
+    qnodes: list[Any] = [layer.qnode for layer in model.modules() if hasattr(layer, "qnode")]
     return next((qnode.device.name for qnode in qnodes), None)

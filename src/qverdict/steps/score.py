@@ -56,8 +56,10 @@ def calibrate(job: Job, jobs: Jobs) -> None:
         ),
         ["row", "split", "label", "logit"],
     )
-    one_per_fold = {run.at["fold"]: (run.paths.metrics, {}) for run in job.after}
-    sizes = read_stacked(one_per_fold.values(), ["fold", "n_train", "n_train_positives"])
+    one_per_fold = {run.at["fold"]: run.paths.metrics for run in job.after}.values()
+    sizes = read_stacked(
+        ((path, {}) for path in one_per_fold), ["fold", "n_train", "n_train_positives"]
+    )
     table, differences, reliability = calibration_tables(
         predictions,
         base_rates=dict(

@@ -63,7 +63,7 @@ class Job:
         code = [jobs.digest_of_source(source) for source in SOURCES[step]]
         content = jobs.digest_of_file(file) if file else None
         made_from = [FORMAT_VERSION, step, at, settings, code, content, [j.stamp for j in after]]
-        self.stamp = hashlib.sha256(json.dumps(made_from, sort_keys=True).encode()).hexdigest()
+        self.stamp: str = hashlib.sha256(json.dumps(made_from, sort_keys=True).encode()).hexdigest()
 
     @cached_property
     def stamp_file(self) -> Path:

@@ -1,0 +1,41 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.decomposition import PCA
+from sklearn.metrics import matthews_corrcoef
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from qverdict import HybridClassifier
+
+# As for scikit-learn's own TunedThresholdClassifierCV.
+ASSUME_ONE_HALF = {"check_classifiers_train": "predict does not cut probabilities at 0.5"}
+
+
+@parametrize_with_checks(
+    [HybridClassifier(2, 1, max_epochs=15, lr=0.1)],
+    expected_failed_checks=lambda _: ASSUME_ONE_HALF,
+)
+def test_scikit_learns_estimator_checks(estimator, check):
+    check(estimator)
+
+
+def test_it_works_in_a_pipeline_and_a_grid_search(imbalanced):
+    pipeline = make_pipeline(PCA(2), HybridClassifier(2, max_epochs=20))
+    grid = {"hybridclassifier__lr": [1e-7, 0.05]}
+    search = GridSearchCV(pipeline, grid, scoring="neg_brier_score", cv=2).fit(*imbalanced())
+    X, y = imbalanced(seed=1)
+    assert matthews_corrcoef(y, search.predict(X)) > 0.5
+
+
+@pytest.mark.parametrize("names", [["common", "rare"], ["usual", "rare"]])
+def test_text_labels_categories_and_gaps_give_calibrated_probabilities(imbalanced, names):
+    X, y = imbalanced(n_rows=1000, n_positives=100)
+    frame = pd.DataFrame(X).add_prefix("x").assign(colour=["red", "blue", None, "red"] * 250)
+    frame.loc[::9, "x0"] = np.nan
+    model = HybridClassifier(3).fit(frame, np.array(names)[y])
+    rare = model.predict_proba(frame)[:, list(model.classes_).index("rare")]
+    assert rare.mean() == pytest.approx(0.1, abs=0.03)
+    assert matthews_corrcoef(y, model.predict(frame) == "rare") > 0.5
+    assert (model.predict(frame) == model.classes_[(model.decision_function(frame) > 0) * 1]).all()
