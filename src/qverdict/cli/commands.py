@@ -1,0 +1,239 @@
+"""The commands and their options. Each imports its work when called, so that --help is quick."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from qverdict.errors import InputError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # Importing rich would take longer than all the rest.
+    context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 100},
+)
+
+_PASSES_ON: dict[str, Any] = {
+    "context_settings": {
+        "allow_extra_args": True,
+        "ignore_unknown_options": True,
+        "help_option_names": ["--help"],  # A short option would be picked out of "-Rshots".
+    },
+    "epilog": "Other options, after the file, go to Snakemake: --dry-run, --jobs, --forceall, ...",
+}
+
+
+def _column(text: str) -> Any:
+    return Option(metavar="COLUMN", help=text)
+
+
+def _number(text: str, *names: str) -> Any:
+    return Option(*names, metavar="N", help=text)
+
+
+Cores = Annotated[str | None, _number("Cores to use. Default: all.")]
+Profiles = Annotated[
+    list[str] | None,
+    Option("--profile", metavar="NAME", help="A Snakemake profile: packaged (slurm), or your own."),
+]
+Tolerance = Annotated[
+    float, Option(min=0, metavar="GAP", help="The largest gap at which two numbers agree.")
+]
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"qverdict {version('qverdict')}")
+        raise typer.Exit
+
+
+@app.callback()
+def qverdict(
+    version: Annotated[
+        bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Does a small quantum layer earn its parameters?
+
+    Start with: qverdict run data.csv --target y
+    """
+
+
+@app.command("plan", help="Say what a study will do and can show. Trains nothing.", **_PASSES_ON)
+@app.command("run", help="Run a study, or the default study on a table.", **_PASSES_ON)
+def run(
+    context: typer.Context,
+    file: Annotated[str, Argument(metavar="FILE", help="A study (.yaml), or a table of data.")],
+    target: Annotated[str | None, _column("The table's labels: a name, or a position.")] = None,
+    positive: Annotated[
+        str | None, Option(metavar="CLASS", help="The positive class. Default: the rarer.")
+    ] = None,
+    drop: Annotated[list[str] | None, _column("Leave a column out. Repeat for more.")] = None,
+    keep: Annotated[
+        list[str] | None, _column("Use a column that looks like an ID or a leak. Repeat for more.")
+    ] = None,
+    missing: Annotated[
+        list[str] | None, Option(metavar="TEXT", help="A spelling of missing. Repeat for more.")
+    ] = None,
+    group: Annotated[str | None, _column("Rows that share its value are never split.")] = None,
+    n_qubits: Annotated[int | None, _number("The hybrid's qubits.")] = None,
+    n_layers: Annotated[int | None, _number("The hybrid's layers.")] = None,
+    rivals: Annotated[
+        bool, Option("--rivals", help="Add logistic regression and gradient boosting.")
+    ] = False,
+    output_dir: Annotated[
+        str | None, Option(metavar="FOLDER", help="Default for a table: results/ITS_NAME.")
+    ] = None,
+    n_splits: Annotated[int | None, _number("Folds.", "--n-splits", "--folds")] = None,
+    n_repeats: Annotated[int | None, _number("Repeats of the cross-validation.")] = None,
+    n_seeds: Annotated[int | None, _number("Initialisations per fold.")] = None,
+    max_epochs: Annotated[int | None, _number("The most epochs that a model trains.")] = None,
+    random_state: Annotated[int | None, _number("The seed behind all others.")] = None,
+    scaling: Annotated[
+        str | None, Option(metavar="KIND", help="standard, or quantile for heavy tails.")
+    ] = None,
+    cores: Cores = None,
+    profiles: Profiles = None,
+) -> None:
+    from qverdict.cli.studies import is_study, read_study
+    from qverdict.cli.tables import run_table
+    from qverdict.cli.workflow import Call
+
+    source = _given(
+        target=target, positive=positive, drop=drop, keep=keep, missing=missing, group=group
+    )
+    models = _given(n_qubits=n_qubits, n_layers=n_layers, rivals=rivals or None)
+    settings = _given(
+        output_dir=output_dir,
+        n_splits=n_splits,
+        n_repeats=n_repeats,
+        n_seeds=n_seeds,
+        max_epochs=max_epochs,
+        random_state=random_state,
+        scaling=scaling,
+    )
+    _check_order(file)
+    call = Call(context.args, cores, profiles or [], ["plan"] * (context.info_name == "plan"))
+    if not is_study(file):
+        raise typer.Exit(run_table(file, source, models, settings, call))
+    if misplaced := next(iter(source | models), None):
+        raise InputError(
+            f"--{misplaced.replace('_', '-')} goes with a table, and {file} is a study. "
+            "Make the change in the file."
+        )
+    read_study(file)
+    raise typer.Exit(call.run(file, settings))
+
+
+@app.command()
+def init(
+    path: Annotated[
+        Path, Argument(metavar="[PATH]", help="The file to write, or its folder.")
+    ] = Path("study.yaml"),
+    example: Annotated[
+        str | None, Option(metavar="NAME", help="Start from a packaged study, such as twins.")
+    ] = None,
+) -> None:
+    """Write a study to edit. Overwrites nothing."""
+    import shlex
+
+    from qverdict.cli.starting import start_study
+
+    written = start_study(path, example)
+    print(f"Wrote {written}. Edit it, then: qverdict run {shlex.quote(str(written))}")
+
+
+@app.command()
+def predict(
+    run: Annotated[
+        Path, Argument(metavar="RUN_FOLDER", help="Such as results/runs/DATASET/0/hybrid/0.")
+    ],
+    rows: Annotated[Path, Argument(metavar="ROWS", help="A table with the trained columns.")],
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", metavar="FILE", help="The CSV. Default: standard output."),
+    ] = None,
+    copy: Annotated[
+        list[str] | None, _column("Copy a column, such as an ID, to the output. Repeat for more.")
+    ] = None,
+    trust: Annotated[
+        list[str] | None,
+        Option(metavar="PACKAGE", help="Let a sklearn model load this package's types."),
+    ] = None,
+) -> None:
+    """Predict new rows with a trained run."""
+    from qverdict.cli.predicting import predict_file
+
+    predict_file(run, rows, output, copy or [], trust or [])
+
+
+@app.command(**_PASSES_ON)
+def reproduce(
+    context: typer.Context,
+    record: Annotated[str, Argument(metavar="RECORD", help="A record.json, or its folder.")],
+    output_dir: Annotated[
+        Path | None, Option(metavar="FOLDER", help="A new or empty folder. Default: reproduced.")
+    ] = None,
+    files: Annotated[
+        list[str] | None,
+        Option("--file", metavar="PATH", help="Where a data or circuit file is now. Repeatable."),
+    ] = None,
+    tolerance: Tolerance = 1e-9,
+    cores: Cores = None,
+    profiles: Profiles = None,
+) -> None:
+    """Rerun a study from its record, and check its numbers."""
+    from qverdict.cli.rerunning import rerun
+    from qverdict.cli.workflow import Call
+
+    _check_order(record)
+    call = Call(context.args, cores, profiles or [])
+    raise typer.Exit(rerun(record, output_dir, files or [], tolerance, call))
+
+
+@app.command()
+def compare(
+    original: Annotated[Path, Argument(metavar="ORIGINAL", help="A record.json, or its folder.")],
+    rerun: Annotated[Path, Argument(metavar="RERUN", help="Another.")],
+    tolerance: Tolerance = 1e-9,
+) -> None:
+    """Say whether two records hold the same numbers."""
+    from qverdict.findings.reproduction import compare_records
+
+    outcome = compare_records(original, rerun, tolerance)
+    print(outcome)
+    raise typer.Exit(not outcome.reproduced)
+
+
+@app.command()
+def datasets(
+    word: Annotated[str, Argument(metavar="[WORD]", help="Only names that contain this.")] = "",
+) -> None:
+    """List the bundled datasets and streams."""
+    from qverdict.cli.listing import bundled_lines
+
+    for line in bundled_lines(word):
+        print(line, flush=True)
+
+
+@app.command()
+def schema() -> None:
+    """Print the JSON schema of a study, for editors."""
+    from qverdict.cli.schema import schema_text
+
+    print(schema_text(), end="")
+
+
+def _given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _check_order(file: str) -> None:
+    # Only Snakemake knows how many values its options take, so none may come before the file.
+    if file.startswith("-"):
+        raise InputError(f"Put the file first, and {file} after it.")

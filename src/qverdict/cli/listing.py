@@ -1,0 +1,24 @@
+"""`qverdict datasets`: what `bundled` accepts."""
+
+from collections.abc import Iterator
+
+from qverdict.data import bundled_names, load_dataset
+from qverdict.errors import InputError, suggestion
+from qverdict.study.streams import BUNDLED
+
+
+def bundled_lines(word: str) -> Iterator[str]:
+    """Lines come one by one, as each set is read to count it."""
+    names = [name for name in bundled_names() if word.casefold() in name.casefold()]
+    streams = {task: [n for n in every if word.casefold() in n] for task, every in BUNDLED.items()}
+    if not names and not any(streams.values()):
+        raise InputError(f'No bundled name has "{word}". {suggestion(word, bundled_names())}')
+    if names:
+        width = max(map(len, [*names, "bundled"]))
+        yield f"{'bundled':{width}}      rows  features  positives"
+    for name in names:
+        facts = load_dataset(name, bundled=name).profile
+        yield "{:{}}{n_samples:10,}{n_features:10,}{n_positives:11,}".format(name, width, **facts)
+    for task, found in streams.items():
+        if found:
+            yield f"Streams for {task}: {', '.join(found)}"
