@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags
+from sklearn.utils import Tags, check_array
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
@@ -119,7 +119,9 @@ class HybridClassifier(ClassifierMixin, BaseEstimator):
 
     def _labels(self, y: Any, n_rows: int) -> Ints:
         """1 for the rarer class, as in a study."""
-        y = validate_data(self, y=column_or_1d(y, warn=True) if y is not None else y, reset=False)
+        if y is None:
+            raise InputError("HybridClassifier requires y to be passed, but the target y is None.")
+        y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
         check_classification_targets(y)
         self.classes_, codes, counts = np.unique(y, return_inverse=True, return_counts=True)
         if len(counts) != 2:

@@ -39,7 +39,7 @@ def test_the_result_holds_what_was_done(imbalanced, tmp_path):
     assert result.cross_dataset["models"] == list(MODELS)
     assert json.loads((tmp_path / "r").read_text())["metrics"][0]["mcc"] == hybrid.mcc
     write_csv(result.records, tmp_path / "summary.csv")
-    table = pd.read_csv(tmp_path / "summary.csv", float_precision="round_trip")
+    table = pd.read_csv(tmp_path / "summary.csv")
     assert table["mcc_mean"].tolist() == [record["mcc_mean"] for record in result.records]
     assert table["dataset"].iloc[-1] == "'=1+1"
 

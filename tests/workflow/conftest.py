@@ -57,9 +57,7 @@ class Project:
 
     def table(self, name):
         path = self.results / name
-        if path.suffix == ".parquet":
-            return pd.read_parquet(path)
-        return pd.read_csv(path, float_precision="round_trip")
+        return pd.read_parquet(path) if path.suffix == ".parquet" else pd.read_csv(path)
 
 
 @pytest.fixture(scope="session")

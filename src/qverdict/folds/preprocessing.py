@@ -18,6 +18,8 @@ _LARGEST = 1e15  # An absurd new value must not overflow float32 inside a model.
 class Preprocessor:
     """Raw rows to model inputs. All fields are JSON, so a stored one needs no code to load."""
 
+    features: list[str]
+    """The raw columns in their table's order, which is how a bare array is read."""
     numeric: list[str]
     medians: list[float]
     means: list[float]
@@ -43,6 +45,7 @@ class Preprocessor:
             name: rows[name].value_counts().sort_index() for name in rows if name not in numeric
         }
         return cls(
+            features=list(rows),
             numeric=numeric,
             medians=medians.tolist(),
             means=means.tolist(),

@@ -48,7 +48,8 @@ class FittedRun:
     def decision_function(self, rows: Any) -> Floats:
         """Raw logits of raw rows: a frame, an array or a file's path."""
         fitted = self.preprocessor
-        table = conform(rows, fitted.numeric, list(fitted.levels), missing=fitted.missing_markers)
+        kinds = fitted.numeric, list(fitted.levels)
+        table = conform(rows, *kinds, missing=fitted.missing_markers, order=fitted.features)
         return self.logits(fitted.transform(table))
 
     def predict(self, rows: Any) -> Ints:
