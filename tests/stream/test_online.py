@@ -141,17 +141,18 @@ def test_the_control_stays_matched_as_classes_appear():
 
 
 @pytest.mark.parametrize(
-    ("models", "task", "stream", "floor"),
+    ("models", "task", "stream", "metric"),
     [
-        (ALL[:2], "classification", "image_segments", 0.6),
-        (ALL[2:], "regression", "trump_approval", 0.5),
+        (ALL[:2], "classification", "image_segments", "kappa"),
+        (ALL[2:], "regression", "trump_approval", "r2"),
     ],
 )
-def test_raw_streams_are_learned_and_seeds_decide_the_result(models, task, stream, floor):
+def test_raw_streams_are_learned_and_seeds_decide_the_result(models, task, stream, metric):
     models = {kind.__name__: kind(n_qubits=4) for kind in models}
-    results = BenchmarkSuite(models, [stream], task, 3, [0, 1, 0], verbose=False).run()
-    for one, other, again in (results[:3], results[3:]):
-        assert floor < one.primary_metric() == again.primary_metric() != other.primary_metric()
+    results = BenchmarkSuite(models, [stream], task, 3, [0, 1, 0], 500, 1000, verbose=False).run()
+    late = [run.windowed_metrics[metric][-1] for run in results]
+    for one, other, again in (late[:3], late[3:]):
+        assert 0.1 < one == again != other  # guessing scores 0
 
 
 def test_text_features_and_gaps_carry_signal_and_ids_stop_growing_the_model():

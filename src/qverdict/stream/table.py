@@ -55,7 +55,7 @@ def _stream_table(task: str, dataset: str, models: Sequence[Sequence[RunResult]]
     return "\n".join([*lines, *_failures(models)]) + "\n"
 
 
-def _effort(runs: Sequence[RunResult]) -> dict[str, float]:
+def _effort(runs: Sequence[RunResult]) -> dict[str, Any]:
     good = successful(runs)
     return {
         "share": fmean([run.n_scored / max(run.n_samples, 1) for run in good] or [0]),

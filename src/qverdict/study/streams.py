@@ -27,7 +27,7 @@ BUNDLED = {
 class StreamSource(Settings):
     bundled: str | None = None
     path: str | None = None
-    target: int | str | None = Field(None, description="A column's name, or its position.")
+    target: int | str | None = Field(default=None, description="A column's name, or its position.")
     drop: Annotated[list[int | str], _Listed] = Field(default_factory=list)
     missing: Annotated[list[int | float | str], _Listed] = Field(default_factory=list)
 

@@ -16,7 +16,8 @@ class Dense:
 
     def __init__(self, activation: int = kernels.LINEAR) -> None:
         self.activation = activation
-        self.state = np.zeros((3, 0, 1))  # weights and Adam's two moments; the bias is column 0
+        # The weights and Adam's two moments; the bias is column 0.
+        self.state: Floats = np.zeros((3, 0, 1))
 
     @property
     def size(self) -> int:
@@ -28,7 +29,7 @@ class Dense:
 
     def resize(self, n_inputs: int, n_units: int, rng: Generator) -> None:
         """Keep what was learned, and start new weights as the batch models start theirs."""
-        state = np.zeros((3, n_units, n_inputs + 1))
+        state: Floats = np.zeros((3, n_units, n_inputs + 1))
         if self.activation == kernels.RELU:
             state[0, :, 1:] = rng.normal(0, math.sqrt(2 / max(n_inputs, 1)), (n_units, n_inputs))
         else:
@@ -41,8 +42,8 @@ class Dense:
         """Drop the units that `following` relies on least."""
         reliance = np.square(following.state[0, :, 1:]).sum(axis=0)
         kept: Ints = np.sort(np.argsort(-reliance, kind="stable")[:width])
-        self.state = self.state.take(kept, axis=1)
-        following.state = following.state.take(np.r_[0, kept + 1], axis=2)
+        self.state = np.take(self.state, kept, axis=1)
+        following.state = np.take(following.state, np.insert(kept + 1, 0, 0), axis=2)
 
     def forward(self, inputs: Floats) -> Floats:
         self.inputs, self.outputs = inputs, kernels.forward(self.state, inputs, self.activation)

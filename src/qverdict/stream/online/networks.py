@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -51,6 +50,7 @@ class HybridNetwork:
     def descend(self, gradient: Callable[[Floats], Floats], lr: float, t: int) -> None:
         """One step from the last `forward`; `gradient` maps outputs to the loss's gradient."""
         n = self.n_readouts
+        grad: Floats
         if self.dropout:  # it comes after the circuit, so only the head need run again
             mask = np.ones(len(self.head.inputs))
             mask[:n] = (self.rng.random(n) >= self.dropout) / (1 - self.dropout)
@@ -118,6 +118,6 @@ def _forward(layers: Sequence[Dense], values: Floats) -> Floats:
     return values
 
 
-def _backward(layers: Sequence[Dense], grad: Any, lr: float, t: int) -> None:
+def _backward(layers: Sequence[Dense], grad: Floats, lr: float, t: int) -> None:
     for layer in reversed(layers):
         grad = layer.backward(grad, lr, t)
