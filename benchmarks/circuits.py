@@ -66,7 +66,7 @@ def training_step(layer, inputs):
 
 
 def race(layer, batch, peer=None):
-    """Milliseconds for PennyLane and for us, and their ratio, once the results are seen to agree."""
+    """Milliseconds for PennyLane and for us, and their ratio, if their results agree."""
     inputs = torch.randn(batch, layer.n_inputs)
     ours, theirs = training_step(layer, inputs), training_step(peer or on_pennylane(layer), inputs)
     torch.testing.assert_close(ours(), theirs(), atol=2e-5, rtol=1e-4)

@@ -376,10 +376,10 @@ def test_a_circuit_that_does_not_fit_is_refused(file, name, shapes, n_qubits, me
 
 
 def test_a_file_that_does_not_import_is_refused(file):
-    with pytest.raises(InputError, match="file.py:name"):
+    with pytest.raises(InputError, match=r"file\.py:name"):
         load_circuit(str(file), {}, 2)
     with pytest.raises(InputError, match="FileNotFoundError"):
         load_circuit(f"{file}x:f", {}, 2)
     file.write_text("import not_installed_anywhere")
-    with pytest.raises(InputError, match="does not import.*not_installed_anywhere"):
+    with pytest.raises(InputError, match=r"does not import.*not_installed_anywhere"):
         load_circuit(f"{file}:f", {}, 2)

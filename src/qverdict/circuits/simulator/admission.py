@@ -16,7 +16,10 @@ from qverdict.circuits.simulator.surroundings import snapshot
 from qverdict.circuits.simulator.tracer import trace
 from qverdict.errors import InputError
 
-DTYPES = {torch.float32: np.dtype(np.float32), torch.float64: np.dtype(np.float64)}
+DTYPES: dict[torch.dtype, np.dtype] = {
+    torch.float32: np.dtype(np.float32),
+    torch.float64: np.dtype(np.float64),
+}
 logger = logging.getLogger("qverdict.circuits")
 
 

@@ -100,7 +100,7 @@ class Assembler:
             self._turns(list(schedule.turn_groups(stage.turns)))
 
     def measure(self, readouts: Sequence[Rotation]) -> None:
-        backward = []
+        backward: list[Instruction] = []
         for group in schedule.readout_groups(readouts, self.n_bits):
             members = list(group.values())
             options = (len(members), bool(members[0].x))

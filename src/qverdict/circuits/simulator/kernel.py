@@ -117,4 +117,4 @@ def compiled(dtype: np.dtype[Any], lanes: int) -> Callable[..., None]:
     real = numba.from_dtype(dtype)
     flat, table = real[::1], real[:, ::1]
     signature = types.void(types.int32[::1], *[flat] * 3, *[table] * 4, flat, flat, types.int64)
-    return numba.njit(signature, cache=True, nogil=True, no_cfunc_wrapper=True)(sweep)
+    return numba.njit(signature, cache=True, nogil=True)(sweep)

@@ -136,7 +136,7 @@ class Recorder(TorchFunctionMode):
             self._remember(output, known[place] if known else None, per_row)
             for place, output in enumerate(outputs)
         ]
-        self.calls.append(Call(func, *template, tuple(slots)))
+        self.calls.append(Call(func, template[0], template[1], tuple(slots)))
 
     def _symbolic(
         self, func: Any, args: Sequence[Any], kwargs: Any, outputs: list[Tensor]

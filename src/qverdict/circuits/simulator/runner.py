@@ -1,8 +1,9 @@
 """Running a program on arrays: memory, chunks of rows, and threads."""
 
 import os
+import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from typing import Any
@@ -15,7 +16,7 @@ from qverdict.circuits.simulator.assembler import Program
 from qverdict.circuits.simulator.kernel import compiled
 from qverdict.errors import InputError
 
-Pullback = Callable[[Floats], tuple[Floats, Floats]]
+FlatPullback = Callable[[Floats], tuple[Floats, Floats]]
 
 MOST_WORKING_BYTES = 2**30
 # Final states are kept for the way back while reading them costs less than computing them again.
@@ -27,6 +28,7 @@ ALIGNMENT = 16  # floats to spare, so that the kernel can start on a cache line
 
 # The last batch's states: fresh pages would cost about as much as the simulation.
 _spare: deque[Floats] = deque(maxlen=1)
+_thread = threading.local()
 
 
 class Runner:
@@ -35,7 +37,8 @@ class Runner:
         self._dtype = program.constants.dtype
         self._scratch_size = program.scratch_vectors * program.lanes + ALIGNMENT
         self._tile_size = program.tile_vectors * program.lanes
-        needed = (self._scratch_size + self._tile_size) * self._dtype.itemsize
+        self._working_size = self._scratch_size + self._tile_size + ALIGNMENT
+        needed = self._working_size * self._dtype.itemsize
         if needed > MOST_WORKING_BYTES:
             raise InputError(
                 f"This circuit needs {needed / 2**30:.1f} GiB of working memory, and the limit is "
@@ -44,18 +47,16 @@ class Runner:
         n_passes = len(program.passes.forward)
         kept_bytes = min(KEPT_BYTES_PER_PASS * n_passes, MOST_KEPT_BYTES)
         self._most_kept = kept_bytes // self._dtype.itemsize
-        # Chunks depend on the circuit alone, so the count of threads cannot change a sum's order.
-        self._chunk_tiles = max(2, CHUNK_WORK // (n_passes * program.tile_vectors))
-        self._chunk_rows = self._chunk_tiles * program.lanes
+        self._most_tiles = max(2, CHUNK_WORK // (n_passes * program.tile_vectors))
         self._kernel = compiled(self._dtype, program.lanes)
 
     def values(self, rows: Floats, weights: Floats, states: Floats | None = None) -> Floats:
         values = np.empty((len(rows), self.program.n_columns), self._dtype)
         # Going forward, the kernel touches no gradient, so any array can hold their places.
-        self._sweep(self.program.forward, weights, None, (rows, rows, values, values), states)
+        self._sweep(self.program.forward, weights, weights, (rows, rows, values, values), states)
         return values
 
-    def step(self, rows: Floats, weights: Floats) -> tuple[Floats, Pullback]:
+    def step(self, rows: Floats, weights: Floats) -> tuple[Floats, FlatPullback]:
         """Values, and the map from their gradient to those of rows and weights."""
         size = -(-len(rows) // self.program.lanes) * self._tile_size + ALIGNMENT
         kept = [_borrow(size, self._dtype)] if size <= self._most_kept else []
@@ -65,12 +66,12 @@ class Runner:
             states = kept.pop() if kept else None
             code = self.program.both if states is None else self.program.backward
             grad_rows = np.zeros(rows.shape, self._dtype)
-            grads = np.zeros((-(-len(rows) // self._chunk_rows), len(weights)), self._dtype)
-            tables = (rows, grad_rows, np.empty_like(grad_values), grad_values)
-            self._sweep(code, weights, grads, tables, states)
+            grad_weights = np.zeros(weights.shape, self._dtype)
+            tables = (rows, grad_rows, np.empty(grad_values.shape, self._dtype), grad_values)
+            self._sweep(code, weights, grad_weights, tables, states)
             if states is not None:
                 _spare.append(states)
-            return grad_rows, grads[0] if len(grads) == 1 else grads.sum(axis=0)
+            return grad_rows, grad_weights
 
         return values, pullback
 
@@ -78,30 +79,54 @@ class Runner:
         self,
         code: Ints,
         weights: Floats,
-        grads: Floats | None,
+        grad_weights: Floats,
         tables: tuple[Floats, ...],
         states: Floats | None,
     ) -> None:
-        def run(chunks: range) -> None:
-            scratch = np.empty(self._scratch_size, self._dtype)
-            own = np.empty(self._tile_size + ALIGNMENT, self._dtype) if states is None else states
-            stride = 0 if states is None else self.program.tile_vectors
-            for chunk in chunks:
-                span = slice(chunk * self._chunk_rows, (chunk + 1) * self._chunk_rows)
-                self._kernel(
-                    *(code, self.program.constants, weights),
-                    weights if grads is None else grads[chunk],
-                    *(tables if n_chunks == 1 else [table[span] for table in tables]),
-                    *(scratch, own[span.start * stride :], stride),
-                )
+        """Run `code` on every row, in chunks and on threads if there are many."""
+        n_tiles = -(-len(tables[0]) // self.program.lanes)
+        if not n_tiles:
+            return
+        if n_tiles <= self._most_tiles:
+            self._call(code, weights, grad_weights, tables, states)
+            return
+        # A power of two of equal chunks, whatever the count of threads, so sums keep their order.
+        n_chunks = 1 << ((n_tiles - 1) // self._most_tiles).bit_length()
+        size = -(-n_tiles // n_chunks) * self.program.lanes
 
-        n_chunks = -(-len(tables[0]) // self._chunk_rows)
-        n_threads = min(n_chunks, torch.get_num_threads())
-        if n_threads <= 1:
-            run(range(n_chunks))
-        else:
-            shares = [range(first, n_chunks, n_threads) for first in range(n_threads)]
-            list(_pool(os.getpid(), torch.get_num_threads()).map(run, shares))
+        def run(start: int) -> Floats:
+            grad, chunk = np.zeros_like(weights), [t[start : start + size] for t in tables]
+            own = None if states is None else states[start * self.program.tile_vectors :]
+            self._call(code, weights, grad, chunk, own)
+            return grad
+
+        n_threads = torch.get_num_threads()
+        each = map if n_threads == 1 else _pool(os.getpid(), n_threads).map
+        for grad in each(run, range(0, len(tables[0]), size)):
+            if code is not self.program.forward:
+                grad_weights += grad
+
+    def _call(
+        self,
+        code: Ints,
+        weights: Floats,
+        grad_weights: Floats,
+        tables: Sequence[Floats],
+        states: Floats | None,
+    ) -> None:
+        scratch, stride = _working(self._working_size, self._dtype), self.program.tile_vectors
+        if states is None:  # Every tile then uses the same room, past the scratch.
+            states, stride = scratch[self._scratch_size :], 0
+        constants = self.program.constants
+        self._kernel(code, constants, weights, grad_weights, *tables, scratch, states, stride)
+
+
+def _working(size: int, dtype: np.dtype[Any]) -> Floats:
+    """This thread's working memory, kept from call to call."""
+    memory = getattr(_thread, dtype.char, None)
+    if memory is None or len(memory) < size:
+        setattr(_thread, dtype.char, memory := np.empty(size, dtype))
+    return memory
 
 
 @lru_cache(maxsize=1)

@@ -99,7 +99,8 @@ def _append(rotations: list[Rotation], new: Rotation) -> None:
 def turn_groups(turns: Sequence[Rotation]) -> Iterator[list[Rotation]]:
     """Sets of turns on different qubits that can share a pass. A controlled turn goes alone."""
     while turns:
-        group, skipped = [turns[0]], []
+        group = [turns[0]]
+        skipped: list[Rotation] = []
         room = 0 if turns[0].control else _group_size(len(turns))
         for turn in turns[1:]:
             fits = len(group) < room and not turn.control

@@ -13,7 +13,7 @@ from qverdict.arrays import Floats
 from qverdict.circuits.simulator.assembler import assemble
 from qverdict.circuits.simulator.kernel import vector_bytes
 from qverdict.circuits.simulator.readouts import Readouts, sample
-from qverdict.circuits.simulator.runner import Runner
+from qverdict.circuits.simulator.runner import FlatPullback, Runner
 from qverdict.circuits.simulator.tracer import Trace, Word
 
 Pullback = Callable[[Floats], tuple[Floats, list[Floats]]]
@@ -32,7 +32,9 @@ class Simulator:
     ) -> Tensor:
         """Readouts with gradients. With shots, the gradient is that of their expectation."""
         operands = self.operands(rows, weights)
-        if torch.is_grad_enabled() and any(operand.requires_grad for operand in operands):
+        if torch.is_grad_enabled() and (
+            rows.requires_grad or any(weight.requires_grad for weight in weights)
+        ):
             return _Adjoint.apply((self, shots, seed), *operands)
         table, *arrays = _arrays(operands)
         if shots:
@@ -47,21 +49,16 @@ class Simulator:
         self, rows: Floats, weights: Sequence[Floats], shots: int | None, seed: int | None
     ) -> tuple[Floats, Pullback]:
         table, flat = self._copies(rows, weights)
-        values, pullbacks = zip(*(r.step(table, flat) for r in self.runners), strict=True)
-        expected = (len(table), len(self.trace.observables))
+        step = self.runners[0].step if self.readouts.plain else self._mixed_step
+        values, flat_pullback = step(table, flat)
+        shape = values.shape
 
         def pullback(grad_values: Floats) -> tuple[Floats, list[Floats]]:
-            grad = np.array(grad_values, self.dtype, order="C").reshape(expected)
-            if self.readouts.plain:
-                grad_rows, grad_flat = pullbacks[0](grad)
-            else:
-                parts = zip(pullbacks, self.readouts.unmix(grad), strict=True)
-                grads = [back(part) for back, part in parts]
-                grad_rows, grad_flat = (np.sum(each, axis=0) for each in zip(*grads, strict=True))
+            grad = np.array(grad_values, self.dtype, order="C").reshape(shape)
+            grad_rows, grad_flat = flat_pullback(grad)
             return grad_rows, _split(grad_flat, weights)
 
-        outputs = self.sample(rows, weights, shots, seed) if shots else self.readouts.mix(values)
-        return outputs, pullback
+        return self.sample(rows, weights, shots, seed) if shots else values, pullback
 
     def sample(
         self, rows: Floats, weights: Sequence[Floats], shots: int, seed: int | None
@@ -92,13 +89,23 @@ class Simulator:
     def _exporter(self) -> Runner:
         return self._runner([], export=True)
 
+    def _mixed_step(self, table: Floats, flat: Floats) -> tuple[Floats, FlatPullback]:
+        values, pullbacks = zip(*(r.step(table, flat) for r in self.runners), strict=True)
+
+        def pullback(grad: Floats) -> tuple[Floats, Floats]:
+            parts = zip(pullbacks, self.readouts.unmix(grad), strict=True)
+            by_rows, by_weights = zip(*(back(part) for back, part in parts), strict=True)
+            return np.sum(by_rows, axis=0), np.sum(by_weights, axis=0)
+
+        return self.readouts.mix(values), pullback
+
     def _runner(self, words: Sequence[Word], export: bool) -> Runner:
         lanes = vector_bytes() // self.dtype.itemsize
         return Runner(assemble(self.trace, words, self.dtype, lanes, export))
 
     def _copies(self, rows: Floats, weights: Sequence[Floats]) -> tuple[Floats, Floats]:
         """Contiguous, and safe from an optimiser's step between the way there and the way back."""
-        flat = np.concatenate(weights or [[]], axis=None, dtype=self.dtype)
+        flat = np.concatenate(weights or [np.empty(0)], axis=None, dtype=self.dtype)
         return np.array(rows, self.dtype, order="C"), flat
 
 

@@ -104,8 +104,8 @@ def amplitudes(m: Machine, args: Integers) -> None:
         reals = (
             transpose([data.read(start) for start in starts]) if whole else [data.gather(starts)]
         )
-        for place, real in enumerate(reals):
-            state[(index + place) * 2] = real
+        for place, real in zip(_real_parts(m, index, whole), reals, strict=True):
+            state[place] = real
         largest.value = reduce(_larger, [*map(abs, reals), largest.value])
     blank = largest.value < 2.0 ** (-126 if m.code.itemsize == 4 else -1022)
     shrink = blank.choose(0, m.code.vector(1) / largest.value)

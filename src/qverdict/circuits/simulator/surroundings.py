@@ -40,7 +40,8 @@ def _attribute_names(function: Callable[..., Any]) -> Names:
 
 def _facts(root: Any, names: Names) -> tuple[Hashable, ...]:
     facts: list[Hashable] = []
-    waiting, seen = [root], {}
+    seen: dict[int, Any] = {}
+    waiting = [root]
     while waiting:
         if len(seen) > MOST_OBJECTS:  # A property can make a new object every time it is read.
             raise UntraceableError("it can reach too many outside values to watch")

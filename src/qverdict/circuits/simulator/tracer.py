@@ -1,6 +1,6 @@
 """From a PennyLane function to a fixed list of gates with symbolic angles."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -35,7 +35,7 @@ class Preamble:
 
     def __call__(self, rows: Tensor, weights: Sequence[Tensor]) -> list[Tensor]:
         """The rows with their further columns, then the weights and the further shared values."""
-        replay = torch.vmap(lambda row: self._replay(row, weights), out_dims=(0, None))
+        replay = torch.vmap(lambda row: self._replay(row, weights), out_dims=(0, None))  # type: ignore[arg-type]
         columns, shared = replay(rows)
         return [columns, *shared]
 
@@ -75,12 +75,14 @@ def trace(circuit: Circuit, dtype: torch.dtype) -> Trace:
     gates = [_gate(op, recorder, circuit) for op in ops]
     amplitudes = list(recorder.angles(state.data[0]).flat) if state else []
     used = {atom for gate in gates for angle in gate.angles for atom in angle.atoms}
-    used.update(atom for angle in amplitudes for atom in angle.atoms)
-    renumbered, preamble = _keep_used(recorder, used, len(weights), circuit.takes_batches)
+    columns = _columns(amplitudes)
+    renumbered, preamble = _keep_used(
+        recorder, used.union(columns), len(weights), circuit.takes_batches
+    )
     return Trace(
         circuit.wires,
         tuple(state.wires) if state else (),
-        _columns([_renumber(angle, renumbered) for angle in amplitudes]),
+        (renumbered(columns[0]).position, len(columns)) if state else (),
         [g._replace(angles=tuple(_renumber(a, renumbered) for a in g.angles)) for g in gates],
         [_observable(measurement, recorder) for measurement in tape.measurements],
         preamble,
@@ -106,36 +108,39 @@ def _observable(measurement: MeasurementProcess, recorder: Recorder) -> dict[Wor
     return {word: factor.constant for word, factor in factors.items()}
 
 
-def _columns(amplitudes: list[Angle]) -> tuple[int, ...]:
+def _columns(amplitudes: list[Angle]) -> list[Atom]:
     """The run of columns that a state is, less the zeros that pad it."""
     while amplitudes and not amplitudes[-1]:
         amplitudes.pop()
-    if not amplitudes:
-        return ()
-    first = min((atom.position for atom in amplitudes[0].atoms), default=0)
-    if any(a.terms != {(Atom(True, first + k),): 1.0} for k, a in enumerate(amplitudes)):
-        raise UntraceableError("its initial state is not one vector computed from the row")
-    return first, len(amplitudes)
+    atoms = [atom for angle in amplitudes for atom in angle.atoms]
+    for k, angle in enumerate(amplitudes):
+        if not atoms or angle.terms != {(Atom(True, atoms[0].position + k),): 1.0}:
+            raise UntraceableError("its initial state is not one vector computed from the row")
+    return atoms
 
 
 def _keep_used(
     recorder: Recorder, used: set[Atom], n_weights: int, takes_batches: bool
-) -> tuple[dict[Atom, Atom], Preamble | None]:
-    """Number the atoms afresh without the tensors that no gate reads, and keep the calls behind
-    the rest."""
-    renumbered: dict[Atom, Atom] = {}
+) -> tuple[Callable[[Atom], Atom], Preamble | None]:
+    """How to number the atoms without the tensors that no gate reads, and the calls behind the
+    rest."""
     kept: dict[bool, list[Slot]] = {True: [], False: []}
+    dropped: dict[bool, list[range]] = {True: [], False: []}
     for per_row, sources in recorder.sources.items():
-        count = 0
+        places = range(0)
         for source in sources:
-            atoms = [angle.atoms[0] for angle in source.angles.flat]
-            if source.slot.number > n_weights and used.isdisjoint(atoms):
-                continue
-            if source.tensor.is_complex():
+            places = range(places.stop, places.stop + source.tensor.numel())
+            if source.slot.number > n_weights and used.isdisjoint((per_row, k) for k in places):
+                dropped[per_row].append(places)
+            elif source.tensor.is_complex():
                 raise UntraceableError("it computes a state or an angle in complex numbers")
-            renumbered.update((atom, Atom(per_row, count + k)) for k, atom in enumerate(atoms))
-            count += len(atoms)
-            kept[per_row].append(source.slot)
+            else:
+                kept[per_row].append(source.slot)
+
+    def renumbered(atom: Atom) -> Atom:
+        gaps = sum(len(gap) for gap in dropped[atom.per_row] if gap.stop <= atom.position)
+        return Atom(atom.per_row, atom.position - gaps)
+
     calls = _behind([*kept[True], *kept[False]], recorder.calls)
     return renumbered, Preamble(calls, kept[True], kept[False], takes_batches) if calls else None
 
@@ -149,5 +154,5 @@ def _behind(slots: list[Slot], calls: list[Call]) -> list[Call]:
     return kept[::-1]
 
 
-def _renumber(angle: Angle, renumbered: dict[Atom, Atom]) -> Angle:
-    return Angle({tuple(map(renumbered.__getitem__, k)): v for k, v in angle.terms.items()})
+def _renumber(angle: Angle, renumbered: Callable[[Atom], Atom]) -> Angle:
+    return Angle({tuple(map(renumbered, k)): v for k, v in angle.terms.items()})
