@@ -140,7 +140,7 @@ def test_a_stored_run_predicts_raw_rows(study, model):
 
 def test_no_noise_and_no_shift_change_nothing(study):
     clean = study.table("summary.csv").set_index(["dataset", "model"])["mcc_mean"]
-    noise = study.table("noise.csv").set_index(["noise_level", "dataset", "model"])
+    noise = study.table("noise.csv").set_index(["noise_level", "dataset", "model"]).sort_index()
     assert noise.loc[0.0, "hybrid_mcc_mean"].to_dict() == clean[noise.loc[0.0].index].to_dict()
     assert (noise.loc[0.3, "hybrid_mcc_mean"] != noise.loc[0.0, "hybrid_mcc_mean"]).any()
     shifts = study.table("shifts.csv").set_index(["kind", "strength", "dataset", "model"])["mcc"]

@@ -4,6 +4,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
+from qverdict.errors import suggestion
 from qverdict.study.base import Count, Name, Real, Settings
 
 _BUILT_IN_CIRCUIT = ("encoding_type", "embedding_rotation", "entangler", "readout")
@@ -102,3 +103,24 @@ Model = Annotated[
     Serial | Parallel | Control | Separable | Frozen | Logistic | Boosting | Sklearn,
     Field(discriminator="kind"),
 ]
+
+
+def with_controls(models: dict[str, Any]) -> dict[str, Any]:
+    """The models, with a control added for each hybrid that has none."""
+    hybrids = [name for name, model in models.items() if isinstance(model, HybridOptions)]
+    for name, model in models.items():
+        if isinstance(model, Derived) and model.of not in hybrids:
+            advice = suggestion(model.of, hybrids) if hybrids else "Add {kind: serial}."
+            raise ValueError(f'{name} has of: "{model.of}", which is no hybrid. {advice}')
+    if not models:
+        raise ValueError("name at least one model, or leave models out.")
+    complete = dict(models)
+    for hybrid in hybrids:
+        controls = [n for n, m in models.items() if isinstance(m, Control) and m.of == hybrid]
+        if len(controls) > 1:
+            raise ValueError(f"{hybrid} has the controls {' and '.join(controls)}. Keep one.")
+        if not controls:
+            if (name := f"{hybrid}_control") in models:
+                raise ValueError(f"{name} is the name of {hybrid}'s control. Rename it.")
+            complete[name] = Control(kind="control", of=hybrid)
+    return complete

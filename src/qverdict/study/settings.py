@@ -6,7 +6,15 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from qverdict.errors import suggestion
 from qverdict.study.base import Count, Name, Real, Settings, refuse_case_clash
-from qverdict.study.models import Control, Derived, HybridOptions, Model, Serial, Sklearn
+from qverdict.study.models import (
+    Control,
+    Derived,
+    HybridOptions,
+    Model,
+    Serial,
+    Sklearn,
+    with_controls,
+)
 from qverdict.study.protocol import CrossEntropy, Focal, Protocol
 from qverdict.study.streams import Streams
 
@@ -113,23 +121,7 @@ class Study(Protocol):
     @field_validator("models")
     @classmethod
     def _give_each_hybrid_one_control(cls, models: dict[str, Any]) -> dict[str, Any]:
-        hybrids = [name for name, model in models.items() if isinstance(model, HybridOptions)]
-        for name, model in models.items():
-            if isinstance(model, Derived) and model.of not in hybrids:
-                advice = suggestion(model.of, hybrids) if hybrids else "Add {kind: serial}."
-                raise ValueError(f'{name} has of: "{model.of}", which is no hybrid. {advice}')
-        if not models:
-            raise ValueError("name at least one model, or leave models out.")
-        complete = dict(models)
-        for hybrid in hybrids:
-            controls = [n for n, m in models.items() if isinstance(m, Control) and m.of == hybrid]
-            if len(controls) > 1:
-                raise ValueError(f"{hybrid} has the controls {' and '.join(controls)}. Keep one.")
-            if not controls:
-                if (name := f"{hybrid}_control") in models:
-                    raise ValueError(f"{name} is the name of {hybrid}'s control. Rename it.")
-                complete[name] = Control(kind="control", of=hybrid)
-        return complete
+        return with_controls(models)
 
     @model_validator(mode="after")
     def _check_references(self) -> Self:

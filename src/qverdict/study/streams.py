@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from qverdict.study.base import Count, Name, Real, Settings, Whole, refuse_case_clash
-from qverdict.study.models import Control, Derived, Frozen, HybridOptions, Separable
+from qverdict.study.models import Control, Derived, Frozen, HybridOptions, Separable, with_controls
 
 _Listed = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
 Natural = Annotated[Whole, Field(ge=0)]
@@ -116,9 +116,7 @@ class Streams(Evaluation):
     @field_validator("models")
     @classmethod
     def _add_controls_and_baseline(cls, models: dict[str, Any]) -> dict[str, Any]:
-        from qverdict.study.settings import Study  # which imports this module
-
-        complete = Study._give_each_hybrid_one_control(models)
+        complete = with_controls(models)
         if not any(isinstance(model, NoChange) for model in models.values()):
             if BASELINE in models:
                 raise ValueError(f"{BASELINE} is the name of the baseline. Rename this model.")

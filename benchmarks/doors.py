@@ -1,0 +1,65 @@
+"""The same small and large table through each way in, on one core.
+
+The share of each time that is training shows what the door itself costs.
+"""
+
+import tempfile
+import time
+from pathlib import Path
+
+from benchmarks.harness import SMOKE, best_seconds, table, use_cores
+from benchmarks.study import seconds
+
+SIZES = [(300, 5)] if SMOKE else [(700, 12), (60_000, 40)]
+FOLDS = 5
+
+
+def timed(work):
+    start = time.perf_counter()
+    return work(), time.perf_counter() - start
+
+
+def measure(row, n_rows, n_features, folder):
+    import pandas as pd
+    from sklearn.datasets import make_classification
+
+    from qverdict import FittedRun, HybridClassifier, run_benchmark
+
+    size = f"{n_rows:,} x {n_features}"
+    X, y = make_classification(n_rows, n_features, n_informative=3, weights=[0.9], random_state=1)
+    pd.DataFrame(X).add_prefix("x").assign(y=y).to_csv(folder / "table.csv", index=False)
+    HybridClassifier(max_epochs=1).fit(X[:200], y[:200])  # Loads the kernels.
+
+    result, took = timed(lambda: run_benchmark({"table": (X, y)}, n_splits=FOLDS, progress=False))
+    row("`run_benchmark`", size, took, sum(fold.train_seconds for fold in result.folds))
+    model, took = timed(lambda: HybridClassifier().fit(X, y))
+    row("`HybridClassifier.fit`", size, took, None)
+    row(
+        "`HybridClassifier.predict_proba`", size, best_seconds(lambda: model.predict_proba(X)), None
+    )
+
+    took = seconds("qverdict", "run", "table.csv", "--target", "y", "--cores", "1", folder=folder)
+    runs = next(folder.rglob("runs.parquet"))
+    row("`qverdict run`, with its report", size, took, pd.read_parquet(runs)["train_seconds"].sum())
+    run = runs.parent / "runs/table/0/hybrid/0"
+    row(
+        "`qverdict predict`",
+        size,
+        seconds("qverdict", "predict", run, "table.csv", folder=folder),
+        None,
+    )
+    frame = pd.read_csv(folder / "table.csv")
+    row(
+        "`FittedRun.load` and `predict`",
+        size,
+        best_seconds(lambda: FittedRun.load(run).predict(frame)),
+        None,
+    )
+
+
+if __name__ == "__main__":
+    use_cores(1)
+    row = table("door", "table", "seconds", "of which training")
+    for n_rows, n_features in SIZES:
+        with tempfile.TemporaryDirectory() as folder:
+            measure(row, n_rows, n_features, Path(folder))
