@@ -1,0 +1,108 @@
+"""Progress over epochs, and over the instances of a stream."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import zip_longest
+from statistics import median
+
+import numpy as np
+import pandas as pd
+
+from qverdict.arrays import Floats
+from qverdict.report.drawing.axes import Axis, Plot
+from qverdict.report.drawing.marks import Figure, Panel, Point, Style, styles
+from qverdict.report.results import Results
+
+# The first of each task is the one that ranks the models.
+STREAM_METRICS = {
+    "classification": {
+        "accuracy": "accuracy",
+        "f1": "macro F1",
+        "mcc": "MCC",
+        "kappa": "kappa",
+        "kappa_temporal": "temporal kappa",
+    },
+    "regression": {"r2": "R²", "mae": "MAE", "rmse": "RMSE"},
+}
+# These have no lower bound, and one early window would flatten the rest of the curve.
+_FLOORS = {"r2": -1.0, "kappa_temporal": -1.0}
+_MOST_POINTS = 120
+
+
+def epochs(results: Results) -> Iterator[Figure]:
+    looks = styles(list(results.study.models))
+    trained = {model: looks[model] for _, model in results.histories}
+    for name, column, label, folded in (
+        ("learning", "validation_mcc", "validation MCC", None),
+        ("learning_loss", "train_loss", "training loss", "Training loss"),
+    ):
+        curves: dict[str, dict[str, list[Point]]] = {}
+        for (dataset, model), runs in results.histories.items():
+            curves.setdefault(dataset, {})[model] = median_curve([run[column] for run in runs])
+        if curves:
+            yield Figure(
+                name,
+                f"Median {label} over {len(results.curve_folds)} folds, with the first seed. "
+                "A line ends once most of its runs have stopped.",
+                [_by_epoch(dataset, each, label, looks) for dataset, each in curves.items()],
+                trained,
+                folded,
+            )
+
+
+def median_curve(runs: Sequence[Sequence[float]]) -> list[Point]:
+    going = ([value for value in epoch if value is not None] for epoch in zip_longest(*runs))
+    return [(at, median(each)) for at, each in enumerate(going, 1) if 2 * len(each) >= len(runs)]
+
+
+def _by_epoch(
+    title: str, curves: Mapping[str, list[Point]], label: str, looks: Mapping[str, Style]
+) -> Panel:
+    x = Axis.around("epoch", [0, max(4, *map(len, curves.values()))])
+    y = Axis.around(label, (value for curve in curves.values() for _, value in curve), 1e-3)
+    plot = Plot(title, x, y)
+    for at, (model, curve) in reversed(list(enumerate(curves.items()))):
+        plot.series(curve, looks[model], stagger=at)
+    return plot
+
+
+def streams(results: Results) -> Iterator[Figure]:
+    section, curves = results.study.streams, results.stream_curves
+    if section is None or curves.empty:
+        return
+    looks, by_metric = styles(list(section.models)), dict(list(curves.groupby("metric")))
+    for at, (metric, label) in enumerate(STREAM_METRICS[section.task].items()):
+        table, floor = by_metric[metric], _FLOORS.get(metric, -np.inf)
+        caption = f"Test-then-train {label} in windows of {section.window_size:,} instances."
+        if (n_seeds := len(section.run_seeds)) > 1:
+            caption += f" Mean of {n_seeds} seeds; the band is one standard deviation."
+        if table.groupby(["dataset", "model"]).size().max() > _MOST_POINTS:
+            caption += " On long streams, each point averages neighbouring windows."
+        if (table["mean"] < floor).any():
+            caption += f" Values under \N{MINUS SIGN}{-floor:g} are drawn at the lower edge."
+        datasets = table.groupby("dataset", sort=False)
+        panels = [_by_instance(str(name), rows, label, floor, looks) for name, rows in datasets]
+        yield Figure(f"stream_{metric}", caption, panels, looks, f"By {label}" if at else None)
+
+
+def _by_instance(
+    title: str, rows: pd.DataFrame, label: str, floor: float, looks: Mapping[str, Style]
+) -> Panel:
+    curves = {str(model): _thinned(each) for model, each in rows.groupby("model", sort=False)}
+    means = np.concatenate([mean for _, mean, _ in curves.values()])
+    x = Axis.around("instances", [0, rows["instances"].max()])
+    plot = Plot(title, x, Axis.around(label, np.maximum(means, floor), 1e-3))
+    for model, (ends, mean, std) in curves.items():
+        lower, upper = (zip(ends, edge, strict=True) for edge in (mean - std, mean + std))
+        plot.band(lower, upper, looks[model].colour)
+    for at, (model, (ends, mean, _)) in reversed(list(enumerate(curves.items()))):
+        plot.series(zip(ends, mean, strict=True), looks[model], stagger=at)
+    return plot
+
+
+def _thinned(curve: pd.DataFrame) -> Floats:
+    """Instances, means and deviations, with no more points than a panel can show."""
+    points = curve[["instances", "mean", "std"]].replace([np.inf, -np.inf], np.nan)
+    if len(points) > _MOST_POINTS:
+        buckets = points.groupby(np.arange(len(points)) * _MOST_POINTS // len(points))
+        points = buckets.agg({"instances": "max", "mean": "mean", "std": "mean"})
+    return points.to_numpy(float).T

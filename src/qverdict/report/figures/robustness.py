@@ -1,0 +1,122 @@
+"""Scores on a noisy device, with few shots, and on shifted data."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from qverdict.report.drawing.axes import Axis, Plot, Rows
+from qverdict.report.drawing.marks import (
+    COLOURS,
+    DASHED,
+    DOTTED,
+    GRID,
+    Figure,
+    Line,
+    Panel,
+    Style,
+    styles,
+)
+from qverdict.report.formats import listed
+from qverdict.report.results import Results, Row, grouped
+from qverdict.study.models import HybridOptions
+
+_SWEEP = {
+    "hybrid": Style(COLOURS[0]),
+    "hybrid, threshold chosen again": Style(COLOURS[0], dash=DOTTED, hollow=True),
+    "control": Style(COLOURS[1], None, DASHED),
+}
+_SWEPT = ("hybrid_mcc_mean", "hybrid_mcc_rethresholded_mean")
+_AGAIN = (
+    "The solid line keeps the threshold from training. The dotted one chooses it again on "
+    "validation rows under the same conditions, which tells lost information from a stale threshold."
+)
+
+
+def noise(results: Results) -> Iterator[Figure]:
+    study = results.study
+    if not (study.noise_levels and (rows := results.table("noise"))):
+        return
+    where = "after every gate" if study.noise_position == "all" else "once on each qubit, at the end"
+    channel = study.noise_channel.replace("_", " ")
+    caption = f"Mean test MCC with {channel} noise {where}, against the noise-free control. {_AGAIN}"
+    prepared = [
+        name
+        for name, model in study.models.items()
+        if isinstance(model, HybridOptions) and model.encoding_type == "amplitude"
+    ]
+    if prepared:
+        caption += (
+            f" Under amplitude encoding ({listed(prepared)}) the state preparation is noise-free. "
+            "On hardware it takes many gates, so this understates the harm."
+        )
+    panels = []
+    for (dataset, hybrid), swept in grouped(rows, "dataset", "model").items():
+        steps = {f"{row['noise_level']:g}": row for row in swept}
+        steps = {"0": _as_trained(results, dataset, hybrid)} | steps
+        panels.append(_sweep(results, swept[0], "noise level", steps))
+    yield Figure("noise", caption, panels, _SWEEP)
+
+
+def shots(results: Results) -> Iterator[Figure]:
+    if not (results.study.shots and (rows := results.table("shots"))):
+        return
+    panels = []
+    for (dataset, hybrid), swept in grouped(rows, "dataset", "model").items():
+        own = getattr(results.study.models[hybrid], "shots", None)
+        steps = {f"{row['shots']:,}": row for row in swept}
+        steps["as trained" if own else "exact"] = _as_trained(results, dataset, hybrid)
+        panels.append(_sweep(results, swept[0], "shots", steps))
+    caption = f"Mean test MCC when readouts are estimated from a finite number of shots. {_AGAIN}"
+    yield Figure("shots", caption, panels, _SWEEP)
+
+
+def _as_trained(results: Results, dataset: str, hybrid: str) -> Row:
+    return dict.fromkeys(_SWEPT, results.finished[dataset, hybrid]["mcc_mean"])
+
+
+def _sweep(results: Results, first: Row, label: str, steps: dict[str, Row]) -> Panel:
+    several = len(results.study.controls) > 1
+    title = f"{first['dataset']}: {first['model']}" if several else first["dataset"]
+    kept, again = ([row[column] for row in steps.values()] for column in _SWEPT)
+    x, control = Axis.steps(label, list(steps)), first["control_mcc_mean"]
+    plot = Plot(title, x, Axis.around("test MCC", [*kept, *again, control], 0.1))
+    kept_style, again_style, control_style = _SWEEP.values()
+    plot.series([(x.low, control), (x.high, control)], control_style)
+    plot.series(enumerate(again), again_style)
+    plot.series(enumerate(kept), kept_style)
+    return plot
+
+
+def shifts(results: Results) -> Iterator[Figure]:
+    if not (results.study.shifts and (rows := results.table("shifts"))):
+        return
+    looks, datasets = styles(list(results.study.models), lines=False), grouped(rows, "dataset")
+    yield Figure(
+        "shifts",
+        "Mean test MCC when the test rows are shifted, in the same way for every model. "
+        "Nothing is retrained, and thresholds stay as they were.",
+        [_shifted(name, each, "mcc", "test MCC", looks) for name, each in datasets.items()],
+        looks,
+    )
+    yield Figure(
+        "shifts_brier",
+        "Brier score of calibrated probabilities when the test rows are shifted. Lower is better.",
+        [_shifted(name, each, "brier", "Brier score", looks) for name, each in datasets.items()],
+        looks,
+        folded="Probabilities under the same shifts",
+    )
+
+
+def _shifted(
+    dataset: str, rows: Sequence[Row], metric: str, label: str, looks: dict[str, Style]
+) -> Panel:
+    by_shift, step = grouped(rows, "kind", "strength"), 5 if len(looks) < 6 else 4
+    names = ["no shift" if kind == "none" else f"{kind} {size:g}" for kind, size in by_shift]
+    axis = Axis.around(label, (row[metric] for row in rows))
+    chart = Rows(dataset, axis, names, pitch := 12 + step * len(looks))
+    offsets = {name: step * (at - (len(looks) - 1) / 2) for at, name in enumerate(looks)}
+    for shifted, y in zip(by_shift.values(), chart.middles, strict=True):
+        chart.add(Line([(chart.left, y - pitch / 2), (chart.right, y - pitch / 2)], GRID))
+        for row in (row for row in shifted if math.isfinite(row[metric])):
+            dot = chart.x(row[metric]), y + offsets[row["model"]]
+            chart.add(*looks[row["model"]].marks([], [dot], 3))
+    return chart

@@ -1,0 +1,55 @@
+"""Numbers and lists as a reader wants them."""
+
+import math
+import re
+from collections.abc import Iterable
+from typing import Any
+
+MINUS = "\N{MINUS SIGN}"
+NOTHING = "\N{EN DASH}"
+
+
+def known(value: Any) -> bool:
+    return value is not None and not (isinstance(value, float) and math.isnan(value))
+
+
+def number(value: Any, style: str = ".3f") -> str:
+    if not known(value):
+        return NOTHING
+    diverged = style == ".3f" and abs(value) >= 1e6
+    return format(value, ".3g" if diverged else style).replace("-", MINUS)
+
+
+def whole(value: Any) -> str:
+    return number(value, ",.0f")
+
+
+def p_value(value: Any) -> str:
+    return "< 0.001" if known(value) and value < 0.001 else number(value)
+
+
+def p_is(value: Any) -> str:
+    text = p_value(value)
+    return f"p {text}" if text.startswith("<") else f"p = {text}"
+
+
+def spread(mean: Any, std: Any) -> str:
+    return f"{number(mean)} ± {number(std)}" if known(mean) and known(std) else number(mean)
+
+
+def interval(low: Any, high: Any, style: str = "+.3f") -> str:
+    return f"{number(low, style)} to {number(high, style)}" if known(low) else NOTHING
+
+
+def true_minus(sentence: str) -> str:
+    """For sentences of numbers only: a hyphen would let a line break after the sign."""
+    return re.sub(r"-(?=\d)", MINUS, sentence)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def listed(items: Iterable[object]) -> str:
+    *most, last = map(str, items)
+    return f"{', '.join(most)} and {last}" if most else last

@@ -1,0 +1,165 @@
+"""What the report says in sentences, short of the methods."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from qverdict.findings.wording import explain, threshold_caution
+from qverdict.report.formats import counted, known, listed, p_is, p_value, true_minus
+from qverdict.report.results import Results, Row, grouped
+
+_RELATIONS = {
+    "better": "is better than",
+    "worse": "is worse than",
+    "equivalent": "is equivalent to",
+}
+
+
+@dataclass
+class Answer:
+    """One hybrid against one other model."""
+
+    headline: str
+    lines: list[tuple[str, str, str]]
+    """A dataset, its verdict, and the rest of the sentence."""
+    across: str | None
+
+
+def answers(results: Results, matched: bool) -> list[Answer]:
+    """Against the matched controls, or else against all the other models."""
+    study = results.study
+    return [
+        Answer(
+            _headline(model, f"its matched control ({other})" if matched else other, rows),
+            [
+                (
+                    row["dataset"],
+                    row["verdict"] or "no verdict",
+                    true_minus(explain(row, study.equivalence_margin)),
+                )
+                for row in rows
+            ],
+            _across(results.record["cross_dataset"]["hybrids"][model]) if matched else None,
+        )
+        for (model, other), rows in grouped(results.comparisons, "model", "against").items()
+        if (study.controls[model] == other) == matched
+    ]
+
+
+def _headline(model: str, other: str, rows: Sequence[Row]) -> str:
+    counts = Counter(row["verdict"] for row in rows)
+    if len(counts) == 1:
+        (verdict,) = counts
+        where = rows[0]["dataset"] if len(rows) == 1 else f"all {len(rows)} datasets"
+        where = "both datasets" if len(rows) == 2 else where
+        if verdict in _RELATIONS:
+            return f"On {where}, {model} {_RELATIONS[verdict]} {other}."
+        outcome = "is inconclusive" if verdict else "has no verdict"
+        return f"On {where}, the comparison of {model} with {other} {outcome}."
+    words = {word: word for word in (*_RELATIONS, "inconclusive")} | {None: "without a verdict"}
+    parts = [f"{text} on {counts[word]}" for word, text in words.items() if counts[word]]
+    return f"Against {other}, {model} is {listed(parts)} of {len(rows)} datasets."
+
+
+def _across(test: Row | None) -> str | None:
+    if not test or not test["n_pairs"]:
+        return None
+    lean = test["rank_biserial"]
+    side = "the hybrid" if lean > 0 else "the control" if lean < 0 else "neither model"
+    return (
+        f"Across the {test['n_datasets']} datasets, the ranks of the differences lean to {side}: "
+        f"two-sided Wilcoxon {p_is(test['wilcoxon_p'])} "
+        f"(the smallest possible is {p_value(test['wilcoxon_min_p'])})."
+    )
+
+
+def failures(results: Results) -> Iterator[str]:
+    study, layout = results.study, results.layout
+    if study.datasets and not results.summary:
+        yield f"The summary did not finish; see {layout.log('summary')}"
+    failed = (row for row in results.summary if row["status"] != "ok")
+    for (dataset, log), rows in grouped(failed, "dataset", "log").items():
+        yield f"{dataset}: {listed(row['model'] for row in rows)} did not finish; see {log}"
+    if study.streams and not results.stream_runs:
+        yield f"The streams did not finish; see {layout.log('streams')}"
+    failed = (run for run in results.stream_runs if known(run["error"]))
+    for (stream, model), runs in grouped(failed, "dataset", "framework").items():
+        yield f"{stream}: {model} did not finish. {runs[0]['error'].strip().splitlines()[-1]}"
+    if results.finished:
+        yield from _unscored(results)
+
+
+def _unscored(results: Results) -> Iterator[str]:
+    """Training can succeed and a later question fail, which would only leave a gap in a figure."""
+    study = results.study
+    paired = [cell for cell in results.finished if (cell[0], study.controls.get(cell[1])) in results.finished]
+    for table, step, expected in (
+        ("noise", "noise", paired if study.noise_levels else []),
+        ("shots", "shots", paired if study.shots else []),
+        ("cost", "probe", results.finished),
+        ("calibration", "calibrate", results.finished),
+    ):
+        found = grouped(results.table(table), "dataset", "model")
+        if missing := dict.fromkeys(cell[0] for cell in expected if cell not in found):
+            logs = results.layout.path(f"logs/{step}")
+            yield f"{listed(missing)}: some {table} results are missing; see {logs}"
+
+
+def cautions(results: Results) -> Iterator[str]:
+    for dataset, runs in grouped(results.record["metrics"], "dataset").items():
+        yield from threshold_caution(dataset, min(run["n_validation_positives"] for run in runs))
+
+
+def under_noise(results: Results) -> Iterator[str]:
+    rows = results.table("noise_summary") if results.study.noise_levels else []
+    for hybrid, each in grouped(rows, "model").items():
+        ahead = [row for row in each if row["better_noiseless"]]
+        test = "By a one-sided Wilcoxon test over folds, which is more lenient than the verdict"
+        if not ahead:
+            yield f"{test}, {hybrid} is nowhere ahead of its control even without noise."
+            continue
+        fates = [
+            f"{row['dataset']} (lost at {row['lost_at']:g})"
+            if known(row["lost_at"])
+            else f"{row['dataset']} (kept at every level)"
+            for row in ahead
+        ]
+        yield f"{test}, {hybrid} leads its control without noise on {listed(fates)}."
+
+
+def provenance(results: Results) -> dict[str, list[str]]:
+    """For each dataset that could be read, where it is from and what was done to it."""
+    runs = grouped(results.record["metrics"], "dataset")
+    return {
+        name: list(_handling(profile, runs.get(name, []), results.study.duplicates == "group"))
+        for name, profile in results.record["datasets"].items()
+        if profile
+    }
+
+
+def _handling(profile: Row, runs: Sequence[Row], keep_duplicates_together: bool) -> Iterator[str]:
+    rows, positives = profile["n_samples"], profile["n_positives"]
+    yield f"From {profile['source']}: {counted(rows, 'row')}, {counted(profile['n_features'], 'feature')}."
+    yield (
+        f"The target is “{profile['target']}”, and its positive class “{profile['positive_label']}” "
+        f"has {counted(positives, 'row')} ({positives / rows:.1%})."
+    )
+    if duplicates := profile["n_duplicates"]:
+        fate = "stay on one side of every split" if keep_duplicates_together else "may be split"
+        yield f"Identical rows ({counted(duplicates, 'repeat')}) {fate}."
+    if profile["group"] is not None:
+        yield f"The {profile['n_groups']:,} groups of “{profile['group']}” are never split."
+    asked = [name for name, why in profile["dropped_columns"].items() if why == "listed under drop"]
+    for label, names in (
+        ("Dropped as asked", asked),
+        ("One-hot encoded", profile["categorical"]),
+        ("Read as missing", profile["missing_markers"]),
+    ):
+        if names:
+            more = [f"{len(names) - 20:,} more"] * (len(names) > 20)
+            yield f"{label}: {listed([*(f'“{name}”' for name in names[:20]), *more])}."
+    yield from profile["notes"]
+    if synthetic := round(sum(run["n_synthetic"] for run in runs) / max(len(runs), 1)):
+        yield f"Oversampling added about {counted(synthetic, 'training row')} to each fold."
+    if profile["credit"]:
+        yield f"Credit: {profile['credit']}"

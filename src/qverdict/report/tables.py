@@ -1,0 +1,210 @@
+"""The report's tables, as text that is ready to show."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from operator import itemgetter
+from statistics import fmean
+
+import numpy as np
+
+from qverdict.report.figures.learning import STREAM_METRICS
+from qverdict.report.formats import NOTHING, interval, known, number, p_value, spread, whole
+from qverdict.report.results import Results, Row, grouped
+
+Columns = Mapping[str, Callable[[Row], str]]
+
+
+@dataclass
+class Table:
+    name: str
+    caption: str
+    headings: list[str]
+    groups: dict[str, list[list[str]]]
+    """The rows of each dataset. The first cell of a row names it."""
+    folded: str | None = None
+    """A heading under which the page keeps the table until it is asked for."""
+
+    @property
+    def n_rows(self) -> int:
+        return sum(map(len, self.groups.values()))
+
+
+def _table(
+    name: str, caption: str, rows: Iterable[Row], columns: Columns, folded: str | None = None
+) -> Iterator[Table]:
+    groups = {
+        dataset: [[cell(row) for cell in columns.values()] for row in each]
+        for dataset, each in grouped(rows, "dataset").items()
+    }
+    if groups:
+        yield Table(name, caption, list(columns), groups, folded)
+
+
+def _of(key: str, style: str = ".3f") -> Callable[[Row], str]:
+    return lambda row: number(row.get(key), style)
+
+
+def _with_interval(key: str, style: str = ".3f") -> Callable[[Row], str]:
+    return lambda row: (
+        f"{number(row[key], style)} ({interval(row[f'{key}_low'], row[f'{key}_high'], style)})"
+    )
+
+
+_MODEL: Columns = {"model": lambda row: row["model"]}
+_PAIR: Columns = {"models": lambda row: f"{row['model']} \N{MINUS SIGN} {row['against']}"}
+
+
+def summary(results: Results) -> Iterator[Table]:
+    controls = results.study.controls
+    verdicts = {
+        (row["dataset"], row["model"]): row["verdict"]
+        for row in results.comparisons
+        if controls[row["model"]] == row["against"]
+    }
+    columns: Columns = {
+        **_MODEL,
+        "MCC": lambda r: spread(r["mcc_mean"], r["mcc_std"]) if r["status"] == "ok" else "ERROR",
+        "verdict": lambda row: verdicts.get((row["dataset"], row["model"])) or "",
+        "ROC AUC": _of("roc_auc_mean"),
+        "AP": _of("average_precision_mean"),
+        "parameters": _of("n_parameters", ",.0f"),
+        "live": _of("n_live_parameters", ",.0f"),
+    }
+    caption = (
+        f"Test scores over {len(results.study.folds)} folds: MCC as mean ± standard deviation, "
+        "ROC AUC and average precision (AP). Live parameters are those that can move the output."
+        + " A verdict sets a hybrid against its matched control." * bool(controls)
+    )
+    shown = {name: cell for name, cell in columns.items() if controls or name != "verdict"}
+    return _table("summary", caption, results.summary, shown)
+
+
+def comparisons(results: Results) -> Iterator[Table]:
+    study = results.study
+
+    def wilcoxon(row: Row) -> str:
+        own = results.finished.get((row["dataset"], row["model"]), {})
+        matched = study.controls[row["model"]] == row["against"]
+        return p_value(own.get("wilcoxon_p_holm") if matched else None)
+
+    columns: Columns = {
+        **_PAIR,
+        "difference": _of("difference", "+.3f"),
+        f"{1 - 2 * study.alpha:.0%} interval": lambda row: interval(row["ci_low"], row["ci_high"]),
+        "verdict": lambda row: row["verdict"] or "ERROR",
+        "p": lambda row: p_value(row["p"]),
+        "Holm p": lambda row: p_value(row["p_holm"]),
+        "Wilcoxon Holm p": wilcoxon,
+    }
+    caption = (
+        "Verdicts rest on the corrected t-test and its Holm-adjusted p. Folds share training rows, "
+        "so the Wilcoxon test over folds overstates the evidence; it is given for comparison."
+    )
+    return _table("comparisons", caption, results.comparisons, columns, "Every comparison")
+
+
+def calibration(results: Results) -> Iterator[Table]:
+    rows = [
+        {row["method"]: row["brier"] for row in each} | grouped(each, "method")["platt"][0]
+        for each in grouped(results.table("calibration"), "dataset", "model").values()
+    ]
+    caveat = "Intervals are 95% bootstrap ones over test rows, and leave out the variance of training."
+    columns: Columns = {
+        **_MODEL,
+        "Brier, Platt": _with_interval("brier", ".4f"),
+        "temperature": _of("temperature", ".4f"),
+        "raw": _of("raw", ".4f"),
+        "base rate": _of("base_rate", ".4f"),
+        "NLL, Platt": _of("nll"),
+        "ECE, Platt": _of("ece"),
+    }
+    caption = (
+        "Brier score after Platt scaling, after temperature scaling, as trained, and of always "
+        f"predicting the base rate. Lower is better. {caveat}"
+    )
+    yield from _table("calibration", caption, rows, columns, "Calibration in numbers")
+    gaps = [row for row in results.table("calibration_differences") if row["method"] == "platt"]
+    columns = {
+        **_PAIR,
+        "ROC AUC": _with_interval("roc_auc", "+.3f"),
+        "AP": _with_interval("average_precision", "+.3f"),
+        "Brier": _with_interval("brier", "+.4f"),
+    }
+    caption = f"Paired differences after Platt scaling. {caveat}"
+    yield from _table("calibration_differences", caption, gaps, columns, "Hybrid minus control")
+
+
+def constraints(results: Results) -> Iterator[Table]:
+    columns: Columns = {
+        **_MODEL,
+        "constraint": lambda row: row["constraint"],
+        "rows violating": _of("violation_rate", ".1%"),
+        "mean size": _of("mean_violation", ".4f"),
+        "largest": _of("max_violation", ".4f"),
+    }
+    caption = "How often test rows break each declared constraint, and by how much probability."
+    rows = results.table("constraints") if results.study.constraints else []
+    return _table("constraints", caption, rows, columns)
+
+
+def cost(results: Results) -> Iterator[Table]:
+    rows = results.table("cost")
+    circuit: Columns = {
+        **_MODEL,
+        "qubits": _of("n_qubits", ",.0f"),
+        "depth": _of("depth", ",.0f"),
+        "1-qubit gates": lambda row: _gates(row, "one"),
+        "2-qubit gates": lambda row: _gates(row, "two"),
+        "circuits on hardware": _of("hardware_executions", ",.0f"),
+        "gradient variance": _of("gradient_variance", "#.2g"),
+        "entanglement": _of("meyer_wallach", ".2f"),
+    }
+    caption = (
+        "Gates are counted as encoding + trainable part. Circuits on hardware are those that one "
+        "training run would take with parameter-shift gradients, each with all its shots. Gradient "
+        "variance is at initialisation; entanglement is Meyer and Wallach's, from 0 to 1, once trained."
+    )
+    yield from _table("circuit_cost", caption, (r for r in rows if known(r["n_qubits"])), circuit)
+    times: Columns = {
+        **_MODEL,
+        "parameters": _of("n_parameters", ",.0f"),
+        "live": _of("n_live_parameters", ",.0f"),
+        "training, s a run": _of("train_seconds_per_run", ",.2f"),
+        "inference, µs a row": lambda row: number(1e6 * row["inference_seconds_per_row"], ",.1f"),
+    }
+    caption = "Wall time on the machine that ran the study, with other jobs beside it."
+    yield from _table("cost", caption, rows, times, "Size and time of every model")
+
+
+def _gates(row: Row, size: str) -> str:
+    return " + ".join(whole(row[f"{part}_{size}_qubit_gates"]) for part in ("encoding", "trainable"))
+
+
+def streams(results: Results) -> Iterator[Table]:
+    if (section := results.study.streams) is None:
+        return
+    cells = []
+    for (dataset, model), runs in grouped(results.stream_runs, "dataset", "framework").items():
+        good = [run for run in runs if not known(run["error"])]
+        shares = [run["n_scored"] / max(run["n_samples"], 1) for run in good]
+        failed = f" + {len(runs) - len(good)} ERROR" * (len(good) < len(runs))
+        cells.append(
+            {"dataset": dataset, "model": model, "runs": f"{len(good)}{failed}"}
+            | {name: _over_runs(good, name) for name in STREAM_METRICS[section.task]}
+            | {"scored": number(fmean(shares), ".1%") if good else NOTHING}
+        )
+    keys = {"model": "model"} | STREAM_METRICS[section.task] | {"scored": "scored", "runs": "runs"}
+    columns: Columns = {label: itemgetter(key) for key, label in keys.items()}
+    seeds = ", as mean ± standard deviation over seeds" * (len(section.run_seeds) > 1)
+    caption = (
+        f"Scores over each whole stream{seeds}. An instance on which a model abstains is not "
+        "scored, so compare only models that scored a like share."
+    )
+    yield from _table("streams", caption, cells, columns)
+
+
+def _over_runs(runs: Sequence[Row], metric: str) -> str:
+    values = [run[metric] for run in runs if known(run[metric])]
+    if not values:
+        return NOTHING
+    return spread(fmean(values), np.std(values, ddof=1) if len(values) > 1 else None)
