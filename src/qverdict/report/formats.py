@@ -30,7 +30,7 @@ def p_value(value: Any) -> str:
 
 def p_is(value: Any) -> str:
     text = p_value(value)
-    return f"p {text}" if text.startswith("<") else f"p = {text}"
+    return f"p {'' if text.startswith('<') else '= '}{text}".replace(" ", "\N{NO-BREAK SPACE}")
 
 
 def spread(mean: Any, std: Any) -> str:

@@ -95,7 +95,11 @@ def _training(study: Study) -> Iterator[str]:
         loss = "binary cross-entropy"
         if isinstance(focal := study.loss, Focal):
             loss = f"focal loss (Lin et al., 2017; alpha {focal.alpha:g}, gamma {focal.gamma:g})"
-        stop = f", stopping after {counted(study.patience, 'epoch')} without a gain" if study.patience else ""
+        stop = (
+            f", stopping after {counted(study.patience, 'epoch')} without a gain"
+            if study.patience
+            else ""
+        )
         yield (
             f"Networks minimised {loss} with Adam (learning rate {study.lr:g}, batches of "
             f"{study.batch_size:,}) for up to {counted(study.max_epochs, 'epoch')}{stop}, and kept "
@@ -125,14 +129,15 @@ def _tests(study: Study) -> str:
         "datasets of each pair of models. Failing a difference, two models were called equivalent "
         f"if two one-sided tests, corrected alike, put them within {study.equivalence_margin:g} "
         "of each other and both scored reliably above zero; otherwise the result is inconclusive."
-        + " Tests across datasets follow Demšar (2006)." * (len(study.datasets) > 1)
+        + " Tests across datasets follow Demšar (2006)."
+        * (len(study.datasets) > 1)
     )
 
 
 def _streams(section: Streams) -> Iterator[str]:
     yield (
-        f"On {counted(len(section.sources), 'stream')} ({section.task}), each model predicted every "
-        f"instance before learning from it, with {counted(len(section.run_seeds), 'seed')}."
+        f"On {counted(len(section.sources), 'stream')} ({section.task}), each model predicted "
+        f"every instance before learning from it, with {counted(len(section.run_seeds), 'seed')}."
     )
     if section.max_samples:
         yield f"Streams were cut at {counted(section.max_samples, 'instance')}."

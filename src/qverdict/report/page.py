@@ -18,7 +18,7 @@ from qverdict.report.results import Results
 # Each yields figures, tables or paragraphs. A section to which none yields anything is absent.
 SECTIONS = {
     "Differences": (scores.differences, tables.comparisons),
-    "Scores": (tables.summary, scores.folds),
+    "Scores": (scores.folds, tables.summary),
     "Ranks": (scores.ranks,),
     "Noise": (prose.under_noise, robustness.noise),
     "Shots": (robustness.shots,),

@@ -30,7 +30,7 @@ def answers(results: Results, matched: bool) -> list[Answer]:
     study = results.study
     return [
         Answer(
-            _headline(model, f"its matched control ({other})" if matched else other, rows),
+            _headline(model, _as_control(model, other) if matched else other, rows),
             [
                 (
                     row["dataset"],
@@ -46,6 +46,11 @@ def answers(results: Results, matched: bool) -> list[Answer]:
     ]
 
 
+def _as_control(hybrid: str, name: str) -> str:
+    obvious = name in ("control", f"{hybrid}_control")
+    return "its matched classical control" + f" ({name})" * (not obvious)
+
+
 def _headline(model: str, other: str, rows: Sequence[Row]) -> str:
     counts = Counter(row["verdict"] for row in rows)
     if len(counts) == 1:
@@ -54,8 +59,8 @@ def _headline(model: str, other: str, rows: Sequence[Row]) -> str:
         where = "both datasets" if len(rows) == 2 else where
         if verdict in _RELATIONS:
             return f"On {where}, {model} {_RELATIONS[verdict]} {other}."
-        outcome = "is inconclusive" if verdict else "has no verdict"
-        return f"On {where}, the comparison of {model} with {other} {outcome}."
+        outcome = "is inconclusive" if verdict else "could not be judged"
+        return f"On {where}, {model} against {other} {outcome}."
     words = {word: word for word in (*_RELATIONS, "inconclusive")} | {None: "without a verdict"}
     parts = [f"{text} on {counts[word]}" for word, text in words.items() if counts[word]]
     return f"Against {other}, {model} is {listed(parts)} of {len(rows)} datasets."
@@ -92,7 +97,11 @@ def failures(results: Results) -> Iterator[str]:
 def _unscored(results: Results) -> Iterator[str]:
     """Training can succeed and a later question fail, which would only leave a gap in a figure."""
     study = results.study
-    paired = [cell for cell in results.finished if (cell[0], study.controls.get(cell[1])) in results.finished]
+    paired = [
+        cell
+        for cell in results.finished
+        if (cell[0], study.controls.get(cell[1])) in results.finished
+    ]
     for table, step, expected in (
         ("noise", "noise", paired if study.noise_levels else []),
         ("shots", "shots", paired if study.shots else []),
@@ -139,9 +148,10 @@ def provenance(results: Results) -> dict[str, list[str]]:
 
 def _handling(profile: Row, runs: Sequence[Row], keep_duplicates_together: bool) -> Iterator[str]:
     rows, positives = profile["n_samples"], profile["n_positives"]
-    yield f"From {profile['source']}: {counted(rows, 'row')}, {counted(profile['n_features'], 'feature')}."
+    features, positive = counted(profile["n_features"], "feature"), profile["positive_label"]
+    yield f"From {profile['source']}: {counted(rows, 'row')}, {features}."
     yield (
-        f"The target is “{profile['target']}”, and its positive class “{profile['positive_label']}” "
+        f"The target is “{profile['target']}”, and its positive class “{positive}” "
         f"has {counted(positives, 'row')} ({positives / rows:.1%})."
     )
     if duplicates := profile["n_duplicates"]:

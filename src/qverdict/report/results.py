@@ -15,7 +15,7 @@ from qverdict.study.settings import Study
 Row = dict[str, Any]
 
 _TEXT = ("dataset", "model", "against", "framework", "constraint", "error")
-_NO_RECORD = {"summary": [], "comparisons": [], "metrics": [], "datasets": {}, "models": {}}
+_NO_RECORD: Row = {"summary": [], "comparisons": [], "metrics": [], "datasets": {}, "models": {}}
 _CURVES_PER_MODEL = 10
 
 
@@ -37,7 +37,6 @@ def read_csv(path: str) -> pd.DataFrame:
         dtype=dict.fromkeys(_TEXT, str),
         keep_default_na=False,
         na_values=[""],
-        float_precision="round_trip",
     )
     for column in table.columns.intersection(_TEXT):
         table[column] = table[column].str.replace(r"^'([=+\-@\t\r])", r"\1", regex=True)

@@ -73,7 +73,8 @@ def summary(results: Results) -> Iterator[Table]:
     caption = (
         f"Test scores over {len(results.study.folds)} folds: MCC as mean ± standard deviation, "
         "ROC AUC and average precision (AP). Live parameters are those that can move the output."
-        + " A verdict sets a hybrid against its matched control." * bool(controls)
+        + " A verdict sets a hybrid against its matched control."
+        * bool(controls)
     )
     shown = {name: cell for name, cell in columns.items() if controls or name != "verdict"}
     return _table("summary", caption, results.summary, shown)
@@ -108,7 +109,9 @@ def calibration(results: Results) -> Iterator[Table]:
         {row["method"]: row["brier"] for row in each} | grouped(each, "method")["platt"][0]
         for each in grouped(results.table("calibration"), "dataset", "model").values()
     ]
-    caveat = "Intervals are 95% bootstrap ones over test rows, and leave out the variance of training."
+    caveat = (
+        "Intervals are 95% bootstrap ones over test rows, and leave out the variance of training."
+    )
     columns: Columns = {
         **_MODEL,
         "Brier, Platt": _with_interval("brier", ".4f"),
@@ -162,7 +165,8 @@ def cost(results: Results) -> Iterator[Table]:
     caption = (
         "Gates are counted as encoding + trainable part. Circuits on hardware are those that one "
         "training run would take with parameter-shift gradients, each with all its shots. Gradient "
-        "variance is at initialisation; entanglement is Meyer and Wallach's, from 0 to 1, once trained."
+        "variance is at initialisation. Entanglement is the Meyer-Wallach measure of the trained "
+        "states, from 0 to 1."
     )
     yield from _table("circuit_cost", caption, (r for r in rows if known(r["n_qubits"])), circuit)
     times: Columns = {
@@ -177,7 +181,9 @@ def cost(results: Results) -> Iterator[Table]:
 
 
 def _gates(row: Row, size: str) -> str:
-    return " + ".join(whole(row[f"{part}_{size}_qubit_gates"]) for part in ("encoding", "trainable"))
+    return " + ".join(
+        whole(row[f"{part}_{size}_qubit_gates"]) for part in ("encoding", "trainable")
+    )
 
 
 def streams(results: Results) -> Iterator[Table]:

@@ -104,6 +104,14 @@ class Layout:
     plan = _File("plan.csv")
     plan_text = _File("plan.txt")
     report = _File("report.html")
+    summary_tex = _File("summary.tex")
+    figures = _File("figures")
+    captions = _File("figures/captions.txt")
+    figure_list = _File("jobs/figures.json")
+
+    control_record = _File("calibration_control/record.json")
+    control_metrics = _File("calibration_control/metrics.csv")
+    control_figure = _File("calibration_control/reliability.pdf")
 
     def __init__(self, root: str | os.PathLike[str], **wildcards: object) -> None:
         self.root = os.path.normpath(root)

@@ -40,8 +40,8 @@ class Axis:
         low, high = min(finite), max(finite)
         span = max(high - low, least_span, 1e-3 * abs(high), 1e-12)
         low, high = (low + high) / 2 - 0.55 * span, (low + high) / 2 + 0.55 * span
-        power = 10.0 ** math.floor(math.log10(span / 4.5))
-        step = next(power * m for m in (1, 2, 5, 10) if power * m >= span / 4.5)
+        power = 10.0 ** math.floor(math.log10(span / 5.5))
+        step = next(power * m for m in (1, 2, 5, 10) if power * m >= span / 5.5)
         ticks = [at * step for at in range(math.ceil(low / step), math.floor(high / step) + 1)]
         return cls(label, low, high, {tick: _tick_text(tick, step) for tick in ticks})
 
@@ -61,7 +61,7 @@ class Axis:
 
 def _tick_text(value: float, step: float) -> str:
     if step >= 1e9 or step < 1e-5:
-        text = f"{value:.4g}"
+        text = f"{value:.6g}"
     elif step >= 1e3 and value:
         text = f"{value / 1e6:g}M" if step >= 2e5 else f"{value / 1e3:g}k"
     else:

@@ -25,6 +25,7 @@ from qverdict.report.gates import Gate, gates_of
 from qverdict.report.results import Results
 
 MOST_STRIPS = 30
+_UNCUT = 420
 _PITCH, _HALF, _TOP, _SIZE = 22, 8.5, 20, 9.5
 _ROLES = {
     "takes the data": Style(COLOURS[4], "square", None),
@@ -34,12 +35,18 @@ _ROLES = {
 
 
 def circuits(results: Results) -> Iterator[Figure]:
-    built = {name: model for each in results.record["models"].values() for name, model in each.items()}
+    built = {
+        name: model for each in results.record["models"].values() for name, model in each.items()
+    }
     for name in (name for name in results.study.controls if name in built):
         wires, gates = gates_of(built[name])
         panels, left_out = draw_circuit(name, wires, gates)
-        rest = f" It goes on for {counted(left_out, 'more step')}, not drawn." if left_out else ""
-        described = [row["architecture"] for row in results.finished.values() if row["model"] == name]
+        rest = (
+            f" It goes on for {counted(left_out, 'more operation')}, not drawn." if left_out else ""
+        )
+        described = [
+            row["architecture"] for row in results.finished.values() if row["model"] == name
+        ]
         yield Figure(
             f"circuit_{name}",
             f"The circuit of {name}{f' ({described[0]})' if described else ''}. "
@@ -53,18 +60,21 @@ def draw_circuit(name: str, wires: Sequence[str], gates: Sequence[Gate]) -> tupl
     """The strips, and how many gates and readouts did not fit in them."""
     labels = [shortened(wire, 50, _SIZE) for wire in wires]
     start = max(width_of(label, _SIZE) for label in labels) + 10
+    every = columns(gates, len(wires))
+    # A phone can shrink a circuit that is a little too long, which reads better than a cut.
+    whole = start + sum(map(_room, every)) + 8
+    width = max(whole, WIDTH) if whole <= _UNCUT else WIDTH
     strips: list[list[tuple[float, list[Gate]]]] = [[]]
     x = start
-    for column in columns(gates, len(wires)):
-        width = max(map(_width, column)) + 4
-        if x + width > WIDTH - 8:
+    for column in every:
+        if x + (room := _room(column)) > width - 6:
             strips.append([])
             x = start
-        strips[-1].append((x + 2 + width / 2, column))
-        x += width
+        strips[-1].append((x + 2 + room / 2, column))
+        x += room
     panels = []
     for at, strip in enumerate(strips[:MOST_STRIPS], 1):
-        panel = Panel(f"circuit of {name}, part {at}", _TOP + _PITCH * len(wires))
+        panel = Panel(f"circuit of {name}, part {at}", _TOP + _PITCH * len(wires), width)
         end = WIDTH - 4 if at < len(strips) else strip[-1][0]
         for wire, label in enumerate(labels):
             panel.add(Text(start - 5, _y(wire), label, "end", MUTED, _SIZE))
@@ -104,6 +114,10 @@ def _label(gate: Gate) -> str:
 
 def _width(gate: Gate) -> float:
     return 11 if gate.controls and gate.label in ("X", "Z") else width_of(_label(gate), _SIZE) + 8
+
+
+def _room(column: Sequence[Gate]) -> float:
+    return max(map(_width, column)) + 4
 
 
 def _marks(gate: Gate, x: float) -> Iterator[Mark]:

@@ -31,6 +31,7 @@ _MOST_POINTS = 120
 def epochs(results: Results) -> Iterator[Figure]:
     looks = styles(list(results.study.models))
     trained = {model: looks[model] for _, model in results.histories}
+    seed = " and the first seed" * (results.study.n_seeds > 1)
     for name, column, label, folded in (
         ("learning", "validation_mcc", "validation MCC", None),
         ("learning_loss", "train_loss", "training loss", "Training loss"),
@@ -41,8 +42,8 @@ def epochs(results: Results) -> Iterator[Figure]:
         if curves:
             yield Figure(
                 name,
-                f"Median {label} over {len(results.curve_folds)} folds, with the first seed. "
-                "A line ends once most of its runs have stopped.",
+                f"Median {label} over {len(results.curve_folds)} folds{seed}, of the runs still "
+                "training. A line ends once most have stopped.",
                 [_by_epoch(dataset, each, label, looks) for dataset, each in curves.items()],
                 trained,
                 folded,

@@ -25,7 +25,8 @@ def reliability(results: Results) -> Iterator[Figure]:
         yield Figure(
             f"reliability_{method}",
             f"Reliability of test probabilities {state}, in bins of equal count. Below the "
-            "diagonal, a model overstates the chance of a positive. Both axes are square-root.",
+            "diagonal, a model overstates the chance of a positive. The axes have square-root "
+            "scales, to spread out small probabilities.",
             [
                 _diagram(dataset, grouped(rows, "model"), looks, _ROOT)
                 for dataset, rows in grouped(by_method[method], "dataset").items()

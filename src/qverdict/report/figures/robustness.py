@@ -9,10 +9,11 @@ from qverdict.report.drawing.marks import (
     DASHED,
     DOTTED,
     GRID,
+    Area,
     Figure,
-    Line,
     Panel,
     Style,
+    box,
     styles,
 )
 from qverdict.report.formats import listed
@@ -24,10 +25,18 @@ _SWEEP = {
     "hybrid, threshold chosen again": Style(COLOURS[0], dash=DOTTED, hollow=True),
     "control": Style(COLOURS[1], None, DASHED),
 }
+_SHIFTS = {
+    "gaussian": "adds noise of deviation s to each scaled feature",
+    "offset": "adds s to each scaled feature",
+    "rescale": "multiplies each scaled feature by 1 + s",
+    "dropout": "loses each value with probability s",
+    "prior": "replaces a share s of the negatives by positives",
+}
 _SWEPT = ("hybrid_mcc_mean", "hybrid_mcc_rethresholded_mean")
 _AGAIN = (
     "The solid line keeps the threshold from training. The dotted one chooses it again on "
-    "validation rows under the same conditions, which tells lost information from a stale threshold."
+    "validation rows under the same conditions, which separates lost information from a stale "
+    "threshold."
 )
 
 
@@ -35,9 +44,13 @@ def noise(results: Results) -> Iterator[Figure]:
     study = results.study
     if not (study.noise_levels and (rows := results.table("noise"))):
         return
-    where = "after every gate" if study.noise_position == "all" else "once on each qubit, at the end"
+    where = (
+        "after every gate" if study.noise_position == "all" else "once on each qubit, at the end"
+    )
     channel = study.noise_channel.replace("_", " ")
-    caption = f"Mean test MCC with {channel} noise {where}, against the noise-free control. {_AGAIN}"
+    caption = (
+        f"Mean test MCC with {channel} noise {where}, against the noise-free control. {_AGAIN}"
+    )
     prepared = [
         name
         for name, model in study.models.items()
@@ -90,10 +103,12 @@ def shifts(results: Results) -> Iterator[Figure]:
     if not (results.study.shifts and (rows := results.table("shifts"))):
         return
     looks, datasets = styles(list(results.study.models), lines=False), grouped(rows, "dataset")
+    kinds = dict.fromkeys(shift.kind for shift in results.study.shifts)
+    meanings = "; ".join(f"{kind} {_SHIFTS[kind]}" for kind in kinds)
     yield Figure(
         "shifts",
         "Mean test MCC when the test rows are shifted, in the same way for every model. "
-        "Nothing is retrained, and thresholds stay as they were.",
+        f"Nothing is retrained, and thresholds stay as they were. With strength s, {meanings}.",
         [_shifted(name, each, "mcc", "test MCC", looks) for name, each in datasets.items()],
         looks,
     )
@@ -114,8 +129,10 @@ def _shifted(
     axis = Axis.around(label, (row[metric] for row in rows))
     chart = Rows(dataset, axis, names, pitch := 12 + step * len(looks))
     offsets = {name: step * (at - (len(looks) - 1) / 2) for at, name in enumerate(looks)}
+    for y in chart.middles[::2]:
+        stripe = box(chart.left, y - pitch / 2, chart.right, y + pitch / 2)
+        chart.marks.insert(0, Area(stripe, GRID, 0.5))
     for shifted, y in zip(by_shift.values(), chart.middles, strict=True):
-        chart.add(Line([(chart.left, y - pitch / 2), (chart.right, y - pitch / 2)], GRID))
         for row in (row for row in shifted if math.isfinite(row[metric])):
             dot = chart.x(row[metric]), y + offsets[row["model"]]
             chart.add(*looks[row["model"]].marks([], [dot], 3))

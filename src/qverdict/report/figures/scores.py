@@ -42,8 +42,8 @@ def differences(results: Results) -> Iterator[Figure]:
         "differences",
         f"Mean difference in test MCC, with its {1 - 2 * study.alpha:.0%} interval. Right of the "
         f"line, the hybrid is ahead. The shaded band is the equivalence margin, ±{margin:g}. "
-        "Intervals are unadjusted, while verdicts are adjusted for the number of datasets and "
-        "test for a difference two-sidedly, so an interval can miss zero and be inconclusive.",
+        f"A verdict is stricter than the interval (two-sided at alpha {study.alpha:g}, adjusted "
+        "for the number of datasets), so an interval can miss zero and still be inconclusive.",
         [_forest(f"{a} \N{MINUS SIGN} {b}", rows, axis, margin) for (a, b), rows in pairs.items()],
         {word: VERDICTS[word] for word in VERDICTS if word in grouped(judged, "verdict")},
     )
@@ -72,7 +72,9 @@ def folds(results: Results) -> Iterator[Figure]:
         for row, y in zip(rows, chart.middles, strict=True):
             last, mean = len(row["fold_mcc"]) - 1, chart.x(row["mcc_mean"])
             # A fold has the same height in every row, which also keeps equal scores apart.
-            dots = [(chart.x(mcc), y - 6 + 12 * at / last) for at, mcc in enumerate(row["fold_mcc"])]
+            dots = [
+                (chart.x(mcc), y - 6 + 12 * at / last) for at, mcc in enumerate(row["fold_mcc"])
+            ]
             chart.add(*looks[row["model"]].marks([], dots, 2.3 if last < 20 else 1.4))
             chart.add(Line([(mean, y - 10), (mean, y + 10)], INK, 2))
     if panels:
@@ -126,7 +128,9 @@ def _rank_diagram(average: dict[str, float], critical: float) -> Panel:
         edge, gap = (side - 8, -4) if at < half else (width - side + 8, 4)
         label = Text(edge + gap, y, shortened(name, side - 15), "end" if at < half else "start")
         panel.add(Line([(place, scale), (place, y), (edge, y)], MUTED), Dots([(place, scale)]))
-        panel.add(label, label._replace(y=y + 12, text=f"{average[name]:.2f}", colour=MUTED, size=9))
+        panel.add(
+            label, label._replace(y=y + 12, text=f"{average[name]:.2f}", colour=MUTED, size=9)
+        )
     for at, (low, high) in enumerate(bars):
         y = scale + 10 + 7 * at
         panel.add(Line([(x(low) - 3, y), (x(high) + 3, y)], COLOURS[0], 3.5))
