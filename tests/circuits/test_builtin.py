@@ -103,6 +103,13 @@ def test_a_wide_register_agrees_with_pennylane():
     assert_matches_pennylane(QuantumLayer(13, 2), torch.randn(2, 13))
 
 
+def test_float32_keeps_its_digits_over_a_quarter_of_a_million_amplitudes():
+    layer, x = QuantumLayer(18, 2), torch.randn(4, 18)
+    precise = layer.exact().double()
+    wanted = [tensor.float() for tensor in with_gradients(precise, precise, x.double())]
+    assert_close(list(with_gradients(layer, layer, x)), wanted, atol=5e-6, rtol=0)
+
+
 @pytest.mark.parametrize("angle", [math.pi, -math.pi, 3 * math.pi, math.pi - 1e-4, 0.0])
 def test_half_turns_whose_tangent_is_infinite_stay_accurate(angle):
     layer = QuantumLayer(6, 4, encoding_type="reuploading")

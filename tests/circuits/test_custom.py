@@ -262,6 +262,7 @@ def test_transforms_noisy_devices_and_shots_stay_on_pennylane():
     assert_same(*pair(circuit, device=skewed), x, "default.qubit")
     ours, theirs = pair(circuit, wrap=lambda qnode: qml.noise.insert(qnode, qml.RX, 0.2))
     assert_same(ours.exact(), theirs, x, "default.qubit")
+    assert_close(ours(x, noise=Noise(0.0)), theirs(x), atol=1e-5, rtol=0)
     sampled, _ = pair(circuit, wrap=lambda qnode: qml.set_shots(qnode, 4))
     assert (sampled.device_name, sampled.exact().device_name) == ("default.qubit", "qverdict")
     assert set((sampled(x) * 2).flatten().tolist()) <= {-2, -1, 0, 1, 2}

@@ -8,6 +8,7 @@ from typing import Any
 import pennylane as qml
 import torch
 from pennylane.exceptions import DeviceError, QuantumFunctionError
+from pennylane.tape import QuantumScript
 from torch import Tensor
 
 from qverdict.circuits.circuit import Circuit
@@ -74,6 +75,15 @@ class Backend:
                 f'device_name "{self.name}" with diff_method "{self.diff_method or "best"}" '
                 f"cannot run this circuit: {error}"
             ) from error
+
+    def transformed(self, tape: QuantumScript) -> QuantumScript:
+        """`tape` after the QNode's own transforms."""
+        if self.qnode is None or not self.qnode.compile_pipeline:
+            return tape
+        tapes, _ = self.qnode.compile_pipeline([tape])
+        if len(tapes) != 1:
+            raise InputError("This QNode's transforms make several tapes, so it has no single one.")
+        return tapes[0]
 
     def run(
         self,

@@ -102,7 +102,8 @@ class CircuitLayer(nn.Module):
     def tape(self, angles: Tensor) -> QuantumScript:
         """The PennyLane tape for these rows at the current weights."""
         rows = _as_rows(torch.as_tensor(angles))
-        return self._circuit_for(rows.shape[1]).tape(rows, self._weights_like(rows))
+        tape = self._circuit_for(rows.shape[1]).tape(rows, self._weights_like(rows))
+        return self.backend.transformed(tape)
 
     @torch.no_grad()
     def states(self, angles: Tensor | Floats) -> NDArray[np.complexfloating]:

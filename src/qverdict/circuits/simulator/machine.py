@@ -18,6 +18,7 @@ REGISTER_SIZE = 5
 SCALE, INVERSE_NORM, READINGS = range(3)
 # Passes take up to this many qubits: their 8 amplitudes leave registers over for the angles.
 MOST_QUBITS = 3
+LONGEST_RUN = 128
 
 
 @dataclass
@@ -76,12 +77,25 @@ class Machine:
         left = (self.n_rows - self.tile.value * self.code.lanes).call("smin", self.code.lanes)
         return self.code.vector(range(self.code.lanes)) < self.code.to_vector(left)
 
-    def walk(self, count: Value, start: Value, steps: Integers) -> Iterator[tuple[Value, Value]]:
-        """Count up while an amplitude's byte offset runs through `start` XOR any of `steps`."""
-        offset = Variable(self.offset(start))
-        for index in self.code.range(count):
-            yield index, offset.value
-            offset.value ^= self.offset(steps[(index + 1).trailing_zeros()])
+    def walk(
+        self, count: Value, start: Value, steps: Integers, sums: Sequence[Variable] = ()
+    ) -> Iterator[tuple[Value, Value]]:
+        """Count up while an amplitude's byte offset runs through `start` XOR any of `steps`.
+
+        What the loop adds to `sums` is totalled run by run, or wide registers would lose digits.
+        """
+        offset, zero = Variable(self.offset(start)), self.code.vector(0)
+        totals = [Variable(zero) for _ in sums]
+        length = count.call("smin", LONGEST_RUN)
+        for run in self.code.range(count >> length.trailing_zeros()):
+            for step in self.code.range(length):
+                index = run * length + step
+                yield index, offset.value
+                offset.value ^= self.offset(steps[(index + 1).trailing_zeros()])
+            for whole, part in zip(totals, sums, strict=True):
+                whole.value, part.value = whole.value + part.value, zero
+        for whole, part in zip(totals, sums, strict=True):
+            part.value = whole.value
 
     def offset(self, amplitude: Value) -> Value:
         return amplitude * (2 * self.code.vector_bytes)

@@ -35,10 +35,10 @@ class Group:
         self._masks = [m.offset(mask) for mask in masks]
         self.registers = [m.register(register) for register in registers]
 
-    def sets(self) -> Iterator["Amplitudes"]:
+    def sets(self, *sums: Variable) -> Iterator["Amplitudes"]:
         """The real parts of each set, then its imaginary parts: real gates treat them alike."""
         args = self._args
-        for _, corner in self._m.walk(args[0], args[1], args + (2 + 3 * MOST_QUBITS)):
+        for _, corner in self._m.walk(args[0], args[1], args + (2 + 3 * MOST_QUBITS), sums):
             offsets = [corner]
             for mask in self._masks:
                 offsets += [offset ^ mask for offset in offsets]
@@ -80,7 +80,7 @@ def turn_back(
     """Add the angles' gradients, undo the RYs on the adjoint, or do both and undo the state."""
     group, state, scale = Group(m, args, n_qubits), m.state, m.notes[SCALE]
     tangents, sums = [-register[TAN] for register in group.registers], group.accumulators()
-    for part in group.sets():
+    for part in group.sets(*sums):
         g = part.load(m.adjoint)
         if slopes:
             for running, slope in zip(sums, _slopes(part, state, g), strict=True):
@@ -108,7 +108,7 @@ def controlled_turn_back(m: Machine, args: Integers) -> None:
     group, state, scale = Group(m, args, 1), m.state, m.notes[SCALE]
     (register,), (slope,) = group.registers, group.accumulators()
     cos, sin = register[COS], -register[SIN]
-    for part in group.sets():
+    for part in group.sets(slope):
         v, g = part.load(state), part.load(m.adjoint)
         slope.value += g[1] * v[0] - g[0] * v[1]
         part.store(state, _rotate(v, cos, sin))
@@ -120,7 +120,7 @@ def measure(m: Machine, args: Integers, n_qubits: int, tilted: bool) -> None:
     """cos <Z> - sin <X> of each qubit, which is <Z> after an RY that need never be applied."""
     group, state = Group(m, args, n_qubits), m.state
     ones, xs, norm = group.accumulators(), group.accumulators(), Variable(m.code.vector(0))
-    for part in group.sets():
+    for part in group.sets(*ones, *xs, norm):
         v = part.load(state)
         for qubit in range(n_qubits if tilted else 0):
             xs[qubit].value += total([v[low] * v[high] for low, high in _pairs(len(v), qubit)])
