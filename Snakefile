@@ -11,7 +11,8 @@ if not workflow.overwrite_configfiles:
 session = Session(workflow, config)
 study, jobs, layout = session.study, session.jobs, session.layout
 step, files, upstream = session.command, session.files, session.upstream
-CLIENT, STUDY = session.client, session.state
+needs = session.estimates
+CLIENT, STUDY = session.client, str(session.state)
 
 
 wildcard_constraints:
@@ -22,7 +23,7 @@ wildcard_constraints:
 
 
 rule all:
-    """The whole study. It lists the jobs' own files, so that a missing one is made again."""
+    """The whole study."""
     input:
         session.everything(),
 
@@ -39,11 +40,11 @@ session.rerun_by_stamps()
 
 
 onstart:
-    session.check_inputs()
+    session.start()
 
 
 onsuccess:
-    session.show_results()
+    session.finish()
 
 
 onerror:

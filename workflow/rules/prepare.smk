@@ -6,6 +6,8 @@ rule dataset:
         stamp=layout.stamp("dataset"),
     log:
         layout.log("dataset"),
+    resources:
+        **needs.resources("dataset"),
     shell:
         step("dataset")
 
@@ -19,6 +21,8 @@ rule split:
         stamp=layout.stamp("split"),
     log:
         layout.log("split"),
+    resources:
+        **needs.resources("split"),
     shell:
         step("split")
 
@@ -37,6 +41,8 @@ rule fold:
         stamp=layout.stamp("fold"),
     log:
         layout.log("fold"),
+    resources:
+        **needs.resources("fold"),
     shell:
         step("fold")
 

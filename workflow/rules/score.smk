@@ -7,6 +7,8 @@ rule noise:
         stamp=layout.stamp("noise"),
     log:
         layout.log("noise"),
+    resources:
+        **needs.resources("noise"),
     shell:
         step("noise")
 
@@ -20,6 +22,8 @@ rule shots:
         stamp=layout.stamp("shots"),
     log:
         layout.log("shots"),
+    resources:
+        **needs.resources("shots"),
     shell:
         step("shots")
 
@@ -35,6 +39,8 @@ rule probe:
         stamp=layout.stamp("probe"),
     log:
         layout.log("probe"),
+    resources:
+        **needs.resources("probe"),
     shell:
         step("probe")
 
@@ -50,10 +56,12 @@ rule calibrate:
         stamp=layout.stamp("calibrate"),
     log:
         layout.log("calibrate"),
+    resources:
+        **needs.resources("calibrate"),
     shell:
         step("calibrate")
 
 
 rule scores:
     input:
-        [job.paths.stamp(job.step) for job in jobs.scoring()],
+        session.stamps(jobs.scoring),

@@ -5,6 +5,8 @@ rule stream:
         stamp=layout.stamp("stream"),
     log:
         layout.log("stream"),
+    resources:
+        **needs.resources("stream"),
     shell:
         step("stream")
 

@@ -8,6 +8,9 @@ rule tune:
         stamp=layout.stamp("tune"),
     log:
         layout.log("tune"),
+    threads: needs.threads
+    resources:
+        **needs.resources("tune"),
     shell:
         step("tune")
 
@@ -28,6 +31,9 @@ rule train:
         stamp=layout.stamp("train"),
     log:
         layout.log("train"),
+    threads: needs.threads
+    resources:
+        **needs.resources("train"),
     shell:
         step("train")
 

@@ -1,15 +1,24 @@
-"""Run one step on the warm server, or cold in this process where there is none.
+"""Run one step on the warm server, or cold where there is none.
 
 It starts once per job, as `python -IS client.py LOG ARGUMENT...`, so it imports only built-ins.
 """
 
+import _signal
 import _socket
 import marshal
 import os
 import sys
 
 ADDRESS = "QVERDICT_SERVER"
-KILLED = 137
+GROUP = "QVERDICT_PROCESS_GROUP"
+ACCEPTED = b"+"
+SIGNALLED = 128  # As in a shell, an exit code of 128 + n means death by signal n.
+KILLED = SIGNALLED + _signal.SIGKILL
+
+
+def exit_code(status: int) -> int:
+    code = os.waitstatus_to_exitcode(status)
+    return SIGNALLED - code if code < 0 else code
 
 
 def is_own_user(connection: _socket.socket) -> bool:
@@ -18,28 +27,48 @@ def is_own_user(connection: _socket.socket) -> bool:
 
 
 def ask_server(arguments: list[str]) -> int | None:
-    """The step's exit code, or None if no server of ours answers."""
-    connection = _socket.socket(_socket.AF_UNIX)
+    """The step's exit code, or None if no server of ours took the step on."""
+    connection, request = _socket.socket(_socket.AF_UNIX), marshal.dumps(arguments)
     try:
         connection.connect("\0" + os.environ[ADDRESS])
+        if not is_own_user(connection):
+            return None
+        connection.sendall(len(request).to_bytes(4) + request)
+        if connection.recv(1) != ACCEPTED:
+            return None
     except (KeyError, OSError):
         return None
-    if not is_own_user(connection):
-        return None
-    request = marshal.dumps(arguments)
     try:
-        connection.sendall(len(request).to_bytes(4) + request)
-        answer = connection.recv(1)
-    except OSError:
-        answer = b""
-    return answer[0] if answer else KILLED
+        return connection.recv(1)[0]
+    except (IndexError, OSError):
+        return KILLED
+
+
+def run_cold(arguments: list[str]) -> int:
+    if pid := os.fork():
+        return exit_code(os.waitpid(pid, 0)[1])
+    try:
+        os.setpgid(0, int(os.environ[GROUP]))  # It fails once the run is over, and then so do we.
+        log = os.open(arguments[0], os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o666)
+        os.dup2(log, 2)  # A broken installation explains itself in the job's log.
+        os.execv(sys.executable, [sys.executable, "-Pm", "qverdict.steps", *arguments])
+    finally:
+        os._exit(1)
+
+
+def main(arguments: list[str]) -> int:
+    code = ask_server(arguments)
+    if code is None:
+        code = run_cold(arguments)
+    if code > SIGNALLED:
+        cause = "perhaps for using too much memory"
+        if code != KILLED:
+            cause = f"by signal {code - SIGNALLED} ({_signal.strsignal(code - SIGNALLED)})"
+        with open(arguments[0], "a") as log:  # noqa: PTH123
+            log.write(f"The job was killed, {cause}.\n")
+    return code
 
 
 if __name__ == "__main__":
-    code = ask_server(sys.argv[1:])
-    if code is None:
-        os.execv(sys.executable, [sys.executable, "-Pm", "qverdict.steps", *sys.argv[1:]])
-    if code == KILLED:
-        with open(sys.argv[1], "a") as log:  # noqa: PTH123
-            log.write("The job was killed, perhaps for using too much memory.\n")
-    os._exit(code)
+    _signal.signal(_signal.SIGINT, _signal.SIG_DFL)  # Ctrl-C needs no traceback from each job.
+    os._exit(main(sys.argv[1:]))

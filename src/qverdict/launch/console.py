@@ -1,6 +1,7 @@
-"""Snakemake's messages, cut down to progress and one line per failure. Its log file has them all."""
+"""Snakemake's messages, cut down to progress and a line per failure. Its log file has them all."""
 
 import logging
+import shutil
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -9,7 +10,8 @@ from snakemake_interface_logger_plugins.common import LogEvent
 
 from qverdict.progress import Progress
 
-_MOST_FAILURES = 10
+MOST_FAILURES = 10
+_NEARLY_FULL_BYTES = 1_000_000
 _NOTHING_TO_DO = "Nothing to be done"
 _CHATTER = (
     "Select jobs to execute",
@@ -21,6 +23,7 @@ _CHATTER = (
     "Complete log",
     "Removing output files of failed job",
     "Job failed, going on",
+    "Trying to restart job",
     "Exiting because a job execution failed",
     "RuleException",
 )
@@ -31,7 +34,8 @@ class QuietConsole(logging.Filter):
         super().__init__()
         self.when_up_to_date = when_up_to_date
         self.progress = Progress("jobs")
-        self.failed_logs: list[str] = []
+        self.failed_logs: set[str] = set()
+        self.quiet = False  # Jobs that Ctrl-C stops have not failed.
 
     def filter(self, record: logging.LogRecord) -> bool:
         event, text = getattr(record, "event", None), str(record.msg)
@@ -42,16 +46,24 @@ class QuietConsole(logging.Filter):
         elif text.startswith(_NOTHING_TO_DO):
             self.when_up_to_date()
             return True
-        shown = event in (None, LogEvent.RUN_INFO, LogEvent.ERROR, LogEvent.GROUP_ERROR)
+        shown = event in (None, LogEvent.RUN_INFO, LogEvent.ERROR)
         return shown and not text.startswith(_CHATTER)
 
     def report(self, rule: str, logs: list[str]) -> None:
-        log = str(logs[0]) if logs else ""
-        if log in self.failed_logs:
-            return
-        self.failed_logs.append(log)
-        if len(self.failed_logs) <= _MOST_FAILURES:
-            lines = (
-                Path(log).read_text(errors="replace").splitlines() if Path(log).is_file() else []
-            )
-            print(f"A {rule} job failed: {''.join(lines[-1:])} (log: {log})", file=sys.stderr)
+        for log in set(map(str, logs)) - self.failed_logs:
+            self.failed_logs.add(log)
+            if len(self.failed_logs) <= MOST_FAILURES and not self.quiet:
+                print(failure(rule, log), file=sys.stderr)
+
+
+def failure(step: str, log: str) -> str:
+    return f"A {step} job failed: {last_words(Path(log))} (log: {log})"
+
+
+def last_words(log: Path) -> str:
+    lines = log.read_text(errors="replace").strip().splitlines() if log.is_file() else []
+    if lines:
+        return lines[-1]
+    folder = next(folder for folder in log.absolute().parents if folder.exists())
+    full = shutil.disk_usage(folder).free < _NEARLY_FULL_BYTES
+    return "The disk is full." if full else "It left no message."

@@ -1,6 +1,6 @@
 """A warm server: it imports the library once, and runs steps in forks that it keeps for reuse.
 
-Importing takes seconds and a typical job a fraction of one, so this is most of the workflow's speed.
+Importing takes seconds and a typical job a fraction of one, so this is most of our speed.
 """
 
 import contextlib
@@ -9,43 +9,20 @@ import gc
 import marshal
 import os
 import resource
-import secrets
 import select
 import signal
 import socket
-import subprocess
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, Pipe
 
-from qverdict.launch.client import ADDRESS, KILLED, is_own_user
+from qverdict.launch.client import ACCEPTED, exit_code, is_own_user
 
-THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
-_RETIRE_ABOVE_KB = 900_000  # A worker that has grown this far gives its memory back.
+_MOST_GROWTH_KB = 400_000  # A worker that has grown by more gives its memory back.
 _PR_SET_PDEATHSIG = 1
 
 Step = Callable[[list[str]], int]
-
-
-def start() -> subprocess.Popen[bytes] | None:
-    """Start a server that lasts as long as the returned object; None where forking is unsafe."""
-    os.environ.pop(ADDRESS, None)
-    if sys.platform != "linux" or os.environ.get("QVERDICT_COLD"):
-        return None
-    name = f"qverdict-{secrets.token_hex(16)}"
-    with socket.socket(socket.AF_UNIX) as listener:
-        listener.bind("\0" + name)  # An abstract address leaves no file behind after a kill.
-        listener.listen(1024)
-        server = subprocess.Popen(
-            [sys.executable, "-Pm", __name__, str(listener.fileno())],
-            stdin=subprocess.PIPE,
-            pass_fds=[listener.fileno()],
-            env=os.environ | dict.fromkeys(THREAD_VARIABLES, "1"),  # Thread pools do not fork.
-            start_new_session=True,
-        )
-    os.environ[ADDRESS] = name
-    return server
 
 
 @dataclass(eq=False)
@@ -64,23 +41,21 @@ class Server:
         self.workers: list[Worker] = []
 
     def serve(self) -> None:
-        """Until standard input closes, which is when Snakemake is gone."""
         while True:
             clients = {worker.client: worker for worker in self.workers if worker.client}
-            ready = select.select([sys.stdin, self.listener, *self.workers, *clients], [], [])[0]
-            if sys.stdin in ready:
-                return
-            for client in clients.keys() & ready:  # A client that hangs up has been cancelled.
-                os.kill(clients[client].pid, signal.SIGKILL)
-            for worker in [worker for worker in self.workers if worker in ready]:
-                self.finish(worker)
+            ready = _readable([self.listener, *self.workers, *clients])
+            for worker in list(self.workers):
+                if worker.client in ready:  # A client that hangs up has been cancelled.
+                    os.kill(worker.pid, signal.SIGKILL)
+                    self.answer(worker, self.bury(worker))
+                elif worker in ready:
+                    self.finish(worker)
             if self.listener in ready:
                 self.accept()
 
     def accept(self) -> None:
         client = self.listener.accept()[0]
-        size = int.from_bytes(client.recv(4, socket.MSG_WAITALL)) if is_own_user(client) else 0
-        if not size or len(request := client.recv(size, socket.MSG_WAITALL)) < size:
+        if not (request := _take_request(client)):
             client.close()
             return
         worker = next((w for w in self.workers if not w.client), None) or self.fork(client)
@@ -92,15 +67,22 @@ class Server:
         try:
             code, stays = worker.pipe.recv()
         except (EOFError, OSError):
-            code, stays = KILLED, False
+            self.answer(worker, self.bury(worker) or 1)  # Even `os._exit(0)` is not finishing.
+            return
+        self.answer(worker, code)
+        if not stays:
+            self.bury(worker)
+
+    def answer(self, worker: Worker, code: int) -> None:
         if worker.client:
             with worker.client, contextlib.suppress(OSError):
                 worker.client.send(bytes([code]))
             worker.client = None
-        if not stays:
-            self.workers.remove(worker)
-            worker.pipe.close()
-            os.waitpid(worker.pid, 0)
+
+    def bury(self, worker: Worker) -> int:
+        self.workers.remove(worker)
+        worker.pipe.close()
+        return exit_code(os.waitpid(worker.pid, 0)[1])
 
     def fork(self, client: socket.socket) -> Worker:
         ours, theirs = Pipe()
@@ -110,36 +92,57 @@ class Server:
             return self.workers[-1]
         try:
             ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+            # A process that a user's model forks must not keep the pipe open after we die.
+            os.register_at_fork(after_in_child=theirs.close)
             others = [end for w in self.workers for end in (w.pipe, w.client) if end]
             for inherited in (self.listener, client, ours, *others):
                 inherited.close()
             self.work(theirs)
         finally:
-            os._exit(0)
+            os._exit(1)
 
     def work(self, pipe: Connection) -> None:
-        stays = True
+        stays, limit = True, _peak_kb() + _MOST_GROWTH_KB
         while stays:
             code = self.run(marshal.loads(pipe.recv_bytes()))
             # A failure may have left anything behind, so the next job gets a fresh fork.
-            stays = (
-                not code and resource.getrusage(resource.RUSAGE_SELF).ru_maxrss < _RETIRE_ABOVE_KB
-            )
+            stays = not code and _peak_kb() < limit
             pipe.send((code, stays))
+
+
+def _readable(ends: list[socket.socket | Worker]) -> set[socket.socket | Worker]:
+    poll = select.poll()  # `select` stops at descriptor 1,023, which a large node reaches.
+    by_number = {end.fileno(): end for end in ends}
+    for number in by_number:
+        poll.register(number, select.POLLIN)
+    return {by_number[number] for number, _ in poll.poll()}
+
+
+def _take_request(client: socket.socket) -> bytes | None:
+    with contextlib.suppress(OSError):
+        size = int.from_bytes(client.recv(4, socket.MSG_WAITALL)) if is_own_user(client) else 0
+        if size and len(request := client.recv(size, socket.MSG_WAITALL)) == size:
+            client.send(ACCEPTED)
+            return request
+    return None
+
+
+def _peak_kb() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
 def main() -> None:
     listener = socket.socket(fileno=int(sys.argv[1]))
-    # Import only once a job asks, so that a run with nothing to do pays nothing.
-    if sys.stdin not in select.select([sys.stdin, listener], [], [])[0]:
-        gc.disable()
+    gc.disable()
+    try:
         from qverdict.steps import preload, run
 
         preload()
-        gc.freeze()
-        gc.enable()
-        Server(listener, run).serve()
-    os.killpg(0, signal.SIGKILL)
+    except Exception as error:
+        sys.exit(f"The warm server did not start ({error!r}), so each job starts cold.")
+    gc.freeze()
+    gc.enable()
+    Server(listener, run).serve()
 
 
 if __name__ == "__main__":

@@ -1,28 +1,32 @@
 """One call of Snakemake on one study. Every use of Snakemake's internals is in this folder."""
 
 import json
+import secrets
 import shlex
 import subprocess
 import sys
 from collections.abc import Callable, Iterable, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from snakemake.io import strip_wildcard_constraints
 from snakemake.logging import logger
-from snakemake_interface_storage_plugins.io import Mtime
 
 from qverdict.errors import InputError
-from qverdict.launch import client, server
-from qverdict.launch.console import QuietConsole
+from qverdict.launch.console import MOST_FAILURES, QuietConsole, failure, last_words
+from qverdict.launch.estimates import Estimates
+from qverdict.launch.scheduling import schedule_lightly
+from qverdict.launch.staleness import Staleness
+from qverdict.launch.submissions import Submissions
+from qverdict.launch.workers import CLIENT, Workers
 from qverdict.storage.layout import wildcards_of
 from qverdict.study.jobs import AGGREGATES, SOURCES, Job, Jobs
 from qverdict.study.settings import Study
 
-_CLIENT = [sys.executable, "-IS", client.__file__]
 # Steps that read none of the user's files or models, and so need no check before they run.
 _HARMLESS = {*AGGREGATES, "calibrate", "calibration_control", "plan"}
-_SAME_AGE = Mtime(local=1.0)
+
+Inputs = Callable[[Any], list[str]]
 
 
 class Session:
@@ -34,15 +38,16 @@ class Session:
             self.jobs.pin_digests()
         except InputError as error:
             sys.exit(str(error))
-        self.layout = self.jobs.layout
-        study = self.study.model_dump(mode="json")
-        self.state = json.dumps({"study": study, "digests": self.jobs.digests})
-        self.server = None if workflow.dryrun else server.start()
+        if workflow.execution_settings and workflow.execution_settings.no_hooks:
+            sys.exit("This workflow starts its workers in a hook. Leave out --no-hooks.")
+        self.layout, self.estimates = self.jobs.layout, Estimates(self.jobs)
+        self.client = shlex.join(CLIENT)
+        # The study as it was at the start. Jobs read this file, and stop when it is gone.
+        self.state = Path(self.layout.path(f"jobs/.run-{secrets.token_hex(8)}.json"))
+        self.interrupted = False
         self.console = QuietConsole(self.show_results)
         shown = workflow.output_settings
-        if workflow.is_main_process and not (
-            workflow.dryrun or shown.verbose or shown.printshellcmds
-        ):
+        if not (workflow.dryrun or shown.verbose or shown.printshellcmds):
             for handler in logger.handlers:
                 if handler.name == "DefaultStreamHandler":
                     handler.addFilter(self.console)
@@ -50,67 +55,58 @@ class Session:
     def command(self, step: str) -> str:
         """A rule's shell line. The study comes in as a global, which Snakemake does not track."""
         where = [f"{name}={{wildcards.{name}:q}}" for name in wildcards_of(step)]
-        return " ".join(["{CLIENT} {log:q} {STUDY:q} {threads}", step, *where])
+        return " ".join(["{CLIENT} {log:q} {STUDY:q} {threads}", step, *where, "-- {output:q}"])
 
-    @property
-    def client(self) -> str:
-        return shlex.join(_CLIENT)
+    def files(self, jobs: Iterable[Job], *names: str) -> Inputs:
+        """An input function: the files of `jobs` that the layout calls `names`."""
+        listed = cache(lambda: [getattr(job.paths, name) for job in jobs for name in names])
+        return lambda _: listed()
 
-    def files(self, jobs: Iterable[Job], *names: str) -> list[str]:
-        """The files of `jobs` that the layout calls `names`."""
-        return [getattr(job.paths, name) for job in jobs for name in names]
+    def stamps(self, jobs: Callable[[], Iterable[Job]]) -> Inputs:
+        """An input function. A stamp stands for all of its job's files."""
+        return lambda _: [job.paths.stamp(job.step) for job in jobs()]
 
-    def upstream(self, step: str) -> Callable[[Any], list[str]]:
+    def upstream(self, step: str) -> Inputs:
         """An input function: the stamps of the jobs that a job of `step` comes after."""
         return lambda at: [job.paths.stamp(job.step) for job in self.jobs.find(step, at).after]
 
-    def everything(self) -> Callable[[Any], list[str]]:
-        """An input function: every file of every job of the study."""
-
-        def outputs(_: Any) -> list[str]:
-            patterns = {rule.name: _patterns(rule) for rule in self.workflow.rules}
-            return [
-                pattern.format_map(job.at)
-                for job in self.jobs.report().with_upstream()
-                for pattern in patterns[job.step]
-            ]
-
-        return outputs
+    def everything(self) -> Inputs:
+        return self.stamps(lambda: [self.jobs.report()])
 
     def rerun_by_stamps(self) -> None:
-        """Let stamps, not times or `.snakemake/`, say what is stale. Call after the last rule."""
+        """Call after the last rule."""
+        self.staleness = Staleness(self.workflow, self.jobs)
         for rule in self.workflow.rules:
-            if rule.name in SOURCES and self.workflow.is_main_process:
-                rule.set_input(self._judge(rule))
+            rule.group = None  # `Submissions` forms the groups.
 
-    def _judge(self, rule: Any) -> Callable[[Any], list[str]]:
-        # An input function, because it runs for just the jobs that the targets need.
-        patterns = _patterns(rule)
-
-        def judge(wildcards: Any) -> list[str]:
-            at = dict(wildcards.items())
-            outputs = [pattern.format_map(at) for pattern in patterns]
-            if self.jobs.find(rule.name, at).is_current():
-                self.workflow.iocache.mtime.update(dict.fromkeys(outputs, _SAME_AGE))
-            else:
-                self.workflow.dag.forcefiles.update(outputs)
-            return []
-
-        return judge
-
-    def check_inputs(self) -> None:
+    def start(self) -> None:
         """Stop on any bad input before the first job, which would remove its old outputs."""
-        steps = {job.rule.name for job in self.workflow.dag.needrun_jobs()}
-        if steps & set(SOURCES) - _HARMLESS:
-            failed, text = self._run("preflight")
-            if failed:
-                sys.exit(text.strip())
-            print(text, end="", file=sys.stderr)
+        needed = self.workflow.dag.needrun_jobs()
+        running = {self._ours(job) for job in needed if job.rule.name in SOURCES}
+        works = bool({job.step for job in running} - _HARMLESS)
+        self.workers = Workers(self.state)
+        try:
+            self._write_state(supersede=works)
+            self.staleness.disown_damaged()
+            if works:
+                self._preflight()
+            self.staleness.withdraw_findings(running)
+        except OSError as error:
+            sys.exit(
+                f"output_dir: cannot write in {self.layout.root} ({error.strerror}). "
+                "Make room there, or choose another folder."
+            )
+        self._steer_scheduler()
+
+    def finish(self) -> None:
+        self.workers.stop()
+        self.show_results()
 
     def show_results(self) -> None:
         self.console.progress.close()
         steps = {job.rule.name for job in self.workflow.dag.jobs}
-        for step, path in (("plan", self.layout.plan_text), ("summary", self.layout.verdicts)):
+        texts = {"plan": self.layout.plan_text, "summary": self.layout.verdicts}
+        for step, path in texts.items():
             if step in steps and Path(path).is_file():
                 print(f"\n{Path(path).read_text(encoding='utf-8')}", flush=True)
         if "report" in steps and Path(self.layout.report).is_file():
@@ -119,22 +115,68 @@ class Session:
     def salvage(self) -> None:
         """After failures, report what did finish, through the same code as the rules."""
         self.console.progress.close()
-        planned = {job.rule.name for job in self.workflow.dag.jobs}
-        for step in (step for step in AGGREGATES if step in planned):
-            if not self.jobs.find(step, {}).is_current():
-                self._run(step, "partial=yes")
-        self.show_results()
+        failed = [self._ours(job) for job in self.workflow.scheduler.failed]
+        if self.interrupted or not failed:
+            self.workers.stop()
+            print("Stopped. Run the same command to go on from here.", file=sys.stderr)
+            return
+        planned = {job.rule.name for job in self.workflow.dag.jobs} - {job.step for job in failed}
+        for job in (self.jobs.find(step, {}) for step in AGGREGATES if step in planned):
+            if not job.is_current() and not self._run(job.step, "partial=yes"):
+                failed.append(job)
+        self.finish()
+        for job in sorted(failed, key=lambda job: job.log)[:MOST_FAILURES]:
+            print(failure(job.step, job.log), file=sys.stderr)
+        count = f"{len(failed):,} job{'s' * (len(failed) > 1)}"
+        print(
+            f"{count} failed, so the results are incomplete. "
+            "The same command runs only what is missing.",
+            file=sys.stderr,
+        )
 
-    def _run(self, step: str, *options: str) -> tuple[bool, str]:
+    def _write_state(self, supersede: bool) -> None:
+        self.state.parent.mkdir(parents=True, exist_ok=True)
+        # After a crash of this machine, the last run's submissions may still be in the queue.
+        for earlier in self.state.parent.glob(".run-*.json") if supersede else ():
+            earlier.unlink(missing_ok=True)
+        state = {"study": self.study.model_dump(mode="json"), "digests": self.jobs.digests}
+        self.state.write_text(json.dumps(state))
+
+    def _preflight(self) -> None:
+        passed, log = self._run("preflight"), Path(self.layout.log("preflight"))
+        text = log.read_text(encoding="utf-8", errors="replace")
+        if not passed:
+            sys.exit(text.strip() or last_words(log))
+        print(text, end="", file=sys.stderr)
+
+    def _steer_scheduler(self) -> None:
+        workflow, executor = self.workflow, self.workflow.scheduler._executor
+        # Snakemake marks a job incomplete until it has seen it end, and after a crash would run
+        # again all that a submission had finished. Stamps know better.
+        workflow.persistence.started = lambda *_, **__: None
+        cancel = executor.cancel
+
+        def interrupt() -> None:
+            self.interrupted = True
+            self.console.quiet = True
+            self.workers.stop()
+            cancel()
+
+        executor.cancel = interrupt
+        if workflow.local_exec:
+            schedule_lightly(workflow.scheduler)
+        else:
+            Submissions(workflow, self.estimates, self.state, self._ours, self._call).take_over()
+
+    def _ours(self, job: Any) -> Job:
+        return self.jobs.find(job.rule.name, job.wildcards_dict)
+
+    def _call(self, job: Any) -> list[str]:
+        return shlex.split(job.shellcmd)[len(CLIENT) :]
+
+    def _run(self, step: str, *options: str) -> bool:
         log = Path(self.layout.log(step))
-        try:
-            log.parent.mkdir(parents=True, exist_ok=True)
-            log.write_text("")
-        except OSError as error:
-            sys.exit(f"output_dir: cannot write {log} ({error.strerror}). Choose another folder.")
-        done = subprocess.run([*_CLIENT, log, self.state, "1", step, *options], check=False)
-        return bool(done.returncode), log.read_text(encoding="utf-8", errors="replace")
-
-
-def _patterns(rule: Any) -> list[str]:
-    return [strip_wildcard_constraints(str(pattern)) for pattern in rule.output]
+        log.parent.mkdir(parents=True, exist_ok=True)
+        log.write_text("")
+        command = [*CLIENT, str(log), str(self.state), "1", step, *options, "--"]
+        return subprocess.run(command, check=False).returncode == 0

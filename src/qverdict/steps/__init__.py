@@ -1,18 +1,17 @@
 """One short function per rule: read files, call the library, write files."""
 
-import json
 import os
 import sys
-import time
 import traceback
 from functools import lru_cache
 from importlib import import_module
 from pathlib import Path
 
 from qverdict.errors import InputError
-from qverdict.storage.files import write_json
+from qverdict.steps.process import measured, share_kernel_cache, use_threads
+from qverdict.storage.files import read_json, write_json
 from qverdict.storage.layout import FORMAT_VERSION
-from qverdict.study.jobs import AGGREGATES, Job, Jobs, file_digest
+from qverdict.study.jobs import Job, Jobs, file_digest
 from qverdict.study.settings import Study
 
 # The module in which each step is a function of that name.
@@ -39,68 +38,61 @@ MODULES = {
 
 def preload() -> None:
     """Load what nearly every job needs, starting no threads."""
+    share_kernel_cache()
     for module in ("preflight", "prepare", "train", "score", "aggregate"):
         import_module(f"{__name__}.{module}")
     import_module("qverdict.circuits").warm_up()
 
 
 def run(arguments: list[str]) -> int:
-    """`LOG STUDY THREADS STEP NAME=VALUE...`; returns the exit code."""
-    log, state, threads, step, *pairs = arguments
+    """`LOG STATE THREADS STEP NAME=VALUE... -- OUTPUT...`; returns the exit code."""
+    log, state, threads, step, *rest = arguments
+    pairs, outputs = rest[: rest.index("--")], rest[rest.index("--") + 1 :]
     try:
         with Path(log).open("w") as file:
             os.dup2(file.fileno(), 1)
             os.dup2(file.fileno(), 2)
-        _use_threads(int(threads))
-        _run_step(_jobs(state), step, dict(pair.split("=", 1) for pair in pairs))
+        share_kernel_cache()
+        use_threads(int(threads))
+        _run_step(state, step, dict(pair.split("=", 1) for pair in pairs), outputs)
     except InputError as error:
-        print(error)
+        print(error, flush=True)
         return 2
-    except Exception:
+    except (Exception, SystemExit):  # A user's model may call `sys.exit`.
         traceback.print_exc()
         return 1
-    finally:
-        sys.stdout.flush()
+    sys.stdout.flush()
     return 0
 
 
-def _run_step(jobs: Jobs, step: str, at: dict[str, str]) -> None:
-    function = getattr(import_module(f"{__name__}.{MODULES[step]}"), step)
+def _run_step(state: str, step: str, at: dict[str, str], outputs: list[str]) -> None:
+    jobs, function = _jobs(state), getattr(import_module(f"{__name__}.{MODULES[step]}"), step)
     if step == "preflight":
         function(jobs)
         return
-    job, start = jobs.find(step, at), time.perf_counter()
+    job = jobs.find(step, at)
     job.stamp_file.unlink(missing_ok=True)
-    if "partial" in at and step in AGGREGATES:
+    if "partial" in at:  # No stamp, so the next run makes it again.
         function(job, jobs)
         return
-    _check_unchanged(job, jobs)
-    function(job, jobs)
-    if job.file:
-        _check_unchanged(job, jobs)
-    write_json({"format_version": FORMAT_VERSION, "stamp": job.stamp}, job.stamp_file, None)
-    print(f"{step} finished in {time.perf_counter() - start:.2f} s")
+    _check_unchanged(job, jobs, state)
+    with measured(step):
+        function(job, jobs)
+    _check_unchanged(job, jobs, state)
+    sizes = [Path(file).stat().st_size for file in outputs if Path(file) != job.stamp_file]
+    stamp = {"format_version": FORMAT_VERSION, "stamp": job.stamp, "sizes": sizes}
+    write_json(stamp, job.stamp_file, None)
 
 
-def _check_unchanged(job: Job, jobs: Jobs) -> None:
-    """A cluster job reads the study anew, so an edit made halfway must not mix two versions."""
-    edited = job.file and file_digest(job.file) != jobs.digest_of_file(job.file)
-    if edited or not all(upstream.is_current() for upstream in job.after):
-        raise InputError(
-            f"{job.file if edited else 'The study'} changed during the run. Run again."
-        )
+def _check_unchanged(job: Job, jobs: Jobs, state: str) -> None:
+    """A stamp must not vouch for outputs made from anything but what it names."""
+    if job.file and file_digest(job.file) != jobs.digest_of_file(job.file):
+        raise InputError(f"{job.file} changed during the run. Run again.")
+    if not Path(state).exists() or not all(upstream.is_current() for upstream in job.after):
+        raise InputError(f"Another run has taken over {jobs.layout.root}. Run again when it ends.")
 
 
 @lru_cache(maxsize=1)
 def _jobs(state: str) -> Jobs:
-    given = json.loads(state)
+    given = read_json(state)
     return Jobs(Study.checked(given["study"]), given["digests"])
-
-
-@lru_cache(maxsize=1)
-def _use_threads(count: int) -> None:
-    import threadpoolctl
-    import torch
-
-    torch.set_num_threads(count)
-    threadpoolctl.threadpool_limits(count)

@@ -90,7 +90,9 @@ def _write(rows: list[dict[str, Any]], columns: Sequence[str], path: str) -> Non
 def _scores(jobs: Jobs, runs: pd.DataFrame, failures: dict[tuple[str, str], str]) -> Scores:
     study = jobs.study
     sources = {name: jobs.dataset(name) for name in study.datasets}
-    profiles: dict[str, Any] = {n: read_json(j.paths.profile) if j.is_current() else {} for n, j in sources.items()}
+    profiles: dict[str, Any] = {
+        n: read_json(j.paths.profile) if j.is_current() else {} for n, j in sources.items()
+    }
     return Scores(runs, profiles, list(study.models), study.controls, study, failures)
 
 

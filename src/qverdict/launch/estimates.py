@@ -1,0 +1,171 @@
+"""Threads, memory and time for each job, from the size of its data and its circuit.
+
+The figures are round and generous, for one core of a recent server. Each retry doubles the limits.
+"""
+
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from qverdict.storage.files import read_json
+from qverdict.study.jobs import Job, Jobs
+from qverdict.study.models import Derived, HybridOptions, Logistic
+
+_LIBRARIES_MB = 1800  # The warm server and one worker, for a scheduler that counts both in full.
+_START_MINUTES = 10  # Importing from a shared disk, and compiling kernels on a new kind of node.
+_TIME_MARGIN = 4
+_JOB_SECONDS = 0.1
+_BATCH_SECONDS = 3e-4
+_CELL_SECONDS = 1e-8  # One feature of one row, through one epoch.
+_AMPLITUDE_SECONDS = 4e-10  # One amplitude of one row, through one qubit of one layer and back.
+_PENNYLANE_SLOWDOWN = 100
+_THREADED_FROM_QUBITS = 14
+_COLUMNS_PER_CATEGORY = 20
+_CHECKS = 100  # Passes over the predictions, in effect, that the bootstrap takes.
+
+
+class Needs(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+class Shape(NamedTuple):
+    rows: int
+    columns: int
+    majority: int
+
+    @property
+    def megabytes(self) -> float:
+        return self.rows * self.columns * 8 / 1e6
+
+
+def time_limit(seconds: float, attempt: int) -> int:
+    """Minutes to ask for."""
+    return math.ceil(_START_MINUTES + _TIME_MARGIN * seconds / 60) * 2 ** (attempt - 1)
+
+
+def memory_limit(megabytes: float, attempt: int) -> int:
+    return 100 * math.ceil((_LIBRARIES_MB + megabytes) / 100) * 2 ** (attempt - 1)
+
+
+class Estimates:
+    def __init__(self, jobs: Jobs) -> None:
+        self.jobs, self.study = jobs, jobs.study
+        self.shapes: dict[str, Shape] = {}
+
+    def threads(self, wildcards: Any) -> int:
+        """A rule's `threads`. Only a wide circuit has enough work per batch to share out."""
+        circuit = self._circuit(wildcards.model)
+        return 4 if circuit and circuit.n_qubits >= _THREADED_FROM_QUBITS else 1
+
+    def resources(self, step: str) -> dict[str, Callable[[Any, int], int]]:
+        """A rule's `resources`."""
+
+        def needs(wildcards: Any) -> Needs:
+            return self.of(self.jobs.find(step, wildcards))
+
+        return {
+            "mem_mb": lambda wildcards, attempt: memory_limit(needs(wildcards).megabytes, attempt),
+            "runtime": lambda wildcards, attempt: time_limit(needs(wildcards).seconds, attempt),
+        }
+
+    def of(self, job: Job) -> Needs:
+        seconds, megabytes = self._work(job)
+        return Needs(_JOB_SECONDS + seconds, megabytes)
+
+    def _work(self, job: Job) -> tuple[float, float]:
+        if job.step == "stream":
+            return self._stream(job)
+        if "dataset" not in job.at:
+            return 5, 0
+        shape, study = self._shape(job.at["dataset"]), self.study
+        circuit = self._circuit(job.at["model"]) if "model" in job.at else None
+        test_rows = shape.rows / study.n_splits
+        match job.step:
+            case "train":
+                return self._fit(job, shape, circuit)
+            case "tune":
+                seconds, megabytes = self._fit(job, shape, circuit)
+                search = job.settings["search"]
+                fits = search["n_trials"] * search["inner_folds"]
+                return fits * seconds, megabytes + search["inner_folds"] * 6 * shape.megabytes
+            case "noise" if circuit:
+                states, levels = 4**circuit.n_qubits, len(study.noise_levels)
+                evolved = circuit.n_qubits if circuit.encoding_type == "angle" else 2 * test_rows
+                passes = evolved * circuit.n_qubits * circuit.n_layers + test_rows
+                return levels * passes * states * 2e-9, states * circuit.n_qubits * 24 / 1e6
+            case "shots" | "probe":
+                passes = len(job.after) * (5 + len(study.shots) + len(study.shifts))
+                seconds = passes * test_rows * _row_seconds(shape, circuit)
+                return seconds, 4 * shape.megabytes + _state_megabytes(circuit, study.batch_size)
+            case "calibrate":
+                scores = len(job.after) * 2 * test_rows
+                return scores * _CHECKS * 4e-7, 3 * shape.megabytes + scores * 300 / 1e6
+        return shape.megabytes / 10, 10 * shape.megabytes
+
+    def _fit(self, job: Job, shape: Shape, circuit: HybridOptions | None) -> tuple[float, float]:
+        study, model = self.study, self.study.models[job.at["model"]]
+        rows = 2 * shape.majority if study.oversample else shape.rows
+        rows *= (1 - 1 / study.n_splits) * (1 - 1 / study.validation_folds)
+        megabytes = 6 * shape.megabytes + _state_megabytes(circuit, study.batch_size)
+        if not model.trained_by_gradient:
+            passes = 10 if isinstance(model, Logistic) else 300
+            return passes * rows * shape.columns * _CELL_SECONDS, 2 * megabytes
+        # Tuning may choose the slowest of its settings.
+        space = (study.search(job.at["model"]) or {}).get("space", {})
+        epochs = max(space.get("max_epochs", [study.max_epochs]))
+        batch_size = min(space.get("batch_size", [study.batch_size]))
+        if None not in space.get("patience", [study.patience]):
+            epochs /= 2
+        return epochs * rows * (
+            _BATCH_SECONDS / batch_size + _row_seconds(shape, circuit)
+        ), megabytes
+
+    def _stream(self, job: Job) -> tuple[float, float]:
+        instances = Path(job.file).expanduser().stat().st_size / 50 if job.file else 50_000
+        most = job.settings["evaluation"]["max_samples"] or instances
+        return min(instances, most) * 3e-4, 200
+
+    def _shape(self, dataset: str) -> Shape:
+        if dataset not in self.shapes:
+            job = self.jobs.dataset(dataset)
+            try:
+                profile = read_json(job.paths.profile) if job.is_current() else {}
+                rows, categorical = profile["n_samples"], len(profile["categorical"])
+            except (OSError, ValueError, KeyError):
+                return _guessed_shape(job)  # Snakemake asks again once the job's inputs exist.
+            columns = profile["n_features"] + categorical * _COLUMNS_PER_CATEGORY
+            positives = profile["n_positives"]
+            self.shapes[dataset] = Shape(rows, columns, max(positives, rows - positives))
+        return self.shapes[dataset]
+
+    def _circuit(self, name: str) -> HybridOptions | None:
+        model = self.study.models[name]
+        if isinstance(model, Derived) and model.kind != "control":
+            return self._circuit(model.of)
+        return model if isinstance(model, HybridOptions) else None
+
+
+def _guessed_shape(dataset: Job) -> Shape:
+    cells = 10_000_000 if dataset.settings["openml"] else 500_000
+    if dataset.file:
+        cells = Path(dataset.file).expanduser().stat().st_size // 3
+    return Shape(cells // 30, 30, cells // 30)
+
+
+def _row_seconds(shape: Shape, circuit: HybridOptions | None) -> float:
+    seconds = shape.columns * _CELL_SECONDS
+    if circuit:
+        passes = circuit.n_qubits * circuit.n_layers
+        slowdown = _PENNYLANE_SLOWDOWN if circuit.device_name or circuit.shots else 1
+        seconds += 2**circuit.n_qubits * passes * _AMPLITUDE_SECONDS * slowdown
+    return seconds
+
+
+def _state_megabytes(circuit: HybridOptions | None, batch_size: int) -> float:
+    if circuit is None:
+        return 0
+    # Backpropagation through PennyLane keeps a state for every gate.
+    copies = 8 * circuit.n_qubits * circuit.n_layers if circuit.device_name else 3
+    return copies * batch_size * 2**circuit.n_qubits * 8 / 1e6
