@@ -1,0 +1,49 @@
+"""A classifier that misbehaves while the working directory has a file named after its fault."""
+
+import os
+import signal
+import time
+from pathlib import Path
+
+from sklearn.naive_bayes import GaussianNB
+
+
+class Unreliable(GaussianNB):
+    def __init__(self, fault="raises"):
+        super().__init__()
+        self.fault = fault
+
+    def fit(self, X, y):
+        if Path(self.fault).exists():
+            FAULTS[self.fault]()
+        return super().fit(X, y)
+
+
+def raises():
+    raise RuntimeError("the model fell over")
+
+
+def dies():
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def hangs():
+    Path("hanging").touch()
+    time.sleep(600)
+
+
+def ends_its_submission():
+    """As a scheduler does at the time limit, once."""
+    Path("ends_its_submission").unlink()
+    os.kill(int(os.environ["SUBMISSION"]), signal.SIGKILL)
+    time.sleep(600)
+
+
+def needs_memory():
+    """More than a first attempt may have, and less than a second."""
+    held = b"x" * 1_600_000_000
+    time.sleep(5)
+    return held
+
+
+FAULTS = {f.__name__: f for f in (raises, dies, hangs, ends_its_submission, needs_memory)}
