@@ -16,7 +16,7 @@ from benchmarks.harness import SMOKE, best_seconds, table, use_cores
 ROOT = Path(__file__).parent.parent
 PEER_PYTHON = ROOT / ".venv-bench/bin/python"
 # qubits, layers, batch
-SHAPES = [(8, 2, 256), (4, 2, 256), (8, 2, 32), (8, 4, 1024), (12, 2, 256)]
+SHAPES = [(8, 2, 256), (4, 1, 32), (4, 2, 256), (8, 3, 1024), (12, 2, 256)]
 
 
 def pennylane(n_qubits):
