@@ -62,6 +62,17 @@ def test_weighted_kernels_equal_the_metrics_of_rows_really_repeated(seed, n_rows
         assert np.concatenate(kernels)[:, lane] == pytest.approx(expected, abs=1e-12)
 
 
+@pytest.mark.parametrize("n_rows", [3, 11, 40, 201])
+def test_every_resample_is_binned_as_its_repeated_rows_are(n_rows):
+    rng = np.random.default_rng(0)
+    labels, logits = rng.integers(2, size=n_rows), rng.normal(size=n_rows).round(1)
+    counts = next(resample_counts(n_rows, 100, seed=0))
+    expected = [ece(labels.repeat(each), sigmoid(logits.repeat(each))) for each in counts.T]
+    assert Forecast.of(labels, logits, np.arange(n_rows)).score(counts)[2] == pytest.approx(
+        expected
+    )
+
+
 def test_resamples_draw_as_many_groups_as_there_are():
     counts = np.hstack(list(resample_counts(500, 200, seed=0)))
     assert (counts[:, 0] == 1).all() and not counts[:, 201:].any()

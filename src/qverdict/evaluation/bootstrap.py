@@ -139,7 +139,7 @@ def _score_forecast(
                 closing = open_gap[lane] * (next_bin > open_bin[lane])
                 closed_gaps[lane] += abs(closing)
                 open_gap[lane] -= closing
-                open_bin[lane] = next_bin
+                open_bin[lane] = max(next_bin, 0)  # it is negative until a row has been drawn
     for lane in range(LANES):
         closed_gaps[lane] += abs(open_gap[lane])
         for metric in range(3):
