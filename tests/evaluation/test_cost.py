@@ -125,3 +125,8 @@ def test_a_users_noisy_circuit_has_executions_but_no_pure_state(planted_run):
     model = torch.nn.Sequential(torch.nn.Linear(6, 1), TorchLayer(circuit, {"weight": (1,)}))
     cost = cost_of(planted_run(model))
     assert (cost["hardware_executions"], cost["meyer_wallach"]) == (3 * (100 * 5 + 20), None)
+
+
+def test_gradient_variance_is_free_of_shot_noise():
+    exact, sampled = (HybridBinaryClassifier(6, 2, 1, shots=shots) for shots in (None, 10))
+    assert gradient_variance(sampled, seed=0) == pytest.approx(gradient_variance(exact, seed=0))

@@ -92,11 +92,12 @@ def gradient_variance(model: Hybrid, seed: int) -> float:
     exponentially with the qubits on a barren plateau.
     """
     config: dict[str, Any] = model.get_config() | {"init_seed": None, "frozen": False}
+    is_exact = not (config["shots"] or config["device_name"] or config["diff_method"])
     draws = []
     with seeded(seed):
         for _ in range(N_INITIALISATIONS):
             fresh = type(model)(**config).double()
-            layer = fresh.quantum.exact()
+            layer = fresh.quantum if is_exact else fresh.quantum.exact()
             row = torch.randn(1, config["n_input_features"], dtype=torch.float64)
             readout = layer(fresh.angles(row))[0, 0]
             slopes = torch.autograd.grad(readout, [*layer.parameters()], materialize_grads=True)

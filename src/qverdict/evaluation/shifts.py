@@ -80,7 +80,8 @@ def _with_lost_values(
 ) -> Floats:
     """Each cell goes missing with this `chance`, and is imputed as any missing cell is."""
     features = [*preprocessor.numeric, *preprocessor.levels]
-    imputed = preprocessor.transform(pd.DataFrame(np.nan, index=[0], columns=features))
+    blank = pd.DataFrame(np.full((1, len(features)), np.nan), columns=features)
+    imputed = preprocessor.transform(blank)
     widths = [1] * len(preprocessor.numeric) + [len(each) for each in preprocessor.levels.values()]
     lost = rng.random((len(inputs), len(features))) < chance
     return np.where(lost.repeat(widths, axis=1), imputed, inputs)
