@@ -258,3 +258,12 @@ def test_openml_goes_through_the_cache_of_scikit_learn(clean, monkeypatch):
     assert (dataset.labels.sum(), dataset.profile["credit"]) == (12, "OpenML set 7, churn")
     with pytest.raises(InputError, match=r"datasets\.d\.openml.*no route"):
         load_dataset("d", openml=8)
+
+
+def test_codes_that_are_mostly_digits_can_be_declared_categories(large, load):
+    large["children"] = ["0", "1", "2", "3+"] * 100
+    with pytest.raises(InputError, match=r'"3\+" is not a number(?s:.*)datasets.d.categorical'):
+        load(large)
+    dataset = load(large, categorical=["Children"])
+    assert dataset.features["children"].tolist() == large["children"].tolist()
+    assert dataset.profile["categorical"] == ["children"]

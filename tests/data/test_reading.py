@@ -115,6 +115,12 @@ def test_compressed_files_are_read_and_truncated_ones_refused(clean, save, suffi
         read_table(save(data[:-30], f"t.csv.{suffix}"))
 
 
+@pytest.mark.parametrize(("sign", "factor"), [("€", 1), ("\u2212", -1)])
+def test_utf8_with_many_symbols_is_not_taken_for_windows_text(save, sign, factor):
+    path = save("a,b,c,y\n" + "".join(f"{sign}{a},1.5,abc,yes\n" for a in range(100, 130)))
+    assert read_table(path)["a"].tolist() == [factor * a for a in range(100, 130)]
+
+
 def test_a_windows_accent_far_down_a_file_is_read(save):
     path = save("a,b\n" + "1,plain words here\n" * 60_000 + "2,café\n", encoding="cp1252")
     assert read_table(path)["b"].iloc[-1] == "café"
@@ -205,6 +211,14 @@ def test_small_whole_numbers_show_that_a_mark_groups_thousands(save, separator, 
     amounts = list(range(7, 9_000, 211))
     frame = pd.DataFrame({"a": [f"{a:,}".replace(",", mark) for a in amounts], "y": 1})
     assert read_table(save(text(frame, sep=separator)))["a"].tolist() == amounts
+
+
+@pytest.mark.parametrize("separator", [";", "\t"])
+@pytest.mark.parametrize("mark", [".", ","])
+def test_whole_numbers_among_three_decimals_do_not_overrule_the_file(save, separator, mark):
+    cells = ["2", "3", *(f"1.{part}" for part in range(101, 140))]
+    content = f"a{separator}b\n" + "".join(f"{cell}{separator}0.5\n" for cell in cells)
+    assert read_table(save(content.replace(".", mark)))["a"].tolist() == list(map(float, cells))
 
 
 @pytest.mark.parametrize(

@@ -77,6 +77,9 @@ def run(
     keep: Annotated[
         list[str] | None, _column("Use a column that looks like an ID or a leak. Repeat for more.")
     ] = None,
+    categorical: Annotated[
+        list[str] | None, _column("Read a column's numbers as categories. Repeat for more.")
+    ] = None,
     missing: Annotated[
         list[str] | None, Option(metavar="TEXT", help="A spelling of missing. Repeat for more.")
     ] = None,
@@ -105,7 +108,13 @@ def run(
     from qverdict.cli.workflow import Call
 
     source = _given(
-        target=target, positive=positive, drop=drop, keep=keep, missing=missing, group=group
+        target=target,
+        positive=positive,
+        drop=drop,
+        keep=keep,
+        categorical=categorical,
+        missing=missing,
+        group=group,
     )
     models = _given(n_qubits=n_qubits, n_layers=n_layers, rivals=rivals or None)
     settings = _given(

@@ -117,7 +117,7 @@ def _questions(study: Options) -> list[tuple[Path, str]]:
 def _as_options(message: str, name: str) -> str:
     """Messages name settings, which this user knows as options."""
     setting = (
-        rf"datasets\.{re.escape(name)}\.(target|positive|drop|keep|missing|group)"
+        rf"datasets\.{re.escape(name)}\.(target|positive|drop|keep|categorical|missing|group)"
         r"|(?:^|models\.hybrid\.)(n_qubits|n_layers|n_splits|n_repeats|n_seeds|max_epochs"
         r"|random_state|scaling|output_dir)(?=:)"
     )

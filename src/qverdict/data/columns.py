@@ -99,15 +99,14 @@ class Survey:
 def number_format(survey: Survey, file_decimal: str | None, separator: str) -> NumberFormat | str:
     """How a numeric column is written, or else a cell that could be read in two ways."""
     decimal, doubtful = survey.decimal(), survey.doubtful()
-    if decimal or not doubtful:
+    if decimal or file_decimal or not doubtful:
         return NumberFormat(decimal or file_decimal or ".", survey.unit)
     has_point = "." in doubtful[0]
-    expects_points = has_point and file_decimal != ","
-    if survey.groups_thousands() and not (expects_points and separator not in (";", "\t")):
+    if survey.groups_thousands() and (not has_point or separator in (";", "\t")):
         return NumberFormat("," if has_point else ".", survey.unit)
-    if expects_points and separator != ";":  # semicolons go with decimal commas
+    if has_point and separator != ";":  # semicolons go with decimal commas
         return NumberFormat(".", survey.unit)
-    return NumberFormat(file_decimal, survey.unit) if file_decimal else doubtful[0]
+    return doubtful[0]
 
 
 def is_text(cells: pa.Array) -> bool:

@@ -29,17 +29,20 @@ def load_dataset(
     positive: object = None,
     drop: Iterable[Column] = (),
     keep: Iterable[Column] = (),
+    categorical: Iterable[Column] = (),
     missing: Iterable[object] = (),
     group: Column | None = None,
 ) -> Dataset:
     """Read and check one dataset. `name` is its key in the study, for messages."""
     section, drop, keep, missing = f"datasets.{name}", list(drop), list(keep), list(missing)
-    origin = _open(section, bundled, path, openml, [target, group, *drop, *keep])
+    categorical = list(categorical)
+    origin = _open(section, bundled, path, openml, [target, group, *drop, *keep, *categorical])
     source, markers = origin.source, Markers.of(missing)
     names = column_names(source)
     roles = _Roles(origin, names, section, target, group, drop, keep)
     wanted = [column for column in names if column not in roles.dropped]
-    table = Parser(source, wanted, markers, section, verbatim=roles.special).table()
+    words = [find_column(names, c, f"{section}.categorical: {source.label}") for c in categorical]
+    table = Parser(source, wanted, markers, section, text=words, verbatim=roles.special).table()
 
     if positive is None and target is None:
         positive = origin.positive

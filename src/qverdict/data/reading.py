@@ -174,6 +174,8 @@ class Parser:
     def _refusal(self, name: str, cells: pa.Array, block: Block, bad: BadCell) -> InputError:
         cell = quoted(str(cells[bad.position].as_py()).strip())
         drop = f", or the column under {setting(self.section, 'drop')}"
+        if self.section:
+            drop += f" or {self.section}.categorical"
         return InputError(
             f"{self.source.label}, column {quoted(name)}, row {block.rows[bad.position]:,}: "
             f"{cell} {bad.problem}.\nFix the cell, or list it under "

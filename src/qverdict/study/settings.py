@@ -29,6 +29,7 @@ class Source(Settings):
     positive: bool | int | float | str | None = None
     drop: Annotated[list[int | str], Listed] = Field(default_factory=list)
     keep: Annotated[list[int | str], Listed] = Field(default_factory=list)
+    categorical: Annotated[list[int | str], Listed] = Field(default_factory=list)
     missing: Annotated[list[int | float | str], Listed] = Field(default_factory=list)
     group: int | str | None = None
 

@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -99,20 +100,26 @@ def _sniff(lines: list[str], path: Path) -> Dialect:
     later = lines[len(lines) // 2 :]
     check_size(0, max(map(later[0].count, _SEPARATORS)), str(path))
     sample = "".join(lines[: max(8, _SNIFFED_CHARACTERS // len(later[0]))])
-    with TemporaryDirectory() as folder, duckdb.connect(config=_DUCKDB) as database:
-        scratch = Path(folder, "sample.csv")
-        scratch.write_text(sample, encoding="utf-8", newline="\n")
-        [(separator, quote, escape, width)] = database.execute(
-            "SELECT Delimiter, Quote, Escape, len(Columns) "
-            "FROM sniff_csv(?, all_varchar = true, null_padding = true)",
-            [str(scratch)],
-        ).fetchall()
+    separator, quote, escape, width = _ask_duckdb(sample)
     if width == 1:  # the sniffer never proposes spaces
         separator = " " if all(" " in line.strip() for line in later) else ","
     quote = "'" if quote == "'" and not _QUOTED.search(sample) else '"'
     return Dialect(
         separator, quote, escape if escape == "\\" and escape + quote in sample else None
     )
+
+
+@lru_cache(maxsize=16)  # a stream is opened for every run, and DuckDB is slow to start
+def _ask_duckdb(sample: str) -> tuple[str, str, str, int]:
+    with TemporaryDirectory() as folder, duckdb.connect(config=_DUCKDB) as database:
+        scratch = Path(folder, "sample.csv")
+        scratch.write_text(sample, encoding="utf-8", newline="\n")
+        [found] = database.execute(
+            "SELECT Delimiter, Quote, Escape, len(Columns) "
+            "FROM sniff_csv(?, all_varchar = true, null_padding = true)",
+            [str(scratch)],
+        ).fetchall()
+    return found
 
 
 def text_blocks(file: TextFile, stream: IO[str], dialect: Dialect, width: int) -> Iterator[str]:

@@ -10,15 +10,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
-import charset_normalizer
 import pyarrow as pa
+from bs4 import UnicodeDammit
 
 from qverdict.data.limits import MAX_LINE_LENGTH
 from qverdict.errors import InputError
 
-_BLOCK = 1 << 20
-_MOST_BLOCKS = 256
+_HEAD = 1 << 24  # the bytes that decide the encoding, since a stream cannot be held whole
 _HIGH_BYTES = bytes(range(128, 256))
+# The codecs that leave out a byte-order mark.
+_CODECS = {"utf-8": "utf-8-sig", "utf-16le": "utf-16", "utf-16be": "utf-16", "cp1252": "cp1252"}
 
 
 def _open_zip(path: Path) -> IO[bytes]:
@@ -51,12 +52,16 @@ class TextFile:
 
     @classmethod
     def at(cls, path: Path) -> "TextFile":
-        match = charset_normalizer.from_bytes(
-            _telling_block(path), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100
-        ).best()
-        if match is None:
+        with _open_bytes(path) as stream:
+            head = stream.read(_HEAD)
+        if len(head) == _HEAD:
+            head = head.rstrip(_HIGH_BYTES)  # it may end inside a character
+        # In this order: a statistical guess takes UTF-8 with many symbols for Windows text.
+        text = UnicodeDammit(head, user_encodings=["utf-8", "cp1252"])
+        encoding = text.original_encoding or "utf-8"
+        if text.contains_replacement_characters or encoding not in _CODECS:
             raise InputError(f"{path} is not UTF-8, UTF-16 or Windows text. Save it as UTF-8.")
-        return cls(path, "utf_8_sig" if match.encoding == "utf_8" else match.encoding)
+        return cls(path, _CODECS[encoding])
 
     def open(self) -> IO[str]:
         """The text, with every kind of line end as a newline."""
@@ -74,15 +79,3 @@ class TextFile:
 
 def _open_bytes(path: Path) -> IO[bytes]:
     return _DECOMPRESSORS.get(path.suffix.lower(), lambda plain: plain.open("rb"))(path)
-
-
-def _telling_block(path: Path) -> bytes:
-    """The first block that is not plain ASCII, since a stream cannot be held whole."""
-    with _open_bytes(path) as stream:
-        for _ in range(_MOST_BLOCKS):
-            block = stream.read(_BLOCK)
-            if len(block) < _BLOCK:
-                return block
-            if not block.isascii():
-                return block.rstrip(_HIGH_BYTES)  # it may end inside a character
-    return b""
