@@ -10,9 +10,9 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from qverdict import FocalLoss
 from qverdict.folds.prepared import Rows
 from qverdict.metrics import best_threshold
-from qverdict.models import HybridBinaryClassifier
+from qverdict.models import ClassicalBaseline, HybridBinaryClassifier, ParallelHybridClassifier
 from qverdict.training.loop import logits_of, train
-from qverdict.training.losses import backpropagate
+from qverdict.training.losses import loss_and_slopes
 
 
 @pytest.fixture
@@ -30,19 +30,41 @@ def test_focal_loss_and_its_gradient_follow_the_published_formula(alpha, gamma):
     expected = (weights * binary_cross_entropy_with_logits(logits, labels, reduction="none")).mean()
     loss = FocalLoss(alpha, gamma)
     torch.testing.assert_close(loss(logits, labels), expected)
-    assert backpropagate(loss, logits, labels) == pytest.approx(expected.item())
-    torch.testing.assert_close(logits.grad, torch.autograd.grad(expected, logits)[0])
+    value, slopes = loss_and_slopes(loss, logits.detach().numpy(), labels.numpy())
+    assert value == pytest.approx(expected.item())
+    np.testing.assert_allclose(slopes, torch.autograd.grad(expected, logits)[0], atol=1e-12)
 
 
 def test_focal_loss_survives_huge_logits():
-    logits, labels = torch.tensor([1e6, -1e6] * 2, requires_grad=True), torch.tensor([0.0, 0, 1, 1])
-    assert backpropagate(FocalLoss(gamma=0.5), logits, labels) == pytest.approx(2.5e5)
-    assert logits.grad.tolist() == [0.75 / 4, 0, 0, -0.25 / 4]
+    logits, labels = np.float32([1e6, -1e6] * 2), np.float32([0, 0, 1, 1])
+    value, slopes = loss_and_slopes(FocalLoss(gamma=0.5), logits, labels)
+    assert value == pytest.approx(2.5e5)
+    assert slopes.tolist() == [0.75 / 4, 0, 0, -0.25 / 4]
 
 
-@pytest.mark.parametrize("loss", [FocalLoss(), torch.nn.BCEWithLogitsLoss()])
-def test_an_epoch_equals_a_plain_torch_loop(rows, loss):
-    ours = HybridBinaryClassifier(4, 3, init_seed=0, entangler="hardware_efficient").double()
+class Doubled(HybridBinaryClassifier):
+    def forward(self, inputs):
+        return 2 * super().forward(inputs)
+
+
+MODELS = {
+    "serial": lambda: HybridBinaryClassifier(4, 3, entangler="hardware_efficient"),
+    "frozen": lambda: HybridBinaryClassifier(4, 3, frozen=True, encoder_activation="sigmoid"),
+    "scaled": lambda: HybridBinaryClassifier(
+        4, 2, encoding_type="reuploading", trainable_input_scaling=True
+    ),
+    "parallel": lambda: ParallelHybridClassifier(4, 2),
+    "subclass": lambda: Doubled(4, 2),
+    "tanh": lambda: ClassicalBaseline(4, [5], "tanh"),
+    "relu": lambda: ClassicalBaseline(4, [5, 5], "relu"),
+}
+
+
+@pytest.mark.parametrize("loss", [FocalLoss(), torch.nn.BCEWithLogitsLoss()], ids=["focal", "bce"])
+@pytest.mark.parametrize("model", MODELS)
+def test_an_epoch_equals_a_plain_torch_loop(rows, model, loss):
+    torch.manual_seed(0)
+    ours = MODELS[model]().double()
     plain = copy.deepcopy(ours)
     train(ours, loss, *rows, 5, lr=0.05, max_epochs=1, batch_size=32, patience=None)
     optimiser = torch.optim.Adam(plain.parameters(), lr=0.05)

@@ -22,6 +22,10 @@ class Classifier(nn.Module):
         """A short description for tables."""
         return type(self).__name__
 
+    def chain(self) -> list[nn.Module]:
+        """The layers in order, if `forward` does no more than apply each to the last's output."""
+        return []
+
     def get_config(self) -> dict[str, Any]:
         return copy.deepcopy(self.config)
 
@@ -38,6 +42,15 @@ class Classifier(nn.Module):
             return self.eval()(torch.as_tensor(inputs, dtype=dtype)).sigmoid()
         finally:
             self.train(was_training)
+
+
+class Scale(nn.Module):
+    def __init__(self, factor: float) -> None:
+        super().__init__()
+        self.factor = factor
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return self.factor * inputs
 
 
 def linear(n_inputs: int, n_outputs: int, before_relu: bool = False) -> nn.Linear:

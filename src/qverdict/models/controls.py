@@ -35,6 +35,9 @@ class ClassicalBaseline(Classifier):
         widths = [self.config["n_input_features"], *self.config["hidden"], 1]
         return f"MLP {'-'.join(map(str, widths))}, {self.config['activation']}"
 
+    def chain(self) -> list[nn.Module]:
+        return [*self.hidden, self.head]
+
     def forward(self, inputs: Tensor) -> Tensor:
         return self.head(self.hidden(inputs)).squeeze(-1)
 

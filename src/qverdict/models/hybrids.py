@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from qverdict.circuits import CircuitLayer, QuantumLayer, load_circuit
-from qverdict.models.base import Classifier, hidden_layers, linear
+from qverdict.models.base import Classifier, Scale, hidden_layers, linear
 from qverdict.models.randomness import seeded
 from qverdict.study.models import HybridOptions
 
@@ -45,7 +45,8 @@ class Hybrid(Classifier):
             entangling=entangling,
             frozen=frozen,
         )
-        self.activation = getattr(torch, chosen.encoder_activation)
+        squash = nn.Tanh() if chosen.encoder_activation == "tanh" else nn.Sigmoid()
+        self.activation = nn.Sequential(squash, Scale(math.pi))
         with seeded(init_seed):
             self.quantum = _circuit(chosen, entangling=entangling, seed=seed)
             self.encoder = linear(n_input_features, self.quantum.n_inputs)
@@ -65,7 +66,12 @@ class Hybrid(Classifier):
 
     def angles(self, inputs: Tensor) -> Tensor:
         """What the circuit is given."""
-        return math.pi * self.activation(self.encoder(inputs))
+        return self.activation(self.encoder(inputs))
+
+    def chain(self) -> list[nn.Module]:
+        if self.branch_width or not isinstance(self.dropout, nn.Identity):
+            return []
+        return [self.encoder, *self.activation, self.quantum, self.head]
 
     def forward(self, inputs: Tensor) -> Tensor:
         features = self.dropout(self.quantum(self.angles(inputs)))

@@ -11,7 +11,8 @@ from qverdict.arrays import Floats
 from qverdict.folds.prepared import Rows
 from qverdict.metrics import best_threshold
 from qverdict.training.adam import Adam
-from qverdict.training.losses import backpropagate
+from qverdict.training.gradients import differentiable
+from qverdict.training.losses import loss_and_slopes
 
 _ROUND_OFF = 1e-12
 _SCORING_ROWS = 8192
@@ -38,17 +39,20 @@ def train(
     patience: int | None,
 ) -> list[Epoch]:
     """Train in place, and leave the model with the weights of its best epoch."""
-    inputs, labels = _tensor(model, rows.inputs), _tensor(model, rows.labels)
+    inputs, labels = (_tensor(model, values).numpy() for values in (rows.inputs, rows.labels))
     optimiser, order = Adam(model.parameters(), lr), np.random.default_rng(batch_seed)
+    forward = differentiable(model)
     history: list[Epoch] = []
     best, best_state = 0, {}
     for epoch in range(max_epochs):
         model.train()
-        total = 0.0
-        for batch in torch.from_numpy(order.permutation(len(labels))).split(batch_size):
-            outputs = model(inputs.index_select(0, batch))
-            logits = outputs if outputs.ndim == 1 else outputs.reshape(len(batch))
-            total += backpropagate(loss, logits, labels.index_select(0, batch)) * len(batch)
+        total, shuffled = 0.0, order.permutation(len(labels))
+        for start in range(0, len(labels), batch_size):
+            batch = shuffled[start : start + batch_size]
+            logits, pullback = forward(inputs.take(batch, axis=0))
+            value, slopes = loss_and_slopes(loss, logits.reshape(len(batch)), labels[batch])
+            total += value * len(batch)
+            pullback(slopes.reshape(logits.shape))
             optimiser.step()
         scores = logits_of(model, validation.inputs)
         if not (math.isfinite(total) and np.isfinite(scores).all()):

@@ -38,19 +38,15 @@ def loss_builder(settings: Mapping[str, Any]) -> LossBuilder:
     return lambda: FocalLoss(settings["alpha"], settings["gamma"])
 
 
-def backpropagate(loss: nn.Module, logits: Tensor, labels: Tensor) -> float:
-    """Add the loss's gradient to the model's weights, and return the loss."""
+def loss_and_slopes(loss: nn.Module, logits: Floats, labels: Floats) -> tuple[float, Floats]:
+    """The loss, and its gradient by each logit."""
     if type(loss) is FocalLoss:
-        # Through autograd, this loss would cost as much as the control network itself.
-        slopes = torch.empty_like(logits)
-        value = _focal(
-            logits.detach().numpy(), labels.numpy(), loss.alpha, loss.gamma, slopes.numpy()
-        )
-        logits.backward(slopes)
-        return value
-    total = loss(logits, labels)
-    total.backward()
-    return float(total.item())
+        # Through autograd, this loss would cost more than the control network itself.
+        slopes = np.empty_like(logits)
+        return _focal(logits, labels, loss.alpha, loss.gamma, slopes), slopes
+    leaf = torch.tensor(logits, requires_grad=True)
+    total = loss(leaf, torch.from_numpy(labels))
+    return total.item(), torch.autograd.grad(total, leaf)[0].numpy()
 
 
 @numba.njit(cache=True, error_model="numpy")
