@@ -220,3 +220,10 @@ def test_bad_streams_are_named(stream, message):
 def test_importing_streams_loads_no_torch():
     code = "import sys, qverdict.stream; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize("labels", [(-1, 1), (1, 2)])
+def test_a_model_of_true_and_false_is_not_scored_against_other_labels(labels):
+    stream = [({"a": float(i % 2)}, labels[i % 2]) for i in range(20)]
+    result = PrequentialEvaluator("classification").run(linear_model.LogisticRegression(), stream)
+    assert "Recode two classes as 0 and 1" in result.error

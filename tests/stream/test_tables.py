@@ -94,3 +94,44 @@ def test_a_bad_table_is_refused_before_the_sweep(tmp_path, text, task, settings,
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(InputError, match=r"absent\.csv"):
         PrequentialEvaluator("regression").run(naive_bayes.GaussianNB(), tmp_path / "absent.csv")
+
+
+def test_dates_row_numbers_and_identifiers_are_left_out_and_named(tmp_path, capsys):
+    rows = "".join(f"{i},2011-01-{i:02d},user{i},{i % 3},{i % 2}\n" for i in range(1, 30))
+    path = saved(tmp_path, "instant,day,who,a,y\n" + rows)
+    assert next(iter(TableStream(path))) == ({"a": 1.0}, 1)
+    assert next(iter(TableStream(path, keep="Instant"))) == ({"instant": 1.0, "a": 1.0}, 1)
+    BenchmarkSuite({"m": naive_bayes.GaussianNB()}, [path])
+    assert 'readings: Left out "day": a date or time.' in capsys.readouterr().out
+    with pytest.raises(InputError, match=r"no column to learn from.*keep"):
+        TableStream(path, drop="a").check("classification")
+
+
+def test_codes_can_be_declared_categories(tmp_path):
+    text = "rooms,y\n1,1\n2,2\n,1\n3+,4+\n1,1\n"
+    stream = TableStream(saved(tmp_path, text), categorical=["rooms", "y"])
+    assert list(stream)[1:4] == [({"rooms": "2"}, "2"), ({}, "1"), ({"rooms": "3+"}, "4+")]
+    frame = pd.DataFrame({"rooms": [1, 2], "y": 0})
+    assert next(iter(TableStream(frame, categorical="rooms"))) == ({"rooms": "1"}, 0)
+
+
+@pytest.mark.parametrize(
+    ("written", "read"),
+    [
+        (["yes", "No", "YES", "", "yes"], ["yes", "No", "yes", None, "yes"]),
+        (["a", "A", "a"], ["a", "A", "a"]),
+        (["a", "A", "b", "c", "b"], ["a", "A", "b", "c", "b"]),
+    ],
+)
+def test_letter_case_does_not_split_one_of_two_classes(tmp_path, written, read):
+    path = saved(tmp_path, "x,y\n" + "".join(f"1,{label}\n" for label in written))
+    assert [y for _, y in TableStream(path, "y")] == read
+
+
+def test_a_study_refuses_a_leak_and_a_marker_that_erases_a_class(tmp_path):
+    path = saved(tmp_path, "a,copy,y\n" + "1,up,1\n1,down,-1\n2,down,-1\n" * 20)
+    with pytest.raises(InputError, match='given away by\n  "copy"'):
+        TableStream(path).check_all("classification")
+    TableStream(path, keep="copy").check_all("classification")
+    with pytest.raises(InputError, match='either "1" or missing'):
+        TableStream(path, drop="copy", missing=-1).check_all("classification")

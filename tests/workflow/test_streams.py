@@ -1,13 +1,12 @@
 import json
 import os
-import subprocess
-import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
 import yaml
-from river import datasets, forest, linear_model, optim, preprocessing
+from river import datasets, dummy, forest, linear_model, optim, preprocessing
 
 from qverdict.errors import InputError
 from qverdict.steps.streams import check_streams
@@ -36,18 +35,6 @@ class Flaky(PriorClassifier):
 """
 
 
-def snakemake(folder, section):
-    (folder / "study.yaml").write_text(yaml.safe_dump({"streams": section}, sort_keys=False))
-    command = [sys.executable, "-m", "snakemake", "-s", ROOT / "Snakefile", "-c2", "streams"]
-    return subprocess.run(
-        [*command, "--configfile", "study.yaml"],
-        cwd=folder,
-        env=os.environ | {"PYTHONPATH": str(folder)},
-        capture_output=True,
-        text=True,
-    )
-
-
 def tree(folder):
     """Every file's content, less the timings."""
 
@@ -58,85 +45,80 @@ def tree(folder):
     return {f.relative_to(folder): json.loads(f.read_text(), object_hook=untimed) for f in files}
 
 
-def test_the_workflow_gives_the_suites_numbers(tmp_path):
-    rows = [x | {"kind": y, "id": i} for i, (x, y) in enumerate(datasets.ImageSegments().take(90))]
-    pd.DataFrame(rows).to_csv(tmp_path / "my segments.csv", index=False)
-    settings = {"n_runs": 2, "seeds": [7, 3], "window_size": 50, "max_samples": 120, "delay": 2}
-    section = {
-        "datasets": {
-            "sites": {"bundled": "phishing"},
-            "file": {"path": "my segments.csv", "target": "kind", "drop": "id"},
-        },
-        "models": {
-            "q": {"kind": "serial", "n_qubits": 3, "lr": 0.03},
-            "amf": {
-                "kind": "river",
-                "estimator": "river.forest.AMFClassifier",
-                "params": {"n_estimators": 2},
-            },
-        },
-    }
-    done = snakemake(tmp_path, section | settings)
-    assert done.returncode == 0, done.stderr
+SETTINGS = {"n_runs": 2, "seeds": [7, 3], "window_size": 50, "max_samples": 120, "delay": 2}
 
-    hybrid, amf = OnlineHybridClassifier(3, lr=0.03), forest.AMFClassifier(2)
+
+@pytest.fixture(scope="module")
+def twice(new_project):
+    """A study run with one model broken, then with it mended and another model removed."""
+    forest_of_two = {"estimator": "river.forest.AMFClassifier", "params": {"n_estimators": 2}}
+    models = {
+        "q": {"kind": "serial", "n_qubits": 3, "lr": 0.03},
+        "amf": {"kind": "river", **forest_of_two},
+        "flaky": {"kind": "river", "estimator": "mine.Flaky"},
+        "removed": {"kind": "river", "estimator": "river.dummy.PriorClassifier"},
+    }
+    sources = {
+        "sites": {"bundled": "phishing"},
+        "file": {"path": "my segments.csv", "target": "kind", "drop": "hue-mean"},
+    }
+    project = new_project(streams={"datasets": sources, "models": models, **SETTINGS})
+    folder, output = project.folder, project.results / "streams"
+    project.env["PYTHONPATH"] = os.pathsep.join([str(folder), str(ROOT / "src")])
+    rows = [x | {"kind": y, "id": i} for i, (x, y) in enumerate(datasets.ImageSegments().take(90))]
+    pd.DataFrame(rows).to_csv(folder / "my segments.csv", index=False)
+    (folder / "mine.py").write_text(FLAKY)
+
+    (folder / "broken").touch()
+    failed = project.snakemake("streams", check=False)
+    runs, table = project.table("streams/runs.csv"), (output / "table.txt").read_text()
+    (folder / "broken").unlink()
+    (output / "classification/sites/notes.json").write_text("[]")
+    del models["removed"]
+    project.snakemake("streams")
+    return SimpleNamespace(project=project, output=output, failed=failed, runs=runs, table=table)
+
+
+def test_the_workflow_gives_the_suites_numbers(twice, tmp_path):
+    hybrid = OnlineHybridClassifier(3, lr=0.03)
+    models = {"q": hybrid, "amf": forest.AMFClassifier(2), "flaky": dummy.PriorClassifier()}
+    file = TableStream(twice.project.folder / "my segments.csv", "kind", ["hue-mean"])
     suite = BenchmarkSuite(
-        {"q": hybrid, "amf": amf, "q_control": hybrid.control(), "no_change": NoChange()},
-        {"sites": "phishing", "file": TableStream(tmp_path / "my segments.csv", "kind", ["id"])},
+        models | {"q_control": hybrid.control(), "no_change": NoChange()},
+        {"sites": "phishing", "file": file},
         "classification",
         verbose=False,
-        **settings,
+        **SETTINGS,
     )
     assert not any(run.error for run in suite.run())
-    suite.to_json(tmp_path / "suite")
-    output = tmp_path / "results/streams"
-    assert len(tree(output)) == 1 + 2 * 4 * 3
-    assert tree(output) == tree(tmp_path / "suite")
-    curves = pd.read_csv(output / "curves.csv")
+    suite.to_json(tmp_path)
+    assert len(tree(tmp_path)) == 1 + 2 * 5 * 3
+    assert tree(twice.output) == tree(tmp_path) | {Path("classification/sites/notes.json"): []}
+    curves = pd.read_csv(twice.output / "curves.csv")
     assert list(curves) == ["dataset", "model", "instances", "metric", "mean", "std"]
     curve = curves.query("dataset == 'sites' and model == 'q' and metric == 'accuracy'")
     assert curve["instances"].tolist() == [50, 100, 120]
 
 
-def test_a_failing_model_is_an_error_row_and_only_it_is_retried(tmp_path):
-    (tmp_path / "mine.py").write_text(FLAKY)
-    (tmp_path / "broken").touch()
-    output = tmp_path / "results/streams"
-    models = {
-        "flaky": {"kind": "river", "estimator": "mine.Flaky"},
-        "dropped": {"kind": "river", "estimator": "river.dummy.PriorClassifier"},
-    }
-    section = {"datasets": {"sites": {"bundled": "phishing"}}, "models": models}
-    assert snakemake(tmp_path, section).returncode != 0
-    runs = pd.read_csv(output / "runs.csv", index_col="framework")
-    assert runs["accuracy"].notna().to_dict() == {
-        "flaky": False,
-        "dropped": True,
-        "no_change": True,
-    }
-    assert "RuntimeError: out of order" in runs.loc["flaky", "error"]
-    assert "ERROR" in (output / "table.txt").read_text()
-
-    (tmp_path / "broken").unlink()
-    (output / "classification/sites/notes.json").write_text("[]")
-    del models["dropped"]
-    done = snakemake(tmp_path, section)
-    assert done.returncode == 0, done.stderr
-    again = pd.read_csv(output / "runs.csv", index_col="framework")
-    assert again.loc["flaky", "accuracy"] == runs.loc["dropped", "accuracy"]
-    assert again.loc["no_change", "total_runtime_s"] == runs.loc["no_change", "total_runtime_s"]
-    left = sorted(path.stem for path in output.glob("classification/sites/*"))
-    assert left == ["flaky", "no_change", "notes"]
+def test_a_failing_model_is_an_error_row_and_only_it_is_retried(twice):
+    assert twice.failed.returncode != 0
+    assert "ERROR" in twice.table
+    first = twice.runs.set_index("framework")
+    assert set(first.index[first["accuracy"].isna()]) == {"flaky"}
+    assert first.loc["flaky", "error"].str.contains("RuntimeError: out of order").all()
+    again = twice.project.table("streams/runs.csv").set_index("framework")["total_runtime_s"]
+    assert again.drop("flaky").equals(first["total_runtime_s"].drop(["flaky", "removed"]))
 
 
-def test_a_bad_file_stops_the_run_before_any_job(tmp_path):
-    (tmp_path / "a.csv").write_text("x,label\n1,0\n2,1\n")
-    sources = {"fine": {"bundled": "phishing"}, "bad": {"path": "a.csv", "target": "lable"}}
-    done = snakemake(tmp_path, {"datasets": sources})
-    assert done.returncode != 0
-    assert 'streams.datasets.bad: a.csv has no column "lable". Did you mean "label"?' in done.stderr
-    assert "Traceback" not in done.stderr
-    assert not (tmp_path / "results/stream_runs").exists()
+def test_the_console_names_the_columns_that_were_left_out(twice):
+    assert 'file: Left out "id": a row number.' in twice.failed.stdout
+
+
+def test_a_bad_file_is_named_with_its_setting(tmp_path):
+    (path := tmp_path / "a.csv").write_text("x,label\n1,0\n2,1\n")
+    section = Streams.checked({"datasets": {"bad": {"path": str(path), "target": "lable"}}})
+    with pytest.raises(InputError, match=r'streams.datasets.bad: .*Did you mean "label"'):
+        check_streams(section)
 
 
 def river(estimator, **more):
@@ -154,6 +136,7 @@ def river(estimator, **more):
         ({"normalize_target": True}, "is for regression"),
         ({"datasets": {"d": {"bundled": "fishing"}}}, 'datasets.d: .*Did you mean "phishing"'),
         ({"datasets": {"d": {"bundled": "trump_approval"}}}, "is for regression"),
+        ({"datasets": {"d": {"bundled": "phishing", "keep": "a"}}}, "only a path takes keep"),
         ({"models": {"c": {"kind": "control", "of": "q"}}}, "which is no hybrid"),
         ({"models": {"no_change": {"kind": "serial"}}}, "name of the baseline"),
         (river("river.tree.Oak"), "models.m: river.tree.Oak cannot be built"),

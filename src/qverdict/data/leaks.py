@@ -5,7 +5,8 @@ import pandas as pd
 
 from qverdict.arrays import Flags, Ints
 from qverdict.data.cells import number_text
-from qverdict.data.names import quoted
+from qverdict.data.names import quoted, setting
+from qverdict.errors import InputError
 
 _FEW_VALUES = 10
 _FEWEST_ROWS = 10
@@ -22,6 +23,17 @@ def find_leaks(features: pd.DataFrame, labels: Ints) -> dict[str, str]:
         suspects.append(~positive)
     found = {str(name): _leak(column, suspects) for name, column in features.items()}
     return {name: reason for name, reason in found.items() if reason}
+
+
+def leak_refusal(leaks: dict[str, str], label: str, target: str, section: str) -> InputError:
+    shown = list(leaks.items())[:10]
+    lines = [f"  {quoted(name)}: {reason}" for name, reason in shown]
+    lines += [f"  and {len(leaks) - len(shown):,} more"] if len(leaks) > len(shown) else []
+    return InputError(
+        f"{label}: the target {quoted(target)} is given away by\n" + "\n".join(lines) + "\n"
+        f"List each under {setting(section, 'drop')}, "
+        f"or under {setting(section, 'keep')} if it is a fair predictor."
+    )
 
 
 def separating_columns(features: pd.DataFrame, labels: Ints) -> list[str]:

@@ -11,11 +11,11 @@ from qverdict.data.catalogue import Origin, open_bundled, open_openml
 from qverdict.data.cells import Markers
 from qverdict.data.dataset import Dataset, describe
 from qverdict.data.labels import Labels, binary_labels
-from qverdict.data.leaks import find_leaks, separating_columns
+from qverdict.data.leaks import find_leaks, leak_refusal, separating_columns
 from qverdict.data.limits import check_encoded_size
 from qverdict.data.names import Column, counted, find_column, listed, quoted
 from qverdict.data.reading import Parser, PathLike, column_names, open_path
-from qverdict.data.screening import possible_dates, unusable_columns
+from qverdict.data.screening import left_out_notes, possible_dates, unusable_columns
 from qverdict.errors import InputError, suggestion
 
 
@@ -64,10 +64,11 @@ def load_dataset(
     suspects = features.drop(columns=roles.kept, errors="ignore")
     leaks = find_leaks(suspects, labels.values)
     if leaks and bundled is None:  # the published benchmarks stand as they are
-        raise _leak_refusal(leaks, source.label, roles.target, section)
+        raise leak_refusal(leaks, source.label, roles.target, section)
 
-    notes = [*source.notes, *_label_notes(labels)]
-    notes += _column_notes(left_out, [*leaks, *separating_columns(suspects, labels.values)])
+    notes = [*source.notes, *_label_notes(labels), *left_out_notes(left_out)]
+    if telling := dict.fromkeys([*leaks, *separating_columns(suspects, labels.values)]):
+        notes.append(f"{listed(telling)} alone can tell the class of many rows.")
     if dates := possible_dates(suspects):
         notes.append(f"If {listed(dates)} holds spreadsheet dates, list it under {section}.drop.")
     if roles.group is not None and (loose := int(table[roles.group].isna().sum())):
@@ -144,16 +145,6 @@ def _group_codes(column: pd.Series) -> Ints:
     return pd.factorize(codes)[0].astype(np.int64)
 
 
-def _leak_refusal(leaks: dict[str, str], label: str, target: str, section: str) -> InputError:
-    shown = list(leaks.items())[:10]
-    lines = [f"  {quoted(name)}: {reason}" for name, reason in shown]
-    lines += [f"  and {len(leaks) - len(shown):,} more"] if len(leaks) > len(shown) else []
-    return InputError(
-        f"{label}: the target {quoted(target)} is given away by\n" + "\n".join(lines) + "\n"
-        f"List each under {section}.drop, or under {section}.keep if it is a fair predictor."
-    )
-
-
 def _label_notes(labels: Labels) -> list[str]:
     notes = []
     if unlabelled := int((~labels.labelled).sum()):
@@ -162,14 +153,4 @@ def _label_notes(labels: Labels) -> list[str]:
         notes.append(
             f"The class {quoted(labels.positive)} is set against {listed(labels.negatives)}."
         )
-    return notes
-
-
-def _column_notes(left_out: dict[str, str], telling: list[str]) -> list[str]:
-    notes = [
-        f"Left out {listed(name for name in left_out if left_out[name] == reason)}: {reason}."
-        for reason in dict.fromkeys(left_out.values())
-    ]
-    if telling:
-        notes.append(f"{listed(dict.fromkeys(telling))} alone can tell the class of many rows.")
     return notes

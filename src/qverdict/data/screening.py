@@ -6,7 +6,7 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-from qverdict.data.names import is_unnamed
+from qverdict.data.names import is_unnamed, listed
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = "|".join(
@@ -42,6 +42,14 @@ def unusable_columns(table: pd.DataFrame, keep: Collection[str] = ()) -> dict[st
             if reason := judge(str(name), column):
                 reasons[str(name)] = reason
     return reasons
+
+
+def left_out_notes(reasons: dict[str, str]) -> list[str]:
+    """A sentence for each reason, naming its columns."""
+    return [
+        f"Left out {listed(name for name in reasons if reasons[name] == reason)}: {reason}."
+        for reason in dict.fromkeys(reasons.values())
+    ]
 
 
 def possible_dates(features: pd.DataFrame) -> list[str]:

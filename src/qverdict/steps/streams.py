@@ -23,7 +23,10 @@ def check_streams(section: Streams) -> None:
     try:
         for name, source in section.sources.items():
             place = f"streams.datasets.{name}"
-            _open(name, source.model_dump()).check_all(section.task, section.max_samples)
+            opened = _open(name, source.model_dump())
+            opened.check_all(section.task, section.max_samples)
+            for note in opened.notes:
+                print(f"{name}: {note}")
         for name in section.models:
             place = f"streams.models.{name}"
             check_restartable(name, build_model(section.recipe(name), section.task))
@@ -62,8 +65,8 @@ def _open(name: str, source: dict[str, Any]) -> Stream:
         opened = RiverStream(source["bundled"])
         opened.name = name
         return opened
-    columns = source["target"], source["drop"], source["missing"]
-    return TableStream(source["path"], *columns, name, f"streams.datasets.{name}")
+    columns = {key: value for key, value in source.items() if key not in ("bundled", "path")}
+    return TableStream(source["path"], **columns, name=name, section=f"streams.datasets.{name}")
 
 
 def _failure(run: Job) -> RunResult:

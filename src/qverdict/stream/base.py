@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -14,6 +14,7 @@ class Stream:
     """Named instances, read from the start for each run."""
 
     name: str
+    notes: Sequence[str] = ()  # what reading has left out
 
     def __iter__(self) -> Iterator[Instance]:
         raise NotImplementedError

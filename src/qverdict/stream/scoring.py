@@ -52,6 +52,7 @@ class Scoreboard:
     def _confusion(self, truths: list[Any], guesses: list[Any]) -> Confusion:
         tally = Confusion()
         tally.add_many(truths, guesses)
+        _refuse_truth_values(tally.pairs)
         # Gaps are rare, and cheaper to find among the distinct pairs than among the instances.
         if not any(map(_is_gap, chain.from_iterable(tally.pairs))):
             tally.repeats = int(sum(map(eq, truths, self._last_known(truths))))
@@ -92,6 +93,16 @@ class Scoreboard:
                 f"The model predicted {guess} at instance {position:,}; NaN and infinity cannot "
                 "be scored. If it diverged, scale the features or lower its learning rate; "
                 "to abstain, return None."
+            )
+
+
+def _refuse_truth_values(pairs: Iterable[tuple[Any, Any]]) -> None:
+    """River's binary models learn from labels such as -1 or 2, but could never predict them."""
+    for label, guess in pairs:
+        if type(guess) is bool and label not in (0, 1) and not _is_gap(label):
+            raise InputError(
+                f"The model predicts True or False, but the stream has the label {label!r}. "
+                "Recode two classes as 0 and 1, or use a multi-class model."
             )
 
 

@@ -54,6 +54,8 @@ class BenchmarkSuite:
         self._streams = named_streams(self.datasets)
         for stream in self._streams:
             stream.check(task)
+            for note in stream.notes if verbose else ():
+                print(f"{stream.name}: {note}")
         self.results: list[RunResult] = []
 
     def run(self, progress_callback: Progress | None = None) -> list[RunResult]:

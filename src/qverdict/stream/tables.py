@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from functools import lru_cache
 from itertools import chain
 from pathlib import Path
@@ -15,10 +15,12 @@ import pandas as pd
 from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 
 from qverdict.arrays import Flags
-from qverdict.data import find_column
+from qverdict.data import find_column, unusable_columns
 from qverdict.data.cells import Markers
-from qverdict.data.names import quoted
+from qverdict.data.leaks import find_leaks, leak_refusal
+from qverdict.data.names import folded, listed, quoted, setting
 from qverdict.data.reading import Parser, column_names, open_path
+from qverdict.data.screening import left_out_notes
 from qverdict.errors import InputError
 from qverdict.storage.files import PathLike
 from qverdict.stream.base import Stream
@@ -36,6 +38,7 @@ class TableStream(Stream):
     """The rows of a file or a frame, in order. The target defaults to the last column.
 
     An empty cell is left out of `x`. A row with no target is predicted, but not scored or learned.
+    A file's dates, row numbers and identifiers are left out, as `notes` says once it is read.
     """
 
     source: PathLike | pd.DataFrame
@@ -44,16 +47,20 @@ class TableStream(Stream):
     missing: Sequence[Any] = ()
     name: str = ""
     section: str = ""  # where a study keeps these settings, for messages
+    _: KW_ONLY
+    keep: Sequence[str | int] = ()
+    categorical: Sequence[str | int] = ()
 
     def __post_init__(self) -> None:
         framed = isinstance(self.source, pd.DataFrame)
         self._place = "The table" if framed else str(self.source)
         self.name = self.name or ("table" if framed else Path(self.source).stem)
-        self.drop, self.missing = (
+        self.drop, self.keep, self.categorical, self.missing = (
             [given] if isinstance(given, str | int | float) else given
-            for given in (self.drop, self.missing)
+            for given in (self.drop, self.keep, self.categorical, self.missing)
         )
         self._checked: set[str] = set()
+        self._kept: list[str] = []
 
     def __iter__(self) -> Iterator[Instance]:
         return self.instances("any", normalize=False)
@@ -64,13 +71,30 @@ class TableStream(Stream):
             self._checked.add(task)
 
     def check_all(self, task: str, max_samples: int | None = None) -> None:
-        rows, labelled = 0, False
-        for _, (labels, unlabelled) in self._columns(task):
-            rows, labelled = rows + len(labels), labelled or not unlabelled.all()
+        rows, gaps = 0, False
+        seen: set[Any] = set()
+        for features, target in self._chunks():
+            labels, unlabelled = self._labels(target, task)
+            if not rows and task == "classification":
+                self._refuse_leaks(features[~unlabelled], target[~unlabelled])
+            rows, gaps = rows + len(labels), gaps or bool(unlabelled.any())
+            if len(seen) < 2:
+                seen.update(pd.unique(labels[~unlabelled]))
             if max_samples is not None and rows >= max_samples:
                 break
-        if not labelled:
+        if not seen:
             raise InputError(f"{self._place}: the target is empty in every row. Choose another.")
+        if len(seen) == 1 and gaps and self.missing:
+            raise InputError(
+                f"{self._place}: the target is either {listed(seen)} or missing. "
+                f"Remove its other values from {setting(self.section, 'missing')}."
+            )
+
+    def _refuse_leaks(self, features: pd.DataFrame, target: pd.Series) -> None:
+        if len(counts := target.value_counts()) == 2:
+            suspects = features.drop(columns=self._kept, errors="ignore")
+            if leaks := find_leaks(suspects, (target == counts.idxmin()).to_numpy(np.int64)):
+                raise leak_refusal(leaks, self._place, str(target.name), self.section)
 
     def instances(self, task: str, normalize: bool) -> Iterator[Instance]:
         blocks = self._blocks(task, normalize)
@@ -94,28 +118,51 @@ class TableStream(Stream):
 
     def _columns(self, task: str) -> Iterator[tuple[dict[Hashable, Column], Column]]:
         """The features and the target of each chunk."""
-        if isinstance(frame := self.source, pd.DataFrame):
-            if not len(frame):
-                raise InputError(f"{self._place} has no rows.")
-            frame = frame.rename(columns=str)
-            target, names = self._select(list(frame.columns))
-            chunks: Iterable[pd.DataFrame] = [frame.mask(frame.isin(self.missing)).infer_objects()]
-        else:
-            file = open_path(self.source, [self.target, *self.drop])
-            target, names = self._select(column_names(file))
-            chunks = Parser(file, [*names, target], Markers.of(self.missing), self.section).chunks()
-        for chunk in filter(len, chunks):
-            yield {name: _feature(chunk[name]) for name in names}, self._labels(chunk[target], task)
+        for features, target in self._chunks():
+            yield {name: _feature(c) for name, c in features.items()}, self._labels(target, task)
 
-    def _select(self, columns: list[str]) -> tuple[str, list[str]]:
-        """The target and the features."""
-        dropped = {find_column(columns, name, self._place) for name in self.drop}
-        kept = [name for name in columns if name not in dropped]
-        last = (kept or columns)[-1]
+    def _chunks(self) -> Iterator[tuple[pd.DataFrame, pd.Series]]:
+        if isinstance(self.source, pd.DataFrame):
+            return self._frame_chunks(self.source.rename(columns=str))
+        return self._file_chunks(self.source)
+
+    def _frame_chunks(self, frame: pd.DataFrame) -> Iterator[tuple[pd.DataFrame, pd.Series]]:
+        if not len(frame):
+            raise InputError(f"{self._place} has no rows.")
+        target, names, words = self._select(list(frame.columns))
+        frame = frame.mask(frame.isin(self.missing)).infer_objects()
+        frame = frame.astype(dict.fromkeys(words, "str"))
+        yield frame[names], frame[target]
+
+    def _file_chunks(self, path: PathLike) -> Iterator[tuple[pd.DataFrame, pd.Series]]:
+        file = open_path(path, [self.target, *self.drop, *self.keep, *self.categorical])
+        target, names, words = self._select(column_names(file))
+        markers = Markers.of(self.missing)
+        chunks = Parser(file, [*names, target], markers, self.section, words).chunks()
+        first = next(chunks)
+        left_out = unusable_columns(first[names], self._kept)
+        self.notes = [*file.notes, *left_out_notes(left_out)]
+        if not (names := [name for name in names if name not in left_out]):
+            raise InputError(
+                f"{self._place} has no column to learn from. Left out: {listed(left_out)}; "
+                f"see {setting(self.section, 'keep')}."
+            )
+        respell = _one_spelling(first[target])
+        for chunk in chain([first], chunks):
+            yield chunk[names], respell(chunk[target])
+
+    def _select(self, columns: list[str]) -> tuple[str, list[str], list[str]]:
+        """The target, the features, and the columns that are declared categorical."""
+        dropped, self._kept, words = (
+            [find_column(columns, name, self._place) for name in given]
+            for given in (self.drop, self.keep, self.categorical)
+        )
+        used = [name for name in columns if name not in dropped]
+        last = (used or columns)[-1]
         target = last if self.target is None else find_column(columns, self.target, self._place)
-        if not (names := [name for name in kept if name != target]):
+        if not (names := [name for name in used if name != target]):
             raise InputError(f"{self._place} has no column to learn from besides the target.")
-        return target, names
+        return target, names, words
 
     def _labels(self, column: pd.Series, task: str) -> Column:
         place = f"{self._place}, column {quoted(column.name)}"
@@ -143,6 +190,17 @@ class TableStream(Stream):
         return known.astype(np.int64) if whole else values, gaps
 
 
+def _one_spelling(first: pd.Series) -> Callable[[pd.Series], pd.Series]:
+    """Makes "Yes" and "yes" one class beside "no". Among more classes, case may tell them apart."""
+    spellings = first.value_counts().index if first.dtype == "str" else []
+    commonest = {folded(text): text for text in reversed(spellings)}
+    if len(commonest) != 2:
+        return lambda labels: labels
+    return lambda labels: labels.map(
+        {text: commonest.get(folded(text), text) for text in labels.dropna().unique()}
+    ).astype("str")
+
+
 def _feature(column: pd.Series) -> Column:
     if is_datetime64_any_dtype(column):
         epoch = pd.Timestamp(0, tz="UTC" if column.dt.tz else None)
@@ -161,12 +219,12 @@ def _rows(
     rows = map(build, *(values[part].tolist() for values, _ in features.values()))
     if not holed:
         return rows
-    listed = list(rows)
+    built = list(rows)
     for name in holed:
         _, gaps = features[name]
         for row in np.flatnonzero(gaps[part]).tolist():
-            del listed[row][name]
-    return listed
+            del built[row][name]
+    return built
 
 
 @lru_cache(maxsize=16)

@@ -38,6 +38,7 @@ def _plain_name(name: str) -> str:
 
 Whole = Annotated[int, BeforeValidator(_no_flag)]
 Real = Annotated[float, BeforeValidator(_no_flag), Field(allow_inf_nan=False)]
+Listed = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
 Count = Annotated[Whole, Field(ge=1)]
 Name = Annotated[str, AfterValidator(_plain_name)]
 

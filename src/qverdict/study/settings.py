@@ -2,10 +2,10 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from qverdict.errors import suggestion
-from qverdict.study.base import Count, Name, Real, Settings, refuse_case_clash
+from qverdict.study.base import Count, Listed, Name, Real, Settings, refuse_case_clash
 from qverdict.study.models import (
     Control,
     Derived,
@@ -17,8 +17,6 @@ from qverdict.study.models import (
 )
 from qverdict.study.protocol import CrossEntropy, Focal, Protocol
 from qverdict.study.streams import Streams
-
-Listed = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
 
 
 class Source(Settings):

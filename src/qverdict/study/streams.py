@@ -2,12 +2,11 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
-from qverdict.study.base import Count, Name, Real, Settings, Whole, refuse_case_clash
+from qverdict.study.base import Count, Listed, Name, Real, Settings, Whole, refuse_case_clash
 from qverdict.study.models import Control, Derived, Frozen, HybridOptions, Separable, with_controls
 
-_Listed = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
 Natural = Annotated[Whole, Field(ge=0)]
 
 BASELINE = "no_change"
@@ -28,8 +27,10 @@ class StreamSource(Settings):
     bundled: str | None = None
     path: str | None = None
     target: int | str | None = Field(default=None, description="A column's name, or its position.")
-    drop: Annotated[list[int | str], _Listed] = Field(default_factory=list)
-    missing: Annotated[list[int | float | str], _Listed] = Field(default_factory=list)
+    drop: Annotated[list[int | str], Listed] = Field(default_factory=list)
+    keep: Annotated[list[int | str], Listed] = Field(default_factory=list)
+    categorical: Annotated[list[int | str], Listed] = Field(default_factory=list)
+    missing: Annotated[list[int | float | str], Listed] = Field(default_factory=list)
 
     @model_validator(mode="after")
     def _check_source(self) -> Self:
@@ -37,8 +38,9 @@ class StreamSource(Settings):
             raise ValueError("give exactly one of bundled and path.")
         if self.path is not None and self.target is None:
             raise ValueError("name the column to predict, as in target: y.")
-        if self.path is None and (self.target is not None or self.drop or self.missing):
-            raise ValueError("target, drop and missing go with a path. Remove them.")
+        stray = self.model_dump(exclude={"bundled"}, exclude_defaults=True)
+        if self.path is None and stray:
+            raise ValueError(f"only a path takes {' or '.join(stray)}. Remove that.")
         return self
 
 
