@@ -1,6 +1,9 @@
+import json
+
 import numpy as np
 import pytest
 import torch
+import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.ensemble import HistGradientBoostingClassifier
@@ -16,8 +19,10 @@ from qverdict.models import (
     count_live_parameters,
 )
 from qverdict.models.controls import matched_width
+from qverdict.models.kinds import builder
 from qverdict.models.rivals import as_module
 from qverdict.models.saving import load_model, save_model
+from qverdict.study.settings import Study
 
 SHNN = {
     "encoder_activation": "sigmoid",
@@ -95,3 +100,18 @@ def test_a_rival_from_another_package_loads_only_when_trusted(imbalanced, tmp_pa
     with pytest.raises(InputError, match="imblearn"):
         load_model(description, tmp_path, ())
     assert type(load_model(description, tmp_path, ("imblearn",)).fitted) is Pipeline
+
+
+def test_a_rivals_params_reach_it_as_they_were_written():
+    written = """
+    datasets: {yeast: {bundled: yeast3}}
+    models:
+      rival:
+        kind: sklearn
+        estimator: sklearn.linear_model.LogisticRegression
+        params: {C: .inf, tol: 1e-3, class_weight: {0: 1, 1: 5}, solver: saga}
+    """
+    sent = json.dumps(Study.checked(yaml.safe_load(written)).model_dump(mode="json"))
+    rival = builder(Study.checked(json.loads(sent)).recipe("rival"))(4)
+    meant = LogisticRegression(C=np.inf, tol=0.001, class_weight={0: 1, 1: 5}, solver="saga")
+    assert rival.get_params() == meant.get_params()

@@ -1,5 +1,6 @@
 """The builders that a study's model kinds name. Each returns a fresh module or estimator."""
 
+import re
 from collections.abc import Callable, Mapping
 from pkgutil import resolve_name
 from typing import Any
@@ -16,6 +17,8 @@ from qverdict.models.randomness import seeded
 HybridBuilder = Callable[[int], nn.Module]
 Builder = Callable[[int], Any]
 Recipe = Mapping[str, Any]
+
+_SPELT_NUMBER = re.compile(r"inf|-?\d+\.?\d*[eE][+-]?\d+")
 
 
 def builder(recipe: Recipe, **changes: Any) -> Builder:
@@ -61,7 +64,7 @@ def boosting(n_input_features: int) -> HistGradientBoostingClassifier:
 
 def sklearn(n_input_features: int, estimator: str, params: Mapping[str, Any]) -> Any:
     try:
-        model = resolve_name(estimator)(**params)
+        model = resolve_name(estimator)(**_with_numbers(params))
     except (ImportError, AttributeError, ValueError, TypeError) as error:
         raise InputError(
             f"{estimator} cannot be built ({error}). Check it and its params."
@@ -72,3 +75,10 @@ def sklearn(n_input_features: int, estimator: str, params: Mapping[str, Any]) ->
             "decision_function."
         )
     return model
+
+
+def _with_numbers(value: Any) -> Any:
+    """YAML reads 1e-4 as text, and JSON makes text of infinity and of `class_weight`'s keys."""
+    if isinstance(value, Mapping):
+        return {int(k) if k.isdecimal() else k: _with_numbers(v) for k, v in value.items()}
+    return float(value) if isinstance(value, str) and _SPELT_NUMBER.fullmatch(value) else value

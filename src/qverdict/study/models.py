@@ -1,8 +1,9 @@
 """The kinds of model. A new kind is its builder plus one class here, listed in `Model`."""
 
+import math
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from qverdict.errors import suggestion
 from qverdict.study.base import Count, Name, Real, Settings
@@ -97,6 +98,12 @@ class Sklearn(Kind):
     kind: Literal["sklearn"]
     estimator: str = Field(description="A classifier's import path.")
     params: dict[str, Any] = Field(default_factory=dict)
+
+    @field_validator("params")
+    @classmethod
+    def _spell_infinity(cls, params: dict[str, Any]) -> dict[str, Any]:
+        # Settings reach jobs and the record as strict JSON, where it would become null.
+        return {name: "inf" if value == math.inf else value for name, value in params.items()}
 
 
 Model = Annotated[
