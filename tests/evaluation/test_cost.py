@@ -130,3 +130,15 @@ def test_a_users_noisy_circuit_has_executions_but_no_pure_state(planted_run):
 def test_gradient_variance_is_free_of_shot_noise():
     exact, sampled = (HybridBinaryClassifier(6, 2, 1, shots=shots) for shots in (None, 10))
     assert gradient_variance(sampled, seed=0) == pytest.approx(gradient_variance(exact, seed=0))
+
+
+def test_a_circuit_without_weights_has_no_gradient_variance(planted_run, tmp_path):
+    (tmp_path / "fixed.py").write_text(
+        "import pennylane as qml\n"
+        "def embed(inputs):\n"
+        "    qml.IQPEmbedding(inputs, wires=range(2))\n"
+        "    return qml.expval(qml.X(0))\n"
+    )
+    model = HybridBinaryClassifier(6, 2, circuit=f"{tmp_path}/fixed.py:embed", weight_shapes={})
+    cost = model_cost(planted_run(model), seed=0)
+    assert (cost["n_live_parameters"], cost["gradient_variance"]) == (14 + 2, None)

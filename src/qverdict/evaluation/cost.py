@@ -85,12 +85,14 @@ def meyer_wallach(states: NDArray[np.complexfloating]) -> Floats:
 
 
 @torch.enable_grad()
-def gradient_variance(model: Hybrid, seed: int) -> float:
+def gradient_variance(model: Hybrid, seed: int) -> float | None:
     """The variance of d(first readout)/d(circuit weight), averaged over weights that reach it.
 
     Each draw is a newly initialised model and one standard normal row. The variance falls
     exponentially with the qubits on a barren plateau.
     """
+    if not [*model.quantum.parameters()]:
+        return None
     config: dict[str, Any] = model.get_config() | {"init_seed": None, "frozen": False}
     is_exact = not (config["shots"] or config["device_name"] or config["diff_method"])
     draws = []
