@@ -39,3 +39,46 @@ def test_text_labels_categories_and_gaps_give_calibrated_probabilities(imbalance
     assert rare.mean() == pytest.approx(0.1, abs=0.03)
     assert matthews_corrcoef(y, model.predict(frame) == "rare") > 0.5
     assert (model.predict(frame) == model.classes_[(model.decision_function(frame) > 0) * 1]).all()
+
+
+@pytest.fixture
+def mixed(imbalanced):
+    X, y = imbalanced()
+    frame = pd.DataFrame(X).add_prefix("x").assign(ward=pd.Categorical([1, 2, 3] * 80))
+    frame.loc[::9, "x0"] = np.nan
+    return frame, y
+
+
+def quick():
+    return HybridClassifier(2, 1, max_epochs=3)
+
+
+@pytest.mark.parametrize("names", [["no", "yes"], [1, 0]])
+def test_its_run_predicts_as_it_does_and_spells_labels_alike(mixed, names):
+    frame, y = mixed
+    model = quick().fit(frame, np.array(names)[y])
+    table = model.run_.predict_table(frame)
+    rare = model.predict_proba(frame)[:, list(model.classes_).index(names[1])]
+    np.testing.assert_allclose(table["probability"], rare)
+    assert table["label"].tolist() == model.predict(frame).astype(str).tolist()
+
+
+@pytest.mark.parametrize("kind", ["Float64", object])
+def test_numbers_are_numbers_in_any_dtype(mixed, kind):
+    frame, y = mixed
+    other = frame.astype({"x0": kind})
+    expected = quick().fit(frame, y).predict_proba(frame)
+    np.testing.assert_array_equal(quick().fit(other, y).predict_proba(other), expected)
+
+
+def test_infinity_beside_categories_is_refused(mixed):
+    frame, y = mixed
+    with pytest.raises(ValueError, match="x1"):
+        quick().fit(frame.assign(x1=np.inf), y)
+
+
+def test_a_column_of_identifiers_is_refused(imbalanced):
+    X, y = imbalanced(n_rows=3000)
+    frame = pd.DataFrame(X).add_prefix("x").assign(id=[f"p{row}" for row in range(3000)])
+    with pytest.raises(ValueError, match='"id" has 3,000 categories'):
+        quick().fit(frame, y)

@@ -7,13 +7,15 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_numeric_dtype
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_array
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from qverdict.arrays import Floats, Ints
-from qverdict.data import Dataset
+from qverdict.data import Dataset, conform
+from qverdict.data.limits import check_encoded_size
 from qverdict.errors import InputError, suggestion
 from qverdict.folds.splits import Split, Splitter
 from qverdict.metrics import sigmoid
@@ -66,13 +68,16 @@ class HybridClassifier(ClassifierMixin, BaseEstimator):
         if settings["random_state"] is None:
             settings["random_state"] = int(np.random.default_rng().integers(2**31))
         protocol = Protocol.checked(settings | {"smote_kwargs": given["smote_kwargs"] or {}})
+        check_encoded_size(features, "X", "remove the column")
         dataset = Dataset(features, labels, None, {})
         splitter = Splitter.of("", dataset, **protocol.part(Splitting))
         fold = prepare_fold(
             dataset, _split(splitter), splitter.seeds(0), **protocol.part(Preparation)
         )
         fit = fit_run(fold, _builder(given), protocol.part(Training), given["loss"] or FocalLoss)
-        self.run_, self.threshold_ = fit.run, fit.run.threshold
+        negative, positive = map(str, self.classes_[[1 - self._positive, self._positive]])
+        self.run_ = replace(fit.run, classes=(negative, positive))
+        self.threshold_ = fit.run.threshold
         self.history_, self.n_iter_ = pd.DataFrame(fit.history), len(fit.history)
         return self
 
@@ -104,18 +109,21 @@ class HybridClassifier(ClassifierMixin, BaseEstimator):
     def _features(self, X: Any, reset: bool) -> pd.DataFrame:
         """Numbers as float64 and a frame's other columns as categories, under string names."""
         if reset:
-            is_frame = isinstance(X, pd.DataFrame)
-            self._text = (
-                [not pd.api.types.is_numeric_dtype(t) for t in X.dtypes] if is_frame else []
-            )
-        dtype = object if any(self._text) else np.float64
-        values = validate_data(self, X, reset=reset, dtype=dtype, ensure_all_finite="allow-nan")
-        names = getattr(self, "feature_names_in_", [f"x{at}" for at in range(values.shape[1])])
-        frame = pd.DataFrame(values, columns=names)
-        kinds = {
-            name: "str" if text else float for name, text in zip(names, self._text, strict=False)
-        }
-        return frame.astype(kinds) if any(self._text) else frame
+            kinds = X.infer_objects().dtypes if isinstance(X, pd.DataFrame) else []
+            self._text = [at for at, kind in enumerate(kinds) if not is_numeric_dtype(kind)]
+        if self._text:
+            validate_data(self, X, reset=reset, skip_check_array=True)
+        else:
+            X = validate_data(self, X, reset=reset, dtype=np.float64, ensure_all_finite="allow-nan")
+        unnamed = [f"x{at}" for at in range(self.n_features_in_)]
+        names = list(getattr(self, "feature_names_in_", unnamed))
+        frame = pd.DataFrame(X).set_axis(names, axis="columns")
+        if not self._text:
+            return frame
+        # As a saved run reads its rows, so that both spell each category alike.
+        text = [names[at] for at in self._text]
+        numeric = [name for name in names if name not in text]
+        return conform(frame, numeric, text, source="X", order=names)
 
     def _labels(self, y: Any, n_rows: int) -> Ints:
         """1 for the rarer class, as in a study."""
