@@ -27,7 +27,7 @@ _TRAINING = ["circuits", "models", "metrics", "training", "protocol", "steps/tra
 _FINDINGS = ["findings", "stats", "steps/aggregate.py"]
 SOURCES = {
     "dataset": ["data", "steps/prepare.py"],
-    "split": ["folds"],
+    "split": ["folds", "steps/files.py"],
     "fold": [],
     "tune": _TRAINING,
     "train": _TRAINING,
