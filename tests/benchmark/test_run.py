@@ -87,6 +87,31 @@ def test_a_users_own_module_gets_a_control_and_a_noise_sweep(imbalanced):
     assert result.cross_dataset is None
 
 
+class HandWritten(torch.nn.Module):
+    """As PennyLane's tutorials write one: float64 circuit weights, and a cast after the call."""
+
+    def __init__(self, d):
+        super().__init__()
+        self.weights = torch.nn.Parameter(torch.tensor(np.full((2, 3), 0.3)))
+        self.encoder, self.head = torch.nn.Linear(d, 2), torch.nn.Linear(2, 1)
+
+    def forward(self, inputs):
+        @qml.qnode(qml.device("default.qubit"))
+        def circuit(angles):
+            qml.AngleEmbedding(angles, wires=range(2))
+            qml.StronglyEntanglingLayers(self.weights[None], wires=range(2), imprimitive=qml.CZ)
+            return [qml.expval(qml.Z(wire)) for wire in range(2)]
+
+        return self.head(torch.stack(circuit(self.encoder(inputs)), dim=1).float())
+
+
+def test_a_module_that_mixes_precisions_trains_and_is_matched(imbalanced, tmp_path):
+    run_benchmark({"a": imbalanced()}, HandWritten, **QUICK, record_path=tmp_path / "r")
+    hybrid, _ = json.loads((tmp_path / "r").read_text())["summary"]
+    # Each qubit's last RZ cannot change a Z readout.
+    assert (hybrid["n_parameters"], hybrid["n_live_parameters"]) == (19, 17)
+
+
 def test_yeast_scores_as_an_independent_implementation_did():
     from qverdict.data import load_dataset
 
@@ -113,6 +138,7 @@ SHARED = small(4)
         ({"hybrid": lambda d: HybridBinaryClassifier(d, 14), "noise_levels": [0.1]}, "12"),
         ({"tuning": Tuning(2, {"hybrid": {"lr": [0.1]}})}, "both or neither"),
         ({"lr": 0}, "lr"),
+        ({"record_path": f"{__file__}/record.json"}, "record_path: cannot write"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

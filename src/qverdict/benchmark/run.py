@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 import pandas as pd
@@ -73,8 +74,8 @@ def run_benchmark(
     splitters = {name: checked_splitter(name, table, protocol) for name, table in tables.items()}
     for name, table in tables.items():
         _check_builders(hybrid, loss, input_width(table, splitters[name]), protocol)
-    if record_path is not None and Path(record_path).is_dir():
-        raise InputError(f"record_path: {record_path} is a folder. Name a file in it.")
+    if record_path is not None:
+        _check_writable(Path(record_path))
 
     builders = {"hybrid": hybrid, "control": control_of(hybrid)}
     work = [(tables[name], splitters[name], fold) for name in tables for fold in protocol.folds]
@@ -140,6 +141,19 @@ def _check_builders(
             raise InputError(
                 f"A fixed {fixed} makes all n_seeds runs alike. Leave {fixed} as None."
             )
+
+
+def _check_writable(path: Path) -> None:
+    """Failing to write the record at the end would lose the whole result."""
+    if path.is_dir():
+        raise InputError(f"record_path: {path} is a folder. Name a file in it.")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=path.parent).close()
+    except OSError as error:
+        raise InputError(
+            f"record_path: cannot write in {path.parent} ({error.strerror}). Choose another folder."
+        ) from None
 
 
 def _findings(

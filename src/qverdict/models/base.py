@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from qverdict.models.parameters import count_parameters
+from qverdict.models.parameters import count_parameters, input_dtype
 
 
 class Classifier(nn.Module):
@@ -37,9 +37,8 @@ class Classifier(nn.Module):
     def predict_proba(self, inputs: Tensor) -> Tensor:
         """The uncalibrated probability of the positive class, without dropout."""
         was_training = self.training
-        dtype = next((weight.dtype for weight in self.parameters()), torch.float32)
         try:
-            return self.eval()(torch.as_tensor(inputs, dtype=dtype)).sigmoid()
+            return self.eval()(torch.as_tensor(inputs, dtype=input_dtype(self))).sigmoid()
         finally:
             self.train(was_training)
 

@@ -1,9 +1,12 @@
 """How many weights a model has, and how many of them can move its output."""
 
 import copy
+from contextlib import nullcontext
+from typing import Any
 
 import torch
 from torch import nn
+from torch.overrides import TorchFunctionMode
 
 from qverdict.circuits import CircuitLayer
 from qverdict.models.randomness import seeded
@@ -22,7 +25,8 @@ def count_live_parameters(model: nn.Module, n_input_features: int) -> int:
     probe = _without_shots(copy.deepcopy(model)).double().eval()
     weights = [weight for weight in probe.parameters() if weight.requires_grad]
     live = [torch.zeros_like(weight, dtype=torch.bool) for weight in weights]
-    with seeded(0):
+    ours = type(model).__module__.startswith("qverdict.")
+    with seeded(0), nullcontext() if ours else _StayDouble():
         for _ in range(_DRAWS):
             _randomise(probe)
             outputs = probe(torch.randn(_ROWS, n_input_features, dtype=torch.float64))
@@ -36,6 +40,23 @@ def count_live_parameters(model: nn.Module, n_input_features: int) -> int:
 
 def circuits_of(model: nn.Module) -> list[CircuitLayer]:
     return [layer for layer in model.modules() if isinstance(layer, CircuitLayer)]
+
+
+def input_dtype(model: nn.Module) -> torch.dtype:
+    """float64 only if all weights are: one made from a NumPy array often is, among float32 ones."""
+    kinds = {weight.dtype for weight in model.parameters()}
+    return kinds.pop() if len(kinds) == 1 else torch.float32
+
+
+class _StayDouble(TorchFunctionMode):
+    """Undo casts to float32, which users' modules often make after a PennyLane call."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        def widened(value: Any) -> Any:
+            return torch.float64 if value is torch.float32 else value
+
+        call = torch.Tensor.double if func is torch.Tensor.float else func
+        return call(*map(widened, args), **{k: widened(v) for k, v in (kwargs or {}).items()})
 
 
 def _without_shots(module: nn.Module) -> nn.Module:

@@ -11,7 +11,7 @@ from qverdict.errors import InputError
 from qverdict.folds.preprocessing import Preprocessor
 from qverdict.folds.splits import Splitter
 from qverdict.models.kinds import Builder
-from qverdict.models.parameters import circuits_of
+from qverdict.models.parameters import circuits_of, input_dtype
 from qverdict.models.randomness import seeded
 from qverdict.study.protocol import Protocol, Splitting
 
@@ -44,8 +44,7 @@ def checked_model(name: str, build: Builder, width: int, noisy: bool) -> Any:
 
 @torch.enable_grad()
 def _try_module(model: nn.Module, width: int, noisy: bool) -> None:
-    dtype = next((weight.dtype for weight in model.parameters()), torch.float32)
-    logits = model(torch.randn(2, width, dtype=dtype))
+    logits = model(torch.randn(2, width, dtype=input_dtype(model)))
     if logits.numel() != 2:
         raise InputError(f"2 rows gave shape {tuple(logits.shape)}. Return one logit a row.")
     logits.sum().backward()

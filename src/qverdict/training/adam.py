@@ -18,21 +18,30 @@ class Adam:
     def __init__(self, weights: Iterable[nn.Parameter], lr: float) -> None:
         self.weights = [weight for weight in weights if weight.requires_grad]
         self.lr, self.steps = lr, 0
-        flat = nn.utils.parameters_to_vector(self.weights).detach()
-        state = torch.cat([flat[None], flat.new_zeros(3, len(flat))])
-        sizes = [weight.numel() for weight in self.weights]
-        for weight, (value, gradient) in zip(self.weights, state[:2].split(sizes, 1), strict=True):
-            weight.data, weight.grad = value.view_as(weight), gradient.view_as(weight)
-        self.state = state.numpy()
+        self.states = [
+            _flattened([weight for weight in self.weights if weight.dtype == dtype])
+            for dtype in {weight.dtype for weight in self.weights}
+        ]
 
     def step(self) -> None:
         """Move the weights, and zero their gradients."""
         self.steps += 1
-        _step(self.state, self.lr, self.steps)
+        for state in self.states:
+            _step(state, self.lr, self.steps)
 
     def release(self) -> None:
         for weight in self.weights:
             weight.data, weight.grad = weight.data.clone(), None
+
+
+def _flattened(weights: list[nn.Parameter]) -> Floats:
+    """Rows of values, gradients and the two moments. The weights become views of the first two."""
+    flat = nn.utils.parameters_to_vector(weights).detach()
+    state = torch.cat([flat[None], flat.new_zeros(3, len(flat))])
+    sizes = [weight.numel() for weight in weights]
+    for weight, (value, gradient) in zip(weights, state[:2].split(sizes, 1), strict=True):
+        weight.data, weight.grad = value.view_as(weight), gradient.view_as(weight)
+    return state.numpy()
 
 
 @numba.njit(cache=True, error_model="numpy")

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from qverdict.arrays import Floats
 from qverdict.folds.prepared import Rows
 from qverdict.metrics import best_threshold
+from qverdict.models.parameters import input_dtype
 from qverdict.training.adam import Adam
 from qverdict.training.gradients import differentiable
 from qverdict.training.losses import loss_and_slopes
@@ -79,5 +80,4 @@ def logits_of(model: nn.Module, inputs: Floats) -> Floats:
 
 def _tensor(model: nn.Module, values: np.ndarray) -> Tensor:
     # A copy in torch's own aligned memory: BLAS rounds differently at other alignments.
-    dtype = next((weight.dtype for weight in model.parameters()), torch.float32)
-    return torch.tensor(np.ascontiguousarray(values), dtype=dtype)
+    return torch.tensor(np.ascontiguousarray(values), dtype=input_dtype(model))
