@@ -5,7 +5,7 @@ READY := .venv/.installed
 
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: run quick test lint install
+.PHONY: run quick test test-cluster lint install
 
 run: $(READY)
 	$(BIN)/snakemake --cores $(CORES)
@@ -15,6 +15,10 @@ quick: $(READY)
 
 test: $(READY)
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
+
+# Needs root and SLURM's Debian packages: see docs/clusters.md.
+test-cluster: $(READY)
+	PATH="$$PATH:/usr/sbin" $(BIN)/pytest -q tests/cluster/check_slurm.py
 
 lint: $(READY)
 	$(BIN)/ruff check .

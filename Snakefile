@@ -11,7 +11,7 @@ if not workflow.overwrite_configfiles:
 session = Session(workflow, config)
 study, jobs, layout = session.study, session.jobs, session.layout
 step, files, upstream = session.command, session.files, session.upstream
-needs = session.estimates
+threads_for, needs = session.estimates.threads, session.resources
 CLIENT, STUDY = session.client, str(session.state)
 
 

@@ -5,5 +5,3 @@ rerun-incomplete: true
 drop-metadata: true
 rerun-triggers: [mtime]
 scheduler: greedy
-scheduler-subsample: 32
-max-jobs-per-timespan: 100000/1s

@@ -7,7 +7,7 @@ rule dataset:
     log:
         layout.log("dataset"),
     resources:
-        **needs.resources("dataset"),
+        **needs("dataset"),
     shell:
         step("dataset")
 
@@ -22,7 +22,7 @@ rule split:
     log:
         layout.log("split"),
     resources:
-        **needs.resources("split"),
+        **needs("split"),
     shell:
         step("split")
 
@@ -42,7 +42,7 @@ rule fold:
     log:
         layout.log("fold"),
     resources:
-        **needs.resources("fold"),
+        **needs("fold"),
     shell:
         step("fold")
 

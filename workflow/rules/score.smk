@@ -8,7 +8,7 @@ rule noise:
     log:
         layout.log("noise"),
     resources:
-        **needs.resources("noise"),
+        **needs("noise"),
     shell:
         step("noise")
 
@@ -23,7 +23,7 @@ rule shots:
     log:
         layout.log("shots"),
     resources:
-        **needs.resources("shots"),
+        **needs("shots"),
     shell:
         step("shots")
 
@@ -40,7 +40,7 @@ rule probe:
     log:
         layout.log("probe"),
     resources:
-        **needs.resources("probe"),
+        **needs("probe"),
     shell:
         step("probe")
 
@@ -57,7 +57,7 @@ rule calibrate:
     log:
         layout.log("calibrate"),
     resources:
-        **needs.resources("calibrate"),
+        **needs("calibrate"),
     shell:
         step("calibrate")
 

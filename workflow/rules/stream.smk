@@ -6,7 +6,7 @@ rule stream:
     log:
         layout.log("stream"),
     resources:
-        **needs.resources("stream"),
+        **needs("stream"),
     shell:
         step("stream")
 

@@ -8,9 +8,9 @@ rule tune:
         stamp=layout.stamp("tune"),
     log:
         layout.log("tune"),
-    threads: needs.threads
+    threads: threads_for
     resources:
-        **needs.resources("tune"),
+        **needs("tune"),
     shell:
         step("tune")
 
@@ -31,9 +31,9 @@ rule train:
         stamp=layout.stamp("train"),
     log:
         layout.log("train"),
-    threads: needs.threads
+    threads: threads_for
     resources:
-        **needs.resources("train"),
+        **needs("train"),
     shell:
         step("train")
 

@@ -13,7 +13,8 @@ ADDRESS = "QVERDICT_SERVER"
 GROUP = "QVERDICT_PROCESS_GROUP"
 ACCEPTED = b"+"
 SIGNALLED = 128  # As in a shell, an exit code of 128 + n means death by signal n.
-KILLED = SIGNALLED + _signal.SIGKILL
+SERVER_GONE = 255
+STOPPED = "The job was stopped from outside, along with the server that ran it."
 
 
 def exit_code(status: int) -> int:
@@ -41,7 +42,7 @@ def ask_server(arguments: list[str]) -> int | None:
     try:
         return connection.recv(1)[0]
     except (IndexError, OSError):
-        return KILLED
+        return SERVER_GONE
 
 
 def run_cold(arguments: list[str]) -> int:
@@ -56,16 +57,21 @@ def run_cold(arguments: list[str]) -> int:
         os._exit(1)
 
 
+def cause_of_death(code: int) -> str:
+    if code == SERVER_GONE:
+        return STOPPED
+    if (number := code - SIGNALLED) == _signal.SIGKILL:
+        return "The job was killed, perhaps for using too much memory."
+    return f"The job was killed by signal {number}."
+
+
 def main(arguments: list[str]) -> int:
     code = ask_server(arguments)
     if code is None:
         code = run_cold(arguments)
     if code > SIGNALLED:
-        cause = "perhaps for using too much memory"
-        if code != KILLED:
-            cause = f"by signal {code - SIGNALLED} ({_signal.strsignal(code - SIGNALLED)})"
         with open(arguments[0], "a") as log:  # noqa: PTH123
-            log.write(f"The job was killed, {cause}.\n")
+            print(cause_of_death(code), file=log)
     return code
 
 

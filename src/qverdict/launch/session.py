@@ -15,7 +15,7 @@ from snakemake.logging import logger
 from qverdict.errors import InputError
 from qverdict.launch.console import MOST_FAILURES, QuietConsole, failure, last_words
 from qverdict.launch.estimates import Estimates
-from qverdict.launch.scheduling import schedule_lightly
+from qverdict.launch.overhead import plan_lightly, schedule_lightly
 from qverdict.launch.staleness import Staleness
 from qverdict.launch.submissions import Submissions
 from qverdict.launch.workers import CLIENT, Workers
@@ -41,6 +41,7 @@ class Session:
         if workflow.execution_settings and workflow.execution_settings.no_hooks:
             sys.exit("This workflow starts its workers in a hook. Leave out --no-hooks.")
         self.layout, self.estimates = self.jobs.layout, Estimates(self.jobs)
+        plan_lightly(workflow)
         self.client = shlex.join(CLIENT)
         # The study as it was at the start. Jobs read this file, and stop when it is gone.
         self.state = Path(self.layout.path(f"jobs/.run-{secrets.token_hex(8)}.json"))
@@ -69,6 +70,12 @@ class Session:
     def upstream(self, step: str) -> Inputs:
         """An input function: the stamps of the jobs that a job of `step` comes after."""
         return lambda at: [job.paths.stamp(job.step) for job in self.jobs.find(step, at).after]
+
+    def resources(self, step: str) -> dict[str, Any]:
+        """A rule's `resources`, where a cluster or `--resources mem_mb=...` will heed them."""
+        limits = self.workflow.resource_settings
+        heeded = limits.nodes or any(name.startswith("mem") for name in limits.resources.keys())  # noqa: SIM118
+        return self.estimates.resources(step) if heeded else {}
 
     def everything(self) -> Inputs:
         return self.stamps(lambda: [self.jobs.report()])

@@ -18,6 +18,7 @@ from typing import Any
 from snakemake.jobs import GroupJob
 from snakemake.logging import logger
 
+from qverdict.launch.client import STOPPED
 from qverdict.launch.estimates import Estimates, time_limit
 from qverdict.study.jobs import Job
 
@@ -147,6 +148,6 @@ def _shared(job: Any) -> dict[str, Any]:
 
 def _explain(log: Path, message: str | None, scheduler_logs: list[str]) -> None:
     """A job that the scheduler killed had no chance to say so itself."""
-    if not log.exists() or not log.stat().st_size:
+    if not log.exists() or log.read_text(errors="replace").strip() in ("", STOPPED):
         words = ["The submission ended before this job did.", *(message or "").split()]
         log.write_text(" ".join([*words, *(f"See {path}" for path in scheduler_logs)]) + "\n")

@@ -1,0 +1,142 @@
+"""One study is stopped in one way after another, and then run to its end."""
+
+import contextlib
+import os
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pandas as pd
+import psutil
+import pytest
+import yaml
+
+ROOT = Path(__file__).parents[2]
+COMMAND = [sys.executable, "-m", "snakemake", "-s", ROOT / "Snakefile", "--cores", "2"]
+HANGS = {"kind": "sklearn", "estimator": "unreliable.Unreliable", "params": {"fault": "hangs"}}
+
+
+def start(project, *arguments, env=(), **options):
+    return subprocess.Popen(
+        [*COMMAND, "--configfile", "study.yaml", *arguments],
+        cwd=project.folder,
+        env=os.environ | project.env | dict(env),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        start_new_session=True,
+        **options,
+    )
+
+
+def save(project):
+    (project.folder / "study.yaml").write_text(yaml.safe_dump(project.study, sort_keys=False))
+
+
+def processes_in(folder):
+    found = (process.info for process in psutil.process_iter(["cwd", "cmdline"]))
+    return [" ".join(p["cmdline"] or []) for p in found if p["cwd"] == str(folder)]
+
+
+def eventually(condition, seconds=600):
+    deadline = time.monotonic() + seconds
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.1)
+    return condition()
+
+
+@contextlib.contextmanager
+def hanging(project, **options):
+    """A run that is in the middle of a job. Afterwards none of its processes may be left."""
+    (project.folder / "hangs").touch()
+    run = start(project, **options)
+    try:
+        eventually(lambda: (project.folder / "hanging").exists() or run.poll() is not None)
+        assert run.poll() is None, run.stdout.read()
+        yield run
+        assert eventually(lambda: not processes_in(project.folder), 30)
+    finally:
+        run.kill()
+        run.stdout.close()
+        run.wait()
+        for name in ("hangs", "hanging"):
+            (project.folder / name).unlink(missing_ok=True)
+        shutil.rmtree(project.folder / ".snakemake/locks", ignore_errors=True)  # As --unlock does.
+
+
+def numbers(project, folder):
+    return pd.read_parquet(project.folder / folder / "runs.parquet").drop(columns="train_seconds")
+
+
+@pytest.fixture(scope="module")
+def study(new_project, imbalanced):
+    """Finished, and beside it in `expected/` a run with another seed, which it is to be given."""
+    models = {"hybrid": {"kind": "serial", "n_qubits": 2, "n_layers": 1}, "hangs": HANGS}
+    project = new_project(models=models, n_splits=2, max_epochs=5)
+    project.add_table("table", *imbalanced())
+    paths = [str(Path(__file__).parent / "models"), os.environ.get("PYTHONPATH", ".")]
+    project.env["PYTHONPATH"] = os.pathsep.join(paths)
+    save(project)
+    beside = start(project, "--config", "output_dir=expected", "random_state=1")
+    first = start(project)
+    for run in (first, beside):
+        output = run.communicate()[0]
+        assert not run.returncode, output
+    project.first = numbers(project, "results")
+    project.study["random_state"] = 1
+    save(project)
+    return project
+
+
+def test_two_studies_run_side_by_side_and_write_only_in_their_folders(study):
+    assert not study.first["mcc"].equals(numbers(study, "expected")["mcc"])
+    made = {path.name for path in study.folder.iterdir()} - {"study.yaml", "table.csv"}
+    assert made == {"results", "expected", ".snakemake"}
+
+
+@pytest.mark.usefixtures("study")  # So that kernels are compiled already.
+def test_a_full_disk_fails_the_run_and_leaves_no_part_of_a_file(project, imbalanced):
+    def fill_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+
+    project.add_table("table", *imbalanced(5000))
+    save(project)
+    run = start(project, "folds", preexec_fn=fill_disk)
+    output = run.communicate()[0]
+    assert run.returncode
+    assert "File too large" in output
+    assert not list(project.results.rglob("*data*.parquet"))
+    assert not list(project.results.rglob("*.job"))
+
+
+def test_ctrl_c_stops_every_job_and_leaves_no_report_of_the_old_study(study):
+    with hanging(study) as run:
+        os.killpg(run.pid, signal.SIGINT)
+        output = run.communicate(timeout=120)[0]
+    assert run.returncode
+    assert "Run the same command" in output
+    assert "Traceback" not in output
+    assert "job failed" not in output
+    for name in ("summary.csv", "record.json", "cost.csv", "report.html"):
+        assert not (study.results / name).exists()
+
+
+@pytest.mark.parametrize("cold", ["", "1"], ids=["warm", "cold"])
+def test_nothing_outlives_a_killed_snakemake(study, cold):
+    with hanging(study, env={"QVERDICT_COLD": cold}) as run:
+        commands = processes_in(study.folder)
+        assert any("qverdict.launch.server" in command for command in commands) != bool(cold)
+        run.kill()
+    assert not list(study.results.glob("jobs/.run-*"))
+
+
+def test_the_same_command_then_finishes_with_identical_numbers(study):
+    study.snakemake()
+    pd.testing.assert_frame_equal(
+        numbers(study, "results"), numbers(study, "expected"), check_exact=True
+    )
+    assert not list(study.results.rglob(".*"))
