@@ -15,7 +15,8 @@ class _Loader(yaml.SafeLoader):
     """Refuses a repeated key, of which YAML libraries silently keep the last."""
 
     def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
-        node, lines = super().compose_mapping_node(anchor), {}
+        node = super().compose_mapping_node(anchor)
+        lines: dict[str, int] = {}
         for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode)):
             if key.value in lines:
                 problem = f'"{key.value}" is already given on line {lines[key.value]}'

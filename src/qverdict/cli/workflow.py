@@ -89,4 +89,6 @@ def _parse(words: list[str]) -> tuple[ArgumentParser, Namespace]:
         if not stop.code:
             raise
         complaint = said.getvalue().rpartition(" error: ")[2].strip()
+    except Exception as error:  # Its checks of single values raise errors of several kinds.
+        complaint = str(error)
     raise InputError(f"{complaint}\nSee qverdict run --help, and snakemake --help.")

@@ -166,7 +166,7 @@ def _has_sources(record: Record) -> bool:
 
 def _new_places(digests: Mapping[str, str], files: Sequence[str]) -> dict[str, str]:
     """Which recorded file each of `files` is: the one with its bytes, or else with its name."""
-    places = {}
+    places: dict[str, str] = {}
     for file in files:
         digest = file_digest(file)
         same = [path for path in digests if digests[path] == digest]
