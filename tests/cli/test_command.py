@@ -16,6 +16,7 @@ import pytest
 import yaml
 from hypothesis import given
 from hypothesis import strategies as st
+from snakemake.cli import parse_config
 
 from qverdict.cli import packaged
 from qverdict.cli.schema import study_schema
@@ -183,7 +184,7 @@ class TestRunStudy:
         assert done.returncode == 0, done.stderr
         planned = pd.read_csv(tmp_path / "007/plan.csv")
         assert planned["model"].tolist() == ["a", "b", "a_control", "b_control"]
-        assert set(planned["n_folds"]) == {3}
+        assert set(planned["wilcoxon_min_p"]) == {2 / 2**3}
         assert not (tmp_path / "007/runs").exists()
 
     def test_a_misspelt_setting_fails_with_no_traceback(self, command, tmp_path):
@@ -202,6 +203,15 @@ class TestRunStudy:
         for profile, cores in (("cores: 37", 37), ("executor: touch", None)):
             (tmp_path / "config.yaml").write_text(profile)
             assert options(profiles=[str(tmp_path)]).cores == cores
+
+    @pytest.mark.parametrize("folder", ["2024_01", "1e3", "True", "a: b #c", "[x]", "it's é"])
+    def test_an_override_reaches_snakemake_as_written(self, folder):
+        overrides = {"output_dir": folder, "n_splits": 3}
+        assert parse_config(Call().parsed("s.yaml", overrides)[1].config) == overrides
+
+    def test_the_slurm_profile_is_packaged_and_not_held_to_local_cores(self):
+        options = Call(profiles=["slurm"]).parsed("s.yaml", {})[1]
+        assert (options.executor, options.cores, options.keep_going) == ("slurm", None, True)
 
     def test_a_packaged_profile_is_found_by_name_after_the_users_own(self, tmp_path, monkeypatch):
         for folder, retries in (("package/profiles/site", 3), ("work/site", 4)):

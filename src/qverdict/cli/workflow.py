@@ -45,11 +45,7 @@ class Call:
 
         parser, options = _parse(self._words())
         options.configfile = [Path(study), *options.configfile]
-        # As JSON, so that a folder called 007 stays text.
-        options.config = [
-            *(options.config or ()),
-            *(f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in overrides.items()),
-        ]
+        options.config = [*(options.config or ()), *map(_override, overrides.items())]
         # Decided after profiles are read: on a cluster, cores would cap the whole allocation.
         if options.executor in (None, "local") and not (options.cores or options.jobs):
             options.cores = parse_cores("all")
@@ -65,6 +61,12 @@ class Call:
             *self.targets,
             *self.arguments,
         ]
+
+
+def _override(setting: tuple[str, Any]) -> str:
+    # Quotes keep a folder called 007 as text, and spaces keep Snakemake from stripping them.
+    key, value = setting
+    return f"{key}= {json.dumps(value, ensure_ascii=False)} "
 
 
 def _profile(name: str) -> str:
