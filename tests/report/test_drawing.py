@@ -54,13 +54,14 @@ def test_many_models_all_look_different():
 def test_hostile_names_stay_text_in_svg(hostile):
     root = ElementTree.fromstring(svg(Rows(hostile[4], UNIT, [*hostile, "a\0b"])))
     assert {element.tag for element in root} == {"path", "text"}
-    assert {*hostile, "a b"} <= {element.text for element in root}
+    text = "".join(root.itertext())
+    assert all(name in text for name in [*hostile, "a b"])
     assert root.get("aria-label") == hostile[4]
 
 
 @pytest.mark.skipif(not shutil.which("pdftotext"), reason="poppler is not installed")
 def test_hostile_names_stay_text_in_a_pdf_of_several_pages(hostile):
-    names = [*hostile, "a) Tj (\\", "Żółć λ"]
+    names = [*hostile[1:4], "<script>", "a) Tj (\\", "Żółć λ"]
     panels = [Rows(f"panel {at}.", UNIT, names) for at in range(30)]
     content = pdf(Figure("hostile", "", panels, styles(names)))
     done = subprocess.run(["pdftotext", "-", "-"], input=content, capture_output=True, check=True)

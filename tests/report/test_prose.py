@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from qverdict.report.methods import methods
-from qverdict.report.prose import answers
+from qverdict.report.prose import answers, on_streams, under_noise
 from qverdict.study.settings import Study
 
 DATASETS = {"datasets": {"yeast": {"bundled": "yeast3"}}}
@@ -35,6 +35,53 @@ def test_the_headline_counts_the_verdicts(verdicts, headline):
     )
     assert [answer.headline for answer in answers(results, matched=True)] == [headline]
     assert answers(results, matched=False) == []
+
+
+@pytest.mark.parametrize(
+    ("p", "effect", "finding"),
+    [(0.03, 1, "the hybrid is ahead"), (0.03, -1, "the control is ahead"), (0.06, 1, "neither")],
+)
+def test_a_model_is_ahead_across_datasets_only_when_the_test_says_so(p, effect, finding):
+    test = {"n_datasets": 6, "n_pairs": 6, "wilcoxon_min_p": 0.03}
+    test |= {"wilcoxon_p": p, "rank_biserial": effect}
+    row = {"dataset": "d", "model": "hybrid", "against": "control"}
+    results = SimpleNamespace(
+        study=Study.checked(DATASETS),
+        comparisons=[row | {"verdict": None, "difference": None}],
+        record={"cross_dataset": {"hybrids": {"hybrid": test}}},
+    )
+    assert finding in answers(results, matched=True)[0].across
+
+
+@pytest.mark.parametrize(
+    ("n_splits", "phrase"), [(4, "too few"), (5, "a (lost at 0.01) and b (kept")]
+)
+def test_the_fate_of_a_lead_under_noise_is_told_if_it_could_be_tested(n_splits, phrase):
+    rows = [
+        {"dataset": name, "model": "hybrid", "better_noiseless": name != "c", "lost_at": lost}
+        for name, lost in {"a": 0.01, "b": None, "c": None}.items()
+    ]
+    study = Study.checked(DATASETS | {"n_splits": n_splits, "noise_levels": [0.01]})
+    (sentence,) = under_noise(SimpleNamespace(study=study, table=lambda _: rows))
+    assert phrase in sentence and "c (" not in sentence
+
+
+def test_a_stream_is_summed_up_without_its_failed_runs():
+    runs = [
+        ("hybrid", 0.6, None),
+        ("hybrid", 0.8, None),
+        ("control", 0.9, None),
+        ("control", 0, "x"),
+    ]
+    results = SimpleNamespace(
+        study=Study.checked({"streams": {}}),
+        stream_runs=[
+            {"dataset": "bananas", "framework": model, "accuracy": score, "error": error}
+            for model, score, error in runs
+        ],
+    )
+    (sentence,) = on_streams(results)
+    assert "score 0.700 against 0.900 on bananas." in sentence
 
 
 def described(**settings):

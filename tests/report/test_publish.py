@@ -127,6 +127,19 @@ def test_a_failed_stream_run_is_named_and_left_out(study):
     assert "0 + 1 ERROR" in page and f"<td>{runs['accuracy'][0]:.3f}</td>" not in page
 
 
+def test_among_many_datasets_a_decided_one_is_not_folded_away(study):
+    path = Path(study.output_dir, "record.json")
+    record = json.loads(path.read_text())
+    row = record["comparisons"][0]
+    record["comparisons"] = [
+        row | {"dataset": f"d{at}", "verdict": "better" if at == 29 else "inconclusive"}
+        for at in range(30)
+    ]
+    path.write_text(json.dumps(record))
+    page = published(study)
+    assert page.index("<b>d29</b>") < page.index("20 more datasets") < page.index("<b>d28</b>")
+
+
 def test_names_come_back_from_a_csv_as_they_went_in(tmp_path, hostile):
     names = [*hostile, "NA", "007", "nan", "@a", "'quoted'"]
     write_table(pd.DataFrame({"dataset": names}), tmp_path / "names.csv")

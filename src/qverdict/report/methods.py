@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from qverdict.report.formats import counted, listed
 from qverdict.report.results import Results
-from qverdict.study.models import Derived, HybridOptions, Kind, Sklearn
+from qverdict.study.models import Derived, HybridOptions, Sklearn
 from qverdict.study.protocol import Focal
 from qverdict.study.settings import Study
-from qverdict.study.streams import River, Streams
+from qverdict.study.streams import OnlineHybrid, River, Streams
 
 _KINDS = {
     "control": "a classical network with the parameter count nearest the live count of {}",
@@ -49,6 +49,10 @@ def _model(name: str, model: object) -> str:
     else:
         kind = getattr(model, "kind", "")
         text = _KINDS.get(kind, kind).format(model.of if isinstance(model, Derived) else "")
+    if isinstance(model, River) and model.scale:
+        text += " after a running standardisation"
+    if isinstance(model, OnlineHybrid):
+        text += f", with learning rate {model.lr:g}"
     return f"“{name}” is {text}."
 
 
@@ -90,8 +94,7 @@ def _folds(study: Study) -> Iterator[str]:
 
 
 def _training(study: Study) -> Iterator[str]:
-    models: list[Kind] = list(study.models.values())
-    if any(model.trained_by_gradient for model in models):
+    if any(model.trained_by_gradient for model in study.models.values()):
         loss = "binary cross-entropy"
         if isinstance(focal := study.loss, Focal):
             loss = f"focal loss (Lin et al., 2017; alpha {focal.alpha:g}, gamma {focal.gamma:g})"

@@ -27,7 +27,7 @@ SECTIONS = {
     "Constraints": (tables.constraints,),
     "Cost": (tables.cost,),
     "Learning": (learning.epochs,),
-    "Streams": (tables.streams, learning.streams),
+    "Streams": (prose.on_streams, tables.streams, learning.streams),
     "Circuit": (circuit.circuits,),
 }
 

@@ -3,10 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 
 from qverdict.findings.wording import explain, threshold_caution
-from qverdict.report.formats import counted, known, listed, p_is, p_value, true_minus
+from qverdict.report.figures.learning import STREAM_METRICS
+from qverdict.report.formats import counted, known, listed, number, p_is, p_value, true_minus
 from qverdict.report.results import Results, Row, grouped
+from qverdict.study.models import Control
 
 _RELATIONS = {
     "better": "is better than",
@@ -39,7 +42,7 @@ def answers(results: Results, matched: bool) -> list[Answer]:
                 )
                 for row in rows
             ],
-            _across(results.record["cross_dataset"]["hybrids"][model]) if matched else None,
+            _across(results, model) if matched else None,
         )
         for (model, other), rows in grouped(results.comparisons, "model", "against").items()
         if (study.controls[model] == other) == matched
@@ -66,15 +69,17 @@ def _headline(model: str, other: str, rows: Sequence[Row]) -> str:
     return f"Against {other}, {model} is {listed(parts)} of {len(rows)} datasets."
 
 
-def _across(test: Row | None) -> str | None:
+def _across(results: Results, hybrid: str) -> str | None:
+    test, alpha = results.record["cross_dataset"]["hybrids"][hybrid], results.study.alpha
     if not test or not test["n_pairs"]:
         return None
-    lean = test["rank_biserial"]
-    side = "the hybrid" if lean > 0 else "the control" if lean < 0 else "neither model"
+    ahead = "the hybrid" if test["rank_biserial"] > 0 else "the control"
+    finding = f"{ahead} is ahead" if test["wilcoxon_p"] < alpha else "neither is reliably ahead"
+    least = test["wilcoxon_min_p"]
+    floor = f"; the smallest possible is {p_value(least)}" * (least >= 0.001)
     return (
-        f"Across the {test['n_datasets']} datasets, the ranks of the differences lean to {side}: "
-        f"two-sided Wilcoxon {p_is(test['wilcoxon_p'])} "
-        f"(the smallest possible is {p_value(test['wilcoxon_min_p'])})."
+        f"Taking the {test['n_datasets']} datasets together, {finding} "
+        f"(Wilcoxon {p_is(test['wilcoxon_p'])}{floor})."
     )
 
 
@@ -120,12 +125,16 @@ def cautions(results: Results) -> Iterator[str]:
 
 
 def under_noise(results: Results) -> Iterator[str]:
-    rows = results.table("noise_summary") if results.study.noise_levels else []
+    study = results.study
+    rows = results.table("noise_summary") if study.noise_levels else []
+    if rows and 0.5**study.n_splits >= study.alpha:
+        yield f"{study.n_splits} folds are too few to test at which level a lead is lost."
+        return
     for hybrid, each in grouped(rows, "model").items():
         ahead = [row for row in each if row["better_noiseless"]]
         test = "By a one-sided Wilcoxon test over folds, which is more lenient than the verdict"
         if not ahead:
-            yield f"{test}, {hybrid} is nowhere ahead of its control even without noise."
+            yield f"{test}, {hybrid} has no significant lead over its control for noise to remove."
             continue
         fates = [
             f"{row['dataset']} (lost at {row['lost_at']:g})"
@@ -134,6 +143,30 @@ def under_noise(results: Results) -> Iterator[str]:
             for row in ahead
         ]
         yield f"{test}, {hybrid} leads its control without noise on {listed(fates)}."
+
+
+def on_streams(results: Results) -> Iterator[str]:
+    if (section := results.study.streams) is None:
+        return
+    metric, label = next(iter(STREAM_METRICS[section.task].items()))
+    scored = (run for run in results.stream_runs if not known(run["error"]) and known(run[metric]))
+    means = {
+        cell: fmean(run[metric] for run in runs)
+        for cell, runs in grouped(scored, "dataset", "framework").items()
+    }
+    for control, model in section.models.items():
+        if not isinstance(model, Control):
+            continue
+        scores = [
+            f"{number(means[name, model.of])} against {number(means[name, control])} on {name}"
+            for name in section.sources
+            if (name, model.of) in means and (name, control) in means
+        ]
+        if scores:
+            yield (
+                f"By {label}, {model.of} and {_as_control(model.of, control)} score "
+                f"{listed(scores)}. A stream is one sample, so it gets no verdict."
+            )
 
 
 def provenance(results: Results) -> dict[str, list[str]]:

@@ -140,14 +140,14 @@ def calibration(results: Results) -> Iterator[Table]:
 def constraints(results: Results) -> Iterator[Table]:
     columns: Columns = {
         **_MODEL,
-        "constraint": lambda row: row["constraint"],
         "rows violating": _of("violation_rate", ".1%"),
         "mean size": _of("mean_violation", ".4f"),
         "largest": _of("max_violation", ".4f"),
     }
     caption = "How often test rows break each declared constraint, and by how much probability."
     rows = results.table("constraints") if results.study.constraints else []
-    return _table("constraints", caption, rows, columns)
+    headed = (row | {"dataset": f"{row['dataset']}: {row['constraint']}"} for row in rows)
+    return _table("constraints", caption, headed, columns)
 
 
 def cost(results: Results) -> Iterator[Table]:
@@ -203,7 +203,7 @@ def streams(results: Results) -> Iterator[Table]:
     columns: Columns = {label: itemgetter(key) for key, label in keys.items()}
     seeds = ", as mean ± standard deviation over seeds" * (len(section.run_seeds) > 1)
     caption = (
-        f"Scores over each whole stream{seeds}. An instance on which a model abstains is not "
+        f"Scores over all instances of a run{seeds}. An instance on which a model abstains is not "
         "scored, so compare only models that scored a like share."
     )
     yield from _table("streams", caption, cells, columns)

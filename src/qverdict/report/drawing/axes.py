@@ -16,13 +16,14 @@ from qverdict.report.drawing.marks import (
     Point,
     Style,
     Text,
+    box,
 )
-from qverdict.report.drawing.text import shortened, width_of
+from qverdict.report.drawing.text import shortened, two_lines, width_of
 
 _TITLE_SIZE, _TICK_SIZE = 12, 10
 _TOP, _BOTTOM, _RIGHT = 26, 40, WIDTH - 18
 _LABEL_ROOM = 125
-_MOST_SYMBOLS = 12
+_MOST_SYMBOLS = 15
 
 
 @dataclass(frozen=True)
@@ -117,16 +118,17 @@ class Plot(_Chart):
 class Rows(_Chart):
     """`middles` holds the height of each name's row."""
 
-    def __init__(self, title: str, x: Axis, names: Sequence[str], pitch: float = 22) -> None:
-        widest = max(map(width_of, names))
-        # A name too long to stand beside its row stands above it.
-        above = 14 * (widest > _LABEL_ROOM)
-        super().__init__(title, x, 16 if above else widest + 12, (pitch + above) * len(names))
-        self.middles = [_TOP + (pitch + above) * (at + 1) - pitch / 2 for at in range(len(names))]
-        labels = [
-            Text(2, y - pitch / 2 - 5, shortened(name, WIDTH - 8), "start")
-            if above
-            else Text(self.left - 8, y, name, "end")
-            for name, y in zip(names, self.middles, strict=True)
-        ]
-        self.add(*labels)
+    def __init__(self, title: str, x: Axis, names: Sequence[str], pitch: float = 24) -> None:
+        left = min(max(map(width_of, names)), _LABEL_ROOM) + 12
+        super().__init__(title, x, left, pitch * len(names))
+        self.middles = [_TOP + pitch * (at + 0.5) for at in range(len(names))]
+        for y in self.middles[-2::-2]:
+            self.marks.insert(0, Area(box(0, y - pitch / 2, _RIGHT, y + pitch / 2), GRID, 0.4))
+        for name, y in zip(names, self.middles, strict=True):
+            label = Text(left - 8, y, name, "end")
+            if width_of(name) <= _LABEL_ROOM:
+                self.add(label)
+                continue
+            first, second = two_lines(name, _LABEL_ROOM, _TICK_SIZE)
+            self.add(label._replace(y=y - 5.5, text=first, size=_TICK_SIZE))
+            self.add(label._replace(y=y + 5.5, text=second, size=_TICK_SIZE))

@@ -41,3 +41,9 @@ def shortened(text: str, room: float, size: float = SIZE, bold: bool = False) ->
     while keep and width_of(short, size, bold) > room:
         short, keep = f"{text[:keep]}…{text[-keep:]}", keep - 1
     return short
+
+
+def two_lines(text: str, room: float, size: float) -> list[str]:
+    """Cut in half, since names have no spaces to break at."""
+    half = (len(text) + 1) // 2
+    return [shortened(part, room, size) for part in (text[:half], text[half:])]

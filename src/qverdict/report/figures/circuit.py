@@ -86,14 +86,14 @@ def draw_circuit(name: str, wires: Sequence[str], gates: Sequence[Gate]) -> tupl
 
 
 def columns(gates: Sequence[Gate], n_wires: int) -> list[list[Gate]]:
-    """Each gate as early as the wires that it crosses allow, but after all of another role.
+    """Each gate as early as the wires that it crosses allow, within its own stage.
 
-    Holding gates back by role keeps the layers of an ansatz apart, as papers draw them.
+    Runs of one-qubit gates, of wider ones and of readouts are stages, which keeps layers apart.
     """
     placed: list[list[Gate]] = []
     free = [0] * n_wires
     for before, gate in pairwise([gates[0], *gates]):
-        if (before.role, len(before.wires) > 1) != (gate.role, len(gate.wires) > 1):
+        if _stage(before) != _stage(gate):
             free = [len(placed)] * n_wires
         low, high = min(gate.wires), max(gate.wires) + 1
         at = max(free[low:high])
@@ -102,6 +102,10 @@ def columns(gates: Sequence[Gate], n_wires: int) -> list[list[Gate]]:
             placed.append([])
         placed[at].append(gate)
     return placed
+
+
+def _stage(gate: Gate) -> int:
+    return 0 if gate.role == "readout" else min(len(gate.wires), 2)
 
 
 def _y(wire: int) -> float:

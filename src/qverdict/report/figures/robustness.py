@@ -8,12 +8,9 @@ from qverdict.report.drawing.marks import (
     COLOURS,
     DASHED,
     DOTTED,
-    GRID,
-    Area,
     Figure,
     Panel,
     Style,
-    box,
     styles,
 )
 from qverdict.report.formats import listed
@@ -127,11 +124,8 @@ def _shifted(
     by_shift, step = grouped(rows, "kind", "strength"), 5 if len(looks) < 6 else 4
     names = ["no shift" if kind == "none" else f"{kind} {size:g}" for kind, size in by_shift]
     axis = Axis.around(label, (row[metric] for row in rows))
-    chart = Rows(dataset, axis, names, pitch := 12 + step * len(looks))
+    chart = Rows(dataset, axis, names, 12 + step * len(looks))
     offsets = {name: step * (at - (len(looks) - 1) / 2) for at, name in enumerate(looks)}
-    for y in chart.middles[::2]:
-        stripe = box(chart.left, y - pitch / 2, chart.right, y + pitch / 2)
-        chart.marks.insert(0, Area(stripe, GRID, 0.5))
     for shifted, y in zip(by_shift.values(), chart.middles, strict=True):
         for row in (row for row in shifted if math.isfinite(row[metric])):
             dot = chart.x(row[metric]), y + offsets[row["model"]]

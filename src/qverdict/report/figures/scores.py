@@ -28,6 +28,7 @@ VERDICTS = {
     "equivalent": Style(COLOURS[2], "square"),
     "inconclusive": Style(MUTED, "circle", hollow=True),
 }
+_BAND = "#aadfd0"
 _ENDS = ("ci_low", "difference", "ci_high")
 
 
@@ -35,7 +36,10 @@ def differences(results: Results) -> Iterator[Figure]:
     study, judged = results.study, [row for row in results.comparisons if row["verdict"]]
     if not judged:
         return
-    margin, pairs = study.equivalence_margin, grouped(results.comparisons, "model", "against")
+    matched_first = sorted(
+        results.comparisons, key=lambda row: study.controls[row["model"]] != row["against"]
+    )
+    margin, pairs = study.equivalence_margin, grouped(matched_first, "model", "against")
     ends = [row[end] for row in judged for end in _ENDS if known(row[end])]
     axis = Axis.around("difference in test MCC", [*ends, -margin, margin])
     yield Figure(
@@ -45,14 +49,15 @@ def differences(results: Results) -> Iterator[Figure]:
         f"A verdict is stricter than the interval (two-sided at alpha {study.alpha:g}, adjusted "
         "for the number of datasets), so an interval can miss zero and still be inconclusive.",
         [_forest(f"{a} \N{MINUS SIGN} {b}", rows, axis, margin) for (a, b), rows in pairs.items()],
-        {word: VERDICTS[word] for word in VERDICTS if word in grouped(judged, "verdict")},
+        {word: VERDICTS[word] for word in VERDICTS if word in grouped(judged, "verdict")}
+        | {f"within ±{margin:g}": Style(_BAND, "square", None)},
     )
 
 
 def _forest(title: str, rows: Sequence[Row], axis: Axis, margin: float) -> Panel:
     chart = Rows(title, axis, [row["dataset"] for row in rows])
     band = box(chart.x(-margin), chart.top, chart.x(margin), chart.bottom)
-    chart.marks.insert(0, Area(band, VERDICTS["equivalent"].colour, 0.13))
+    chart.marks.insert(0, Area(band, _BAND, 0.5))
     chart.rule(0, INK)
     for row, y in zip(rows, chart.middles, strict=True):
         if row["verdict"]:
