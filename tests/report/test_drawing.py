@@ -4,8 +4,10 @@ import math
 import shutil
 import subprocess
 from itertools import combinations
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -15,8 +17,9 @@ from qverdict.report.drawing.marks import Figure, Line, Style, styles
 from qverdict.report.drawing.pdf import pdf
 from qverdict.report.drawing.svg import svg
 from qverdict.report.drawing.text import shortened, width_of
-from qverdict.report.figures.learning import median_curve
+from qverdict.report.figures.learning import median_curve, streams
 from qverdict.report.figures.scores import cliques
+from qverdict.study.settings import Study
 
 UNIT = Axis.around("x", [0, 1])
 
@@ -79,3 +82,22 @@ def test_two_models_share_a_bar_exactly_when_within_the_critical_difference(rank
 
 def test_a_learning_curve_ends_when_most_runs_have():
     assert median_curve([[1], [2, 4], [9, 6, 7]]) == [(1, 2), (2, 5)]
+
+
+def test_a_long_stream_is_thinned_and_a_diverged_model_flattens_no_other():
+    levels = {"hybrid": 1.0, "control": 2.0, "no_change": 1e20}
+    curves = pd.DataFrame(
+        [
+            ("water_flow", model, 1000 * window, metric, level, math.nan)
+            for model, level in levels.items()
+            for metric in ("r2", "mae", "rmse")
+            for window in range(1, 1001)
+        ],
+        columns=["dataset", "model", "instances", "metric", "mean", "std"],
+    )
+    study = Study.checked({"streams": {"task": "regression"}})
+    _, mae, _ = streams(SimpleNamespace(study=study, stream_curves=curves))
+    lines = [m.points for m in mae.panels[0].marks if isinstance(m, Line) and len(m.points) > 2]
+    assert [len(line) for line in lines] == [120] * 3
+    diverged, control, hybrid = (line[0][1] for line in lines)
+    assert diverged < control < hybrid - 2

@@ -103,6 +103,7 @@ def test_a_failed_run_is_named_first_and_the_rest_is_shown(study):
     page = salvaged(study, "runs/NA/1/a_b/0/*.job")
     assert sections(page)[0] == "failures"
     assert "NA: a_b did not finish" in page and "logs/train/NA/1/a_b/0.log" in page
+    assert "logs/calibrate" not in page
     assert "some of its runs failed" in page and "<td>ERROR</td>" in page
     assert {"differences", "folds", "noise"} <= pdfs(study)
 

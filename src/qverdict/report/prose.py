@@ -107,11 +107,14 @@ def _unscored(results: Results) -> Iterator[str]:
         for cell in results.finished
         if (cell[0], study.controls.get(cell[1])) in results.finished
     ]
+    broken = {row["dataset"] for row in results.summary if row["status"] != "ok"}
+    if waiting := dict.fromkeys(dataset for dataset, _ in results.finished if dataset in broken):
+        yield f"{listed(waiting)}: calibration is left out until all models have finished."
     for table, step, expected in (
         ("noise", "noise", paired if study.noise_levels else []),
         ("shots", "shots", paired if study.shots else []),
         ("cost", "probe", results.finished),
-        ("calibration", "calibrate", results.finished),
+        ("calibration", "calibrate", [cell for cell in results.finished if cell[0] not in broken]),
     ):
         found = grouped(results.table(table), "dataset", "model")
         if missing := dict.fromkeys(cell[0] for cell in expected if cell not in found):

@@ -23,8 +23,7 @@ STREAM_METRICS = {
     },
     "regression": {"r2": "R²", "mae": "MAE", "rmse": "RMSE"},
 }
-# These have no lower bound, and one early window would flatten the rest of the curve.
-_FLOORS = {"r2": -1.0, "kappa_temporal": -1.0}
+_ERRORS = ("mae", "rmse")
 _MOST_POINTS = 120
 
 
@@ -72,26 +71,28 @@ def streams(results: Results) -> Iterator[Figure]:
         return
     looks, by_metric = styles(list(section.models)), dict(list(curves.groupby("metric")))
     for at, (metric, label) in enumerate(STREAM_METRICS[section.task].items()):
-        table, floor = by_metric[metric], _FLOORS.get(metric, -np.inf)
+        table = by_metric[metric]
         caption = f"Test-then-train {label} in windows of {section.window_size:,} instances."
         if (n_seeds := len(section.run_seeds)) > 1:
             caption += f" Mean of {n_seeds} seeds; the band is one standard deviation."
         if table.groupby(["dataset", "model"]).size().max() > _MOST_POINTS:
             caption += " On long streams, each point averages neighbouring windows."
-        if (table["mean"] < floor).any():
-            caption += f" Values under \N{MINUS SIGN}{-floor:g} are drawn at the lower edge."
+        if metric in (*_ERRORS, "r2", "kappa_temporal"):
+            caption += " Values far outside the usual range are drawn at the edge."
         datasets = table.groupby("dataset", sort=False)
-        panels = [_by_instance(str(name), rows, label, floor, looks) for name, rows in datasets]
+        panels = [_by_instance(str(name), rows, metric, label, looks) for name, rows in datasets]
         yield Figure(f"stream_{metric}", caption, panels, looks, f"By {label}" if at else None)
 
 
 def _by_instance(
-    title: str, rows: pd.DataFrame, label: str, floor: float, looks: Mapping[str, Style]
+    title: str, rows: pd.DataFrame, metric: str, label: str, looks: Mapping[str, Style]
 ) -> Panel:
     curves = {str(model): _thinned(each) for model, each in rows.groupby("model", sort=False)}
     means = np.concatenate([mean for _, mean, _ in curves.values()])
     x = Axis.around("instances", [0, rows["instances"].max()])
-    plot = Plot(title, x, Axis.around(label, np.maximum(means, floor), 1e-3))
+    # One early window, or one model that diverged, would flatten every other curve.
+    ceiling = 20 * rows["mean"].median() if metric in _ERRORS else 1
+    plot = Plot(title, x, Axis.around(label, means.clip(-1, ceiling or np.inf), 1e-3))
     for model, (ends, mean, std) in curves.items():
         lower, upper = (zip(ends, edge, strict=True) for edge in (mean - std, mean + std))
         plot.band(lower, upper, looks[model].colour)
