@@ -6,8 +6,10 @@ import torch
 import yaml
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import LinearSVC
 
 from qverdict.circuits import QuantumLayer
@@ -90,6 +92,25 @@ def test_stored_rivals_score_as_scikit_learn_does(imbalanced, tmp_path, kind):
     model = load_model(save_model(as_module(fitted), tmp_path), tmp_path, ())
     with torch.no_grad():
         np.testing.assert_allclose(model(torch.tensor(X)), fitted.decision_function(X), atol=1e-5)
+
+
+def test_an_overconfident_rival_keeps_the_order_of_its_rows(imbalanced):
+    X, y = imbalanced()
+    X = np.tile(X, 30).astype(np.float32)
+    fitted = GaussianNB().fit(X, y)
+    assert (fitted.predict_proba(X)[:, 1] == 1).sum() > 10
+    odds = np.diff(fitted.predict_joint_log_proba(X))[:, 0]
+    assert (np.diff(as_module(fitted)(torch.tensor(X)).numpy()[odds.argsort()]) > 0).all()
+
+
+@pytest.mark.parametrize(
+    "rival", [RandomForestClassifier(5, random_state=0), KNeighborsClassifier()]
+)
+def test_a_certain_rival_has_finite_logits_of_its_probabilities(imbalanced, rival):
+    X, y = imbalanced()
+    logits = as_module(rival.fit(X, y))(torch.tensor(X))
+    assert logits.isfinite().all()
+    np.testing.assert_allclose(logits.sigmoid(), rival.predict_proba(X)[:, 1], atol=1e-7)
 
 
 def test_a_rival_from_another_package_loads_only_when_trusted(imbalanced, tmp_path):

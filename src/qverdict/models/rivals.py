@@ -5,7 +5,6 @@ from typing import Any, Self
 import numba
 import numpy as np
 import torch
-from scipy.special import logit
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from torch import Tensor, nn
@@ -14,7 +13,7 @@ from qverdict.arrays import Floats, Ints
 from qverdict.errors import InputError
 from qverdict.models.base import Classifier
 
-_SUREST = 1e-7  # Forests say 0 and 1, whose logits are infinite.
+_SURE = 16.0  # The logit of a probability within 1e-7 of 1.
 _ALWAYS_TRUSTED = ("sklearn", "numpy", "scipy")
 
 
@@ -120,8 +119,7 @@ class SklearnModel(Classifier):
 
     def forward(self, inputs: Tensor) -> Tensor:
         if hasattr(self.fitted, "predict_proba"):
-            positive = self.fitted.predict_proba(inputs.numpy())[:, 1].astype(np.float64)
-            return torch.from_numpy(logit(positive.clip(_SUREST, 1 - _SUREST)))
+            return torch.from_numpy(_log_odds(self.fitted, inputs.numpy()))
         return torch.as_tensor(self.fitted.decision_function(inputs.numpy()))
 
     def get_extra_state(self) -> Tensor:
@@ -141,3 +139,15 @@ class SklearnModel(Classifier):
                 f"its source, load it with trusted={sorted(packages)}."
             )
         self.fitted = skops.io.loads(archive, trusted=types)
+
+
+@np.errstate(divide="ignore")
+def _log_odds(fitted: Any, rows: Floats) -> Floats:
+    """Finite, though forests say 0 and 1, and still in order where naive Bayes rounds to them."""
+    if hasattr(fitted, "predict_log_proba"):
+        logs = fitted.predict_log_proba(rows)
+    else:
+        logs = np.log(fitted.predict_proba(rows))
+    odds = np.subtract(logs[:, 1], logs[:, 0], dtype=np.float64)
+    moderate = odds.clip(-_SURE, _SURE)
+    return moderate + np.arctan(odds - moderate)
