@@ -7,7 +7,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from qverdict import HybridClassifier
+from qverdict import FittedRun, HybridClassifier
 
 # As for scikit-learn's own TunedThresholdClassifierCV.
 ASSUME_ONE_HALF = {"check_classifiers_train": "predict does not cut probabilities at 0.5"}
@@ -82,3 +82,12 @@ def test_a_column_of_identifiers_is_refused(imbalanced):
     frame = pd.DataFrame(X).add_prefix("x").assign(id=[f"p{row}" for row in range(3000)])
     with pytest.raises(ValueError, match='"id" has 3,000 categories'):
         quick().fit(frame, y)
+
+
+def test_a_run_saves_to_and_loads_from_the_home_folder(mixed, monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    model = quick().fit(*mixed)
+    model.run_.save("~/run")
+    assert [path.name for path in tmp_path.iterdir()] == ["run"]
+    assert FittedRun.load("~/run").predict(mixed[0]).tolist() == model.predict(mixed[0]).tolist()

@@ -68,3 +68,8 @@ def test_a_study_survives_its_own_dump():
 def test_planning_loads_no_numerical_library():
     code = "import sys, qverdict.study.jobs; print({'torch', 'numpy', 'pandas'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_a_tilde_in_output_dir_is_the_home_folder(monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert Study.checked(DATA | {"output_dir": "~/results"}).output_dir == f"{tmp_path}/results"

@@ -75,7 +75,7 @@ def run_benchmark(
     for name, table in tables.items():
         _check_builders(hybrid, loss, input_width(table, splitters[name]), protocol)
     if record_path is not None:
-        _check_writable(Path(record_path))
+        _check_writable(Path(record_path).expanduser())
 
     builders = {"hybrid": hybrid, "control": control_of(hybrid)}
     work = [(tables[name], splitters[name], fold) for name in tables for fold in protocol.folds]

@@ -88,7 +88,7 @@ class FittedRun:
     @classmethod
     def load(cls, folder: PathLike, trusted: tuple[str, ...] | list[str] = ()) -> Self:
         """`trusted` names packages beyond scikit-learn whose types a `sklearn` model may hold."""
-        path = Path(folder) / MANIFEST
+        path = Path(folder).expanduser() / MANIFEST
         if not path.is_file():
             raise InputError(
                 f"{folder} holds no {MANIFEST}. Give a run's folder, such as "
@@ -97,7 +97,7 @@ class FittedRun:
         manifest = check_format(read_json(path), path)
         return cls(
             Preprocessor(**manifest["preprocessor"]),
-            load_model(manifest["model"], Path(folder), tuple(trusted)),
+            load_model(manifest["model"], path.parent, tuple(trusted)),
             manifest["cut"],
             Calibrator(**manifest["calibrator"]),
             manifest["seed"],

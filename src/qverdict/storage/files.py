@@ -26,7 +26,7 @@ _FORMULA = re.compile(r"(?!-[\d.][\d.;e+-]*$)[=+\-@\t\r]")
 @contextmanager
 def atomic(path: PathLike) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `path` only once it is whole."""
-    target = Path(path)
+    target = Path(path).expanduser()
     target.parent.mkdir(parents=True, exist_ok=True)
     # A fixed name lets the next attempt overwrite what a killed one left behind.
     scratch = target.with_name(f".{target.stem}.partial{target.suffix}")

@@ -30,7 +30,9 @@ class HybridOptions(Kind):
     init_std: Annotated[Real, Field(gt=0)] = 0.1
     dropout_p: Annotated[Real, Field(ge=0, lt=1)] = 0.0
     shots: Count | None = None
-    circuit: str | None = Field(None, description="Your own PennyLane function, as file.py:name.")
+    circuit: str | None = Field(
+        default=None, description="Your own PennyLane function, as file.py:name."
+    )
     weight_shapes: dict[str, Count | list[Count]] | None = None
     device_name: str | None = None
     diff_method: str | None = None

@@ -25,7 +25,7 @@ class Splitting(Settings):
 class Smote(Settings):
     k_neighbors: Count = 5
     sampling_strategy: Annotated[Real, Field(gt=0, le=1)] = Field(
-        1.0, description="Minority rows per majority row, after oversampling."
+        default=1.0, description="Minority rows per majority row, after oversampling."
     )
 
     @field_validator("sampling_strategy", mode="before")

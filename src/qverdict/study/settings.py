@@ -1,5 +1,6 @@
 """A whole study, as one YAML file gives it."""
 
+import os
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -23,7 +24,7 @@ class Source(Settings):
     bundled: str | None = None
     path: str | None = None
     openml: int | str | None = None
-    target: int | str | None = Field(None, description="A column's name, or its position.")
+    target: int | str | None = Field(default=None, description="A column's name, or its position.")
     positive: bool | int | float | str | None = None
     drop: Annotated[list[int | str], Listed] = Field(default_factory=list)
     keep: Annotated[list[int | str], Listed] = Field(default_factory=list)
@@ -110,7 +111,7 @@ class Study(Protocol):
     def _check_folder(cls, folder: str) -> str:
         if not folder.strip() or set(folder) & set("{}\n"):
             raise ValueError(f"{folder!r} cannot be a folder. Give a path without braces.")
-        return folder
+        return os.path.expanduser(folder)  # noqa: PTH111 (Path raises on an unknown ~name)
 
     @field_validator("shots")
     @classmethod
