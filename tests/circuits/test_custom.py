@@ -6,7 +6,9 @@ import random
 from types import SimpleNamespace
 
 import cloudpickle
+import networkx as nx
 import numpy as np
+import pandas as pd
 import pennylane as qml
 import pytest
 import torch
@@ -143,6 +145,12 @@ def test_torch_functions_and_templates_run_on_the_simulator(name):
     assert_same(*pair(encoded(TRACEABLE[name])), torch.randn(5, 3))
 
 
+@pytest.mark.filterwarnings("ignore:Converting a tensor")
+def test_a_tensor_made_from_a_list_has_no_gradient_as_in_torch():
+    circuit = encoded(lambda x, w: qml.RY(torch.as_tensor([w[0], w[1]])[1], 0))
+    assert_same(*pair(circuit), torch.randn(5, 3))
+
+
 def test_amplitudes_on_some_named_wires_and_sums_of_words_run_on_the_simulator():
     def circuit(inputs, w):
         qml.AmplitudeEmbedding(inputs, ["c", "a"], pad_with=0.0, normalize=True)
@@ -188,6 +196,9 @@ UNTRACEABLE = {
     "batch clamp": lambda x, w: qml.RY(x[..., 0] / x.abs().max().clamp(min=1), 0),
     "batch size": lambda x, w: qml.RY(len(x) / 7, 0),
     "measured": lambda x, w: qml.cond(qml.measure(0), qml.RY)(w[0], 1),
+    "masked": lambda x, w: qml.AngleEmbedding(w[w < 2], WIRES),
+    "counted": lambda x, w: qml.RY(len(torch.nonzero(w < 2)), 0),
+    "sliced": lambda x, w: qml.AngleEmbedding(w[: (w < 2).sum()], WIRES),
     "in place": in_place,
     "no grad": without_gradient,
     "caught": reads_a_value_quietly,
@@ -214,6 +225,82 @@ def test_changing_what_a_circuit_closes_over_changes_its_values():
     assert_same(ours, theirs, x)
     offsets[1] = 1
     assert_same(ours, theirs, x)
+
+
+OUTSIDE_VALUES = {
+    "operator": (qml.Z(0) @ qml.X(1), qml.X(0) @ qml.Z(1), lambda op: qml.apply(op)),
+    "wires": (qml.wires.Wires([0, 1]), qml.wires.Wires([1, 0]), qml.CNOT),
+    "graph": (nx.path_graph(2), nx.path_graph(3), lambda g: [qml.CNOT(e) for e in g.edges]),
+    "series": (pd.Series({"k": 1.0}), pd.Series({"k": 2.0}), lambda s: qml.RX(s["k"], 0)),
+    "getattr": (SimpleNamespace(), SimpleNamespace(k=2), lambda c: qml.RX(getattr(c, "k", 1), 0)),
+}
+
+
+@pytest.mark.parametrize("name", OUTSIDE_VALUES)
+def test_replacing_an_outside_object_changes_the_values(name):
+    value, other, use = OUTSIDE_VALUES[name]
+    ours, theirs = pair(encoded(lambda x, w: use(value)))
+    assert_same(ours, theirs, torch.randn(4, 3))
+    value = other
+    assert_same(ours, theirs, torch.randn(4, 3))
+
+
+def test_the_output_shape_follows_a_change_of_measurements():
+    read = [0]
+    ours, theirs = pair(
+        encoded(lambda x, w: None, lambda: tuple(qml.expval(qml.Z(i)) for i in read))
+    )
+    for wire in (1, 2):
+        read.append(wire)
+        assert_same(ours, theirs, torch.randn(4, 3))
+
+
+HARD_TO_SPLIT = {
+    "MultiRZ": lambda angle: qml.MultiRZ(angle, [0, 1]),
+    "PauliRot": lambda angle: qml.PauliRot(angle, "XY", [0, 1]),
+    "ChangeOpBasis": lambda angle: qml.change_op_basis(qml.CNOT([0, 1]), qml.RZ(angle, 1)),
+}
+
+
+@pytest.mark.parametrize("name", HARD_TO_SPLIT)
+def test_a_batch_splits_into_rows_and_rows_join_into_a_batch(name):
+    def circuit(inputs, w, column=(..., 0)):
+        qml.AngleEmbedding(w, WIRES)
+        HARD_TO_SPLIT[name](inputs[column])
+        return [qml.expval(qml.Y(0)), qml.var(qml.Z(1))]
+
+    def batched(inputs, w):
+        return circuit(inputs, w)
+
+    (ours, theirs), x = pair(batched), torch.randn(2, 3)
+    shifted, _ = pair(batched, wrap=lambda qnode: qnode.update(diff_method="parameter-shift"))
+    assert_same(shifted, theirs, x, "default.qubit")
+    assert ours.gate_counts()["shift_executions"] == 1 + 2 * 4
+    one_row, _ = pair(lambda inputs, w: circuit(inputs, w, 0))
+    assert one_row.tape(x).batch_size == 2
+    assert_close(one_row(x, noise=Noise(0.0)), theirs(x), atol=1e-5, rtol=0)
+
+
+def test_a_template_with_weights_for_each_row_runs_by_parameter_shift():
+    circuit = encoded(
+        lambda x, w: qml.BasicEntanglerLayers((x * w)[..., None, :], WIRES),
+        lambda: qml.probs([0]),
+    )
+    ours, _ = pair(circuit, wrap=lambda qnode: qnode.update(diff_method="parameter-shift"))
+    assert_same(ours, pair(circuit)[1], torch.randn(2, 3), "default.qubit")
+
+
+def test_time_evolution_is_scored_under_noise():
+    ours, theirs = pair(encoded(lambda x, w: qml.evolve(qml.X(0) @ qml.Y(1), w[0])))
+    assert_close(ours(x := torch.randn(2, 3), noise=Noise(0.0)), theirs(x), atol=1e-5, rtol=0)
+
+
+def test_arguments_of_the_wrong_type_are_named():
+    ours, _ = pair(encoded(lambda x, w: None))
+    with pytest.raises(InputError, match="torch tensor, not ndarray"):
+        ours(np.zeros((2, 3)))
+    with pytest.raises(InputError, match="must be a Noise"):
+        ours(torch.zeros(2, 3), noise=0.1)
 
 
 def test_a_method_sees_its_objects_changes_through_other_methods():
@@ -309,6 +396,11 @@ def branching(inputs, w):
         qml.RY(inputs[i] if inputs[i] < 100 else 0.0, i)
     return ansatz(w)
 
+def measuring(inputs, w):
+    qml.RY(inputs[0], 0)
+    qml.cond(qml.measure(0, reset=True), qml.RY)(inputs[1], 1)
+    return qml.expval(qml.Z(1))
+
 def silent(inputs, w):
     qml.RY(inputs[0], 0)
 
@@ -351,6 +443,13 @@ def test_a_separable_twin_loses_its_controlled_rotations(file):
         torch.randn(4, 3),
     )
     assert_close(layer(x), torch.cos(x + layer.w[1]))
+
+
+def test_a_mid_circuit_measurement_gets_the_wire_that_it_needs(file):
+    layer, x = load_circuit(f"{file}:measuring", {"w": 1}, 2), torch.randn(3, 2)
+    expected = 1 - torch.sin(x[:, :1] / 2) ** 2 * (1 - torch.cos(x[:, 1:]))
+    assert_close(layer(x), expected)
+    assert_close(layer(x, noise=Noise(0.0)), expected)
 
 
 def test_an_edited_file_is_read_again(file):

@@ -1,7 +1,7 @@
 """Running a circuit on a PennyLane device."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +11,7 @@ from pennylane.exceptions import DeviceError, QuantumFunctionError
 from pennylane.tape import QuantumScript
 from torch import Tensor
 
-from qverdict.circuits.circuit import Circuit
+from qverdict.circuits.circuit import Circuit, expand, is_gate, select_rows
 from qverdict.circuits.preparation import state_as_rotations
 from qverdict.errors import InputError
 
@@ -97,7 +97,7 @@ class Backend:
         qnode = self._qnode(circuit, shots, seed)
         if shots or not self._backpropagates(qnode):
             # Shift rules cannot differentiate a broadcast angle, so each row gets its own tape.
-            qnode = state_as_rotations(qml.transforms.broadcast_expand(qnode))
+            qnode = state_as_rotations(_row_by_row(qnode))
         if not circuit.takes_batches:
             return torch.cat([_columns(qnode(row, *weights), 1) for row in rows]).to(rows)
         return _columns(qnode(rows, *weights), len(rows)).to(rows)
@@ -124,12 +124,30 @@ class Backend:
         return qml.set_shots(qnode, shots)
 
 
+@qml.transform
+def _row_by_row(tape: QuantumScript) -> tuple[list[QuantumScript], Callable[..., Any]]:
+    # Some templates hide that their parameters are batched until they are expanded.
+    tape = tape.copy(operations=list(expand(tape.operations, is_gate)))
+    tapes = [select_rows(tape, row) for row in range(tape.batch_size or 1)]
+    for own in tapes:
+        own.trainable_params = qml.math.get_trainable_indices(own.get_parameters(False))
+
+    def stack(results: Sequence[Any]) -> Any:
+        if len(tape.measurements) == 1:
+            return qml.math.stack(results)
+        return tuple(map(qml.math.stack, zip(*results, strict=True)))
+
+    return tapes, stack
+
+
 def _device(name: str, circuit: Circuit, seed: int | None) -> Any:
+    # PennyLane defers a mid-circuit measurement onto a further wire, which must not be ruled out.
+    wires = None if circuit.measures_midway else circuit.wires
     try:
         # Unseeded, PennyLane's simulators would draw from NumPy's global generator.
-        return qml.device(name, wires=circuit.wires, seed=seed or 0)
+        return qml.device(name, wires=wires, seed=seed or 0)
     except TypeError:  # a plugin that takes no seed
-        return qml.device(name, wires=circuit.wires)
+        return qml.device(name, wires=wires)
 
 
 def _one_call(circuit: Circuit) -> list[Tensor]:

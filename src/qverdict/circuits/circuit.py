@@ -30,6 +30,7 @@ class Circuit:
     wires: tuple[Hashable, ...]
     entangling: bool = True
     takes_batches: bool = True
+    measures_midway: bool = False
 
     def __call__(self, inputs: Tensor, *weights: Tensor) -> Any:
         """Queue the gates and return the measurements, as any PennyLane function does."""
@@ -86,11 +87,34 @@ def is_gate(op: Operator) -> bool:
     if isinstance(op, qml.ops.Adjoint | qml.ops.Pow):
         return is_gate(op.base)
     is_template = type(op).__module__.startswith("pennylane.templates")
-    return isinstance(op, StatePrepBase) or not (is_template or isinstance(op, qml.ops.Prod))
+    is_sequence = isinstance(op, qml.ops.Prod | qml.ops.ChangeOpBasis)
+    return isinstance(op, StatePrepBase) or not (is_template or is_sequence)
 
 
 def entangles(op: Operator) -> bool:
     return len(op.wires) > 1 and not isinstance(op, StatePrepBase)
+
+
+def select_rows(tape: QuantumScript, rows: int | slice) -> QuantumScript:
+    """Part of a broadcast tape. `broadcast_expand` misshapes MultiRZ and fails on ChangeOpBasis."""
+    with QueuingManager.stop_recording():
+        return tape.copy(operations=[_gate_for(gate, rows) for gate in tape.operations])
+
+
+def _gate_for(gate: Operator, rows: int | slice) -> Operator:
+    if gate.batch_size is None:
+        return gate
+    if isinstance(gate, qml.ops.Conditional):
+        return qml.ops.Conditional(gate.meas_val, _gate_for(gate.base, rows))
+    if isinstance(gate, qml.ops.Exp):
+        return bind_new_parameters(gate, [gate.data[0][rows], *gate.data[1:]])
+    parts, structure = qml.pytrees.flatten(gate, is_leaf=lambda part: part is not gate)
+    if any(isinstance(part, Operator) for part in parts):
+        parts = [_gate_for(part, rows) if isinstance(part, Operator) else part for part in parts]
+    else:
+        pairs = zip(parts, gate.ndim_params, strict=True)
+        parts = [part[rows] if np.ndim(part) > ndim else part for part, ndim in pairs]
+    return qml.pytrees.unflatten(parts, structure)
 
 
 def _broadcast(tapes: Sequence[QuantumScript]) -> QuantumScript:
@@ -113,7 +137,10 @@ def _join(per_row: Sequence[Sequence[Operator]]) -> Iterator[Operator]:
             continue
         with QueuingManager.stop_recording():
             if first in supports_broadcasting:
-                joined = [bind_new_parameters(first, data)]
+                joined = [qml.pytrees.unflatten(data, qml.pytrees.flatten(first)[1])]
+            elif isinstance(first, qml.ops.Conditional):
+                bases = _join([[op.base] for op in versions])
+                joined = [qml.ops.Conditional(first.meas_val, base) for base in bases]
             else:
                 joined = list(_join([op.decomposition() for op in versions]))
         yield from joined

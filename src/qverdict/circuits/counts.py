@@ -8,7 +8,14 @@ import pennylane as qml
 import torch
 from pennylane.operation import Operator, StatePrepBase
 
-from qverdict.circuits.circuit import Circuit, entangles, expand, is_gate, random_state_kept
+from qverdict.circuits.circuit import (
+    Circuit,
+    entangles,
+    expand,
+    is_gate,
+    random_state_kept,
+    select_rows,
+)
 
 PARTS = ("encoding", "trainable")
 SIZES = {1: "one", 2: "two"}
@@ -39,11 +46,9 @@ def _gates(circuit: Circuit, weights_vary: bool) -> list[tuple[Operator, Operato
     row = circuit.one_row(rows).requires_grad_()
     whole = replace(circuit, entangling=True)  # Dropping gates would lose their templates.
     tape = whole.record(row, [weight.requires_grad_(weights_vary) for weight in weights])
-    if tape.batch_size:
-        (tape,), _ = qml.transforms.broadcast_expand(tape)
     return [
         (gate, op)
-        for op in tape.operations
+        for op in select_rows(tape, 0).operations
         for part in expand([op], is_gate)
         if circuit.entangling or not entangles(part)
         for gate in expand([part], _is_native)

@@ -105,6 +105,8 @@ class TorchLayer(CustomLayer):
         if angles.ndim and angles.shape[-1] != self.circuit.n_inputs:
             self._circuit_for(angles.shape[-1], angles.reshape(-1, angles.shape[-1]))
         values = super().forward(angles, noise, shots, seed)
+        if values.shape[-1] != self.n_outputs:  # A value that the function reads has changed.
+            self._fit(self.circuit, angles.reshape(-1, angles.shape[-1]))
         if self._lone:
             shape = self._shapes[0]
             return values.reshape(*values.shape[:-1], -1, *shape[1:]) if shape else values[..., 0]
@@ -236,7 +238,9 @@ def _try_out(circuit: Circuit, given: Tensor | None) -> tuple[Circuit, Any]:
         if circuit.wires and (extra := [w for w in tape.wires if w not in circuit.wires]):
             raise InputError(f"The circuit acts on wires {extra}, which its device lacks.")
         wires = circuit.wires or _in_order(tape.wires)
-        return replace(circuit, wires=wires, takes_batches=batch_size is not None), returned
+        midway = any(isinstance(op, qml.ops.MidMeasure) for op in tape.operations)
+        circuit = replace(circuit, wires=wires, measures_midway=midway)
+        return replace(circuit, takes_batches=batch_size is not None), returned
     raise InputError(
         f"The circuit does not fit {circuit.n_inputs} inputs and weight_shapes "
         f"{dict(circuit.weight_shapes)}: {type(failure).__name__}: {failure}"

@@ -65,6 +65,8 @@ class CircuitLayer(nn.Module):
         seed: int | None = None,
     ) -> Tensor:
         """The readouts: exact, under `noise` (with no gradient), or estimated from `shots`."""
+        if not isinstance(angles, Tensor):
+            raise InputError(f"A circuit takes a torch tensor, not {type(angles).__name__}.")
         if angles.ndim != 2:
             values = CircuitLayer.forward(self, _as_rows(angles), noise, shots, seed)
             return values.reshape(*angles.shape[:-1], values.shape[1])
@@ -163,6 +165,8 @@ class CircuitLayer(nn.Module):
 
     @torch.no_grad()
     def _noisy(self, rows: Tensor, noise: Noise, shots: int | None) -> Tensor:
+        if not isinstance(noise, Noise):
+            raise InputError(f"noise must be a Noise, such as Noise(0.01), not {noise!r}.")
         if shots:
             raise InputError("Noise is scored exactly and cannot be combined with shots.")
         values = torch.as_tensor(noisy_expectations(self.tape(rows), noise))

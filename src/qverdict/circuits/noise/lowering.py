@@ -146,6 +146,8 @@ def _in_double_precision(gate: Operator) -> Operator:
         return qml.StatePrep(_array(gate.data[0]), gate.wires)
     if isinstance(gate, qml.QubitUnitary):
         return qml.QubitUnitary(_array(gate.data[0]), gate.wires)
+    if isinstance(gate, qml.ops.Exp):  # which does not decompose on torch tensors at all
+        return qml.ops.functions.bind_new_parameters(gate, [_array(each) for each in gate.data])
     return gate
 
 

@@ -3,10 +3,10 @@
 import numpy as np
 import pennylane as qml
 from pennylane.exceptions import DeviceError
-from pennylane.operation import Operator
 from pennylane.tape import QuantumScript
 
 from qverdict.arrays import Floats
+from qverdict.circuits.circuit import select_rows
 from qverdict.circuits.noise.channels import CHANNELS, Noise
 from qverdict.errors import InputError
 
@@ -28,32 +28,15 @@ def _run(tape: QuantumScript, device: qml.devices.Device) -> Floats:
         if tape.batch_size is None:
             raise InputError(f"This circuit cannot be simulated with noise: {error}") from error
         # Some gates, such as a rotation with two controls, decompose only for a single row.
-        return np.vstack([_run(_select(tape, row), device) for row in range(tape.batch_size)])
+        return np.vstack([_run(select_rows(tape, row), device) for row in range(tape.batch_size)])
     [native], _ = qml.transforms.convert_to_numpy_parameters(native)
     size = max(_MOST_ENTRIES_AT_ONCE // 4 ** len(native.wires), 1)
     rows = range(native.batch_size or 1)
     # A lone row goes unbatched, as default.mixed fails on some batches of one.
     parts = [slice(at, at + size) if len(rows[at : at + size]) > 1 else at for at in rows[::size]]
-    return np.vstack([_execute(_select(native, part), device) for part in parts])
+    return np.vstack([_execute(select_rows(native, part), device) for part in parts])
 
 
 def _execute(tape: QuantumScript, device: qml.devices.Device) -> Floats:
     results = device.execute(tape) if len(tape.measurements) > 1 else [device.execute(tape)]
     return np.hstack([np.reshape(result, (tape.batch_size or 1, -1)) for result in results])
-
-
-def _select(tape: QuantumScript, rows: int | slice) -> QuantumScript:
-    # `broadcast_expand` would leave some gates, such as MultiRZ, with the whole batch's size.
-    return tape.copy(operations=[_gate_for(gate, rows) for gate in tape.operations])
-
-
-def _gate_for(gate: Operator, rows: int | slice) -> Operator:
-    if gate.batch_size is None:
-        return gate
-    parts, structure = qml.pytrees.flatten(gate, is_leaf=lambda part: part is not gate)
-    if any(isinstance(part, Operator) for part in parts):
-        parts = [_gate_for(part, rows) if isinstance(part, Operator) else part for part in parts]
-    else:
-        pairs = zip(parts, gate.ndim_params, strict=True)
-        parts = [part[rows] if np.ndim(part) > ndim else part for part, ndim in pairs]
-    return qml.pytrees.unflatten(parts, structure)

@@ -33,6 +33,11 @@ REARRANGING = {
     *("T", "t", "transpose", "permute", "movedim", "flip", "roll", "repeat", "tile"),
 }
 CONVERTING = {"to", "type", "double", "float", "as_tensor", "clone", "contiguous"}
+SIZED_BY_VALUES = {
+    *("nonzero", "argwhere", "masked_select", "unique", "unique_consecutive", "bincount"),
+    *("arange", "linspace"),
+}
+SIZED_BY_ARGUMENTS = {"narrow", "repeat", "repeat_interleave", "split", "tensor_split", "topk"}
 ARITHMETIC: dict[str, Callable[..., Any]] = {
     "add": operator.add,
     "radd": operator.add,
@@ -103,6 +108,8 @@ class Recorder(TorchFunctionMode):
             self.refusal = "it changes a tensor in place"
         elif not torch.is_grad_enabled():
             self.refusal = "it computes an angle with gradients off"
+        elif self._sized_by_values(name, args):
+            self.refusal = f"the size of a tensor depends on values, through {name}"
         elif outputs := list(leaves(result, Tensor)):
             self._follow(func, args, kwargs, outputs, any(own.per_row for own in followed))
         elif not _checking_a_norm():
@@ -121,6 +128,16 @@ class Recorder(TorchFunctionMode):
         if np.iscomplexobj(numbers) and numbers.imag.any():
             raise ArithmeticError("a complex number is not an angle")
         return _array([Angle.of(number) for number in numbers.real.flat], numbers.shape)
+
+    def _sized_by_values(self, name: str, args: Sequence[Any]) -> bool:
+        """Shapes may be read freely and the kernel trusts them, so they must never change."""
+        if name == "getitem":
+            masks = [t for t in leaves(args[1], Tensor) if t.dtype == torch.bool]
+            bounds = list(leaves(list(leaves(args[1], slice)), Tensor))
+            return any(id(t) in self._symbols for t in masks + bounds)
+        if name in SIZED_BY_ARGUMENTS:
+            return any(id(t) in self._symbols for t in leaves(args[1:], Tensor))
+        return name in SIZED_BY_VALUES or (name == "where" and len(args) == 1)
 
     def _follow(
         self, func: Any, args: Sequence[Any], kwargs: Any, outputs: list[Tensor], per_row: bool
@@ -144,7 +161,8 @@ class Recorder(TorchFunctionMode):
         name = _name(func)
         if not args or outputs[0].dtype not in (torch.float32, torch.float64, torch.complex128):
             return None
-        if name in CONVERTING or name == "unit_state":  # The kernel normalises any state itself.
+        # The kernel normalises any state itself. A tensor made from a list has no gradient.
+        if (name in CONVERTING or name == "unit_state") and isinstance(args[0], Tensor):
             return [self.angles(args[0])]
         if name in ARITHMETIC and not kwargs:
             result = ARITHMETIC[name](*map(self.angles, args))

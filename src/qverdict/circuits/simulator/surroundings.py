@@ -2,7 +2,7 @@
 
 import random
 import sys
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable
 from enum import Enum
 from functools import lru_cache, partial
 from numbers import Number
@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from pennylane.measurements import MeasurementProcess
 from pennylane.operation import Operator
 
 from qverdict.circuits.simulator.recorder import UntraceableError
@@ -78,8 +79,12 @@ def _parts(value: Any, names: Names) -> Iterable[Any]:
             return [value.shape, hash(value.tobytes())]
         case Enum():
             return [value.name]
-        case Operator():
-            return [value.name, value.data, value.wires.labels]
+        case Operator():  # The hash covers its structure, but rounds its parameters.
+            return [hash(value), value.data]
+        case MeasurementProcess():
+            return [hash(value)]
+        case Collection():  # such as wires, a graph's edges or a pandas series
+            return [*getattr(value, "items", value.__iter__)(), *_attributes(value, names)]
     if isinstance(value, GENERATORS):
         raise UntraceableError("it draws random numbers")
     return _attributes(value, names)
@@ -111,7 +116,8 @@ def _attributes(value: Any, names: Names) -> list[Any]:
 @lru_cache(maxsize=256)
 def _names_in(code: CodeType) -> Names:
     inner = (name for own in code.co_consts if isinstance(own, CodeType) for name in _names_in(own))
-    return dict.fromkeys([*code.co_names, *inner])
+    quoted = [own for own in code.co_consts if isinstance(own, str) and "getattr" in code.co_names]
+    return dict.fromkeys([*code.co_names, *quoted, *inner])
 
 
 def _in_library(module: str | None) -> bool:
