@@ -8,10 +8,12 @@ from pathlib import Path
 
 from snakemake_interface_logger_plugins.common import LogEvent
 
+from qverdict.launch.client import STOPPED
 from qverdict.progress import Progress
 
 MOST_FAILURES = 10
 _NEARLY_FULL_BYTES = 1_000_000
+_SILENCE = "It left no message."
 _NOTHING_TO_DO = "Nothing to be done"
 _CHATTER = (
     "Select jobs to execute",
@@ -35,13 +37,13 @@ class QuietConsole(logging.Filter):
         self.when_up_to_date = when_up_to_date
         self.progress = Progress("jobs")
         self.failed_logs: set[str] = set()
-        self.quiet = False  # Jobs that Ctrl-C stops have not failed.
+        self.failures_shown = True
 
     def filter(self, record: logging.LogRecord) -> bool:
         event, text = getattr(record, "event", None), str(record.msg)
         if event == LogEvent.PROGRESS:
             self.progress.update(record.__dict__["done"], record.__dict__["total"])
-        elif event == LogEvent.JOB_ERROR:
+        elif event == LogEvent.JOB_ERROR and self.failures_shown:
             self.report(record.__dict__["rule_name"], record.__dict__["log"])
         elif text.startswith(_NOTHING_TO_DO):
             self.when_up_to_date()
@@ -51,8 +53,9 @@ class QuietConsole(logging.Filter):
 
     def report(self, rule: str, logs: list[str]) -> None:
         for log in set(map(str, logs)) - self.failed_logs:
-            self.failed_logs.add(log)
-            if len(self.failed_logs) <= MOST_FAILURES and not self.quiet:
+            stopped = last_words(Path(log)) in (_SILENCE, STOPPED)  # As by Ctrl-C.
+            if not stopped and len(self.failed_logs) < MOST_FAILURES:
+                self.failed_logs.add(log)
                 print(failure(rule, log), file=sys.stderr)
 
 
@@ -66,4 +69,4 @@ def last_words(log: Path) -> str:
         return lines[-1]
     folder = next(folder for folder in log.absolute().parents if folder.exists())
     full = shutil.disk_usage(folder).free < _NEARLY_FULL_BYTES
-    return "The disk is full." if full else "It left no message."
+    return "The disk is full." if full else _SILENCE

@@ -28,6 +28,7 @@ def plan_lightly(workflow: Any) -> None:
             return known[name]
 
         workflow.dag.file2jobs = file2jobs
+        workflow.dag.check_directory_outputs = lambda: None  # We have none.
         build()
 
     workflow._build_dag = build_once_per_file

@@ -1,6 +1,7 @@
 """One call of Snakemake on one study. Every use of Snakemake's internals is in this folder."""
 
 import json
+import logging
 import secrets
 import shlex
 import subprocess
@@ -47,6 +48,7 @@ class Session:
         self.state = Path(self.layout.path(f"jobs/.run-{secrets.token_hex(8)}.json"))
         self.interrupted = False
         self.console = QuietConsole(self.show_results)
+        logging.raiseExceptions = False  # Else a full disk costs a traceback for each message.
         shown = workflow.output_settings
         if not (workflow.dryrun or shown.verbose or shown.printshellcmds):
             for handler in logger.handlers:
@@ -151,7 +153,7 @@ class Session:
 
     def _preflight(self) -> None:
         passed, log = self._run("preflight"), Path(self.layout.log("preflight"))
-        text = log.read_text(encoding="utf-8", errors="replace")
+        text = log.read_text(encoding="utf-8", errors="replace") if log.exists() else ""
         if not passed:
             sys.exit(text.strip() or last_words(log))
         print(text, end="", file=sys.stderr)
@@ -165,7 +167,7 @@ class Session:
 
         def interrupt() -> None:
             self.interrupted = True
-            self.console.quiet = True
+            self.console.failures_shown = False
             self.workers.stop()
             cancel()
 
@@ -183,7 +185,10 @@ class Session:
 
     def _run(self, step: str, *options: str) -> bool:
         log = Path(self.layout.log(step))
-        log.parent.mkdir(parents=True, exist_ok=True)
-        log.write_text("")
+        try:
+            log.parent.mkdir(parents=True, exist_ok=True)
+            log.write_text("")
+        except OSError:
+            return False
         command = [*CLIENT, str(log), str(self.state), "1", step, *options, "--"]
         return subprocess.run(command, check=False).returncode == 0

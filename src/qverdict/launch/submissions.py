@@ -5,6 +5,7 @@ all that follows its neighbours. Here the executor sees groups, formed from the 
 while the scheduler sees single jobs, each with its own outcome and retries.
 """
 
+import contextlib
 import json
 import math
 import secrets
@@ -150,4 +151,5 @@ def _explain(log: Path, message: str | None, scheduler_logs: list[str]) -> None:
     """A job that the scheduler killed had no chance to say so itself."""
     if not log.exists() or log.read_text(errors="replace").strip() in ("", STOPPED):
         words = ["The submission ended before this job did.", *(message or "").split()]
-        log.write_text(" ".join([*words, *(f"See {path}" for path in scheduler_logs)]) + "\n")
+        with contextlib.suppress(OSError):  # The disk may be full.
+            log.write_text(" ".join([*words, *(f"See {path}" for path in scheduler_logs)]) + "\n")
