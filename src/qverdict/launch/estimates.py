@@ -106,7 +106,7 @@ class Estimates:
 
     def _fit(self, job: Job, shape: Shape, circuit: HybridOptions | None) -> tuple[float, float]:
         study, model = self.study, self.study.models[job.at["model"]]
-        rows = 2 * shape.majority if study.oversample else shape.rows
+        rows: float = 2 * shape.majority if study.oversample else shape.rows
         rows *= (1 - 1 / study.n_splits) * (1 - 1 / study.validation_folds)
         megabytes = 6 * shape.megabytes + _state_megabytes(circuit, study.batch_size)
         if not model.trained_by_gradient:
@@ -114,7 +114,7 @@ class Estimates:
             return passes * rows * shape.columns * _CELL_SECONDS, 2 * megabytes
         # Tuning may choose the slowest of its settings.
         space = (study.search(job.at["model"]) or {}).get("space", {})
-        epochs = max(space.get("max_epochs", [study.max_epochs]))
+        epochs: float = max(space.get("max_epochs", [study.max_epochs]))
         batch_size = min(space.get("batch_size", [study.batch_size]))
         if None not in space.get("patience", [study.patience]):
             epochs /= 2

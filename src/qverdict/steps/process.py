@@ -36,7 +36,7 @@ def share_kernel_cache() -> None:
         cache._save_data(name, data)
         cache._save_index(cache._load_index() | {key: name})
 
-    IndexDataCacheFile.save = save  # type: ignore[method-assign,assignment]
+    IndexDataCacheFile.save = save  # type: ignore[method-assign]
 
 
 @contextlib.contextmanager
