@@ -138,6 +138,7 @@ SHARED = small(4)
         ({"hybrid": lambda d: HybridBinaryClassifier(d, 14), "noise_levels": [0.1]}, "12"),
         ({"tuning": Tuning(2, {"hybrid": {"lr": [0.1]}})}, "both or neither"),
         ({"lr": 0}, "lr"),
+        ({"loss": lambda: torch.nn.BCEWithLogitsLoss(reduction="none")}, "to a number"),
         ({"record_path": f"{__file__}/record.json"}, "record_path: cannot write"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -213,6 +213,14 @@ def test_small_whole_numbers_show_that_a_mark_groups_thousands(save, separator, 
     assert read_table(save(text(frame, sep=separator)))["a"].tolist() == amounts
 
 
+def test_whole_numbers_of_the_same_size_do_not_make_decimals_thousands(save):
+    cells = ["2", "3", *(f"1.{part}" for part in range(101, 140))]
+    content = "a\tb\n" + "".join(f"{cell}\t1\n" for cell in cells)
+    assert read_table(save(content))["a"].tolist() == list(map(float, cells))
+    with pytest.raises(InputError, match="ambiguous"):
+        read_table(save(content.replace(".", ",")))
+
+
 @pytest.mark.parametrize("separator", [";", "\t"])
 @pytest.mark.parametrize("mark", [".", ","])
 def test_whole_numbers_among_three_decimals_do_not_overrule_the_file(save, separator, mark):

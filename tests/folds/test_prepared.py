@@ -51,6 +51,12 @@ def test_a_constant_feature_is_zero_in_every_row(scaling, value):
     assert fitted.transform(pd.DataFrame({"x": [0.2, value]})).tolist() == [[0], [0]]
 
 
+@pytest.mark.parametrize("size", [1e200, 1e-200])
+def test_scaling_works_at_any_magnitude(size):
+    table = pd.DataFrame({"x": [size, 3 * size]})
+    assert Preprocessor.fit(table, "standard").transform(table).tolist() == [[-1], [1]]
+
+
 def test_quantile_scaling_agrees_with_scikit_learn_inside_the_tails():
     table = pd.DataFrame({"x": np.random.default_rng(0).standard_cauchy(5000)})
     theirs = QuantileTransformer(output_distribution="normal").fit_transform(table)

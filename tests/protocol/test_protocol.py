@@ -1,3 +1,4 @@
+import json
 import math
 from dataclasses import asdict
 from functools import partial
@@ -61,11 +62,8 @@ def test_tuning_never_sees_an_outer_test_row(tables):
     )
     pd.testing.assert_frame_equal(one, other, check_exact=True)
     assert len(one) == 4
-    best = one.groupby("trial")["mcc"].mean().idxmax()
-    assert (
-        f'"lr": {chosen_settings(one)["lr"]}'
-        in one.query("trial == @best")["hyperparameters"].iloc[0]
-    )
+    best = one[one["trial"] == one.groupby("trial")["mcc"].mean().idxmax()]
+    assert chosen_settings(one) == json.loads(best["hyperparameters"].iloc[0])
 
 
 @given(sizes=st.lists(st.integers(1, 4), min_size=1, max_size=4), n_trials=st.integers(1, 30))

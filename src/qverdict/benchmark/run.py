@@ -28,7 +28,7 @@ from qverdict.models.description import identity, import_path
 from qverdict.models.kinds import HybridBuilder, control_of, default_hybrid
 from qverdict.models.randomness import seeded
 from qverdict.progress import Progress
-from qverdict.protocol.checks import checked_model, checked_splitter, input_width
+from qverdict.protocol.checks import check_loss, checked_model, checked_splitter, input_width
 from qverdict.storage.files import PathLike, write_json
 from qverdict.study.protocol import Protocol
 from qverdict.training.losses import FocalLoss, LossBuilder
@@ -125,6 +125,7 @@ def _check_builders(
     for name, builder in (("hybrid", hybrid), ("loss", loss)):
         if isinstance(builder, nn.Module) or not callable(builder):
             raise InputError(f"{name} should be a function that returns a fresh module each call.")
+    check_loss(loss)
     model = checked_model("hybrid", hybrid, width, noisy=bool(protocol.noise_levels))
     with seeded(0):
         again = hybrid(width)

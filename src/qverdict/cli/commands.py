@@ -103,9 +103,9 @@ def run(
     cores: Cores = None,
     profiles: Profiles = None,
 ) -> None:
-    from qverdict.cli.studies import is_study, read_study
     from qverdict.cli.tables import run_table
     from qverdict.cli.workflow import Call
+    from qverdict.study.files import is_study, read_study
 
     source = _given(
         target=target,

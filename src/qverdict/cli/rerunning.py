@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 
-from qverdict.cli.studies import STUDY_FILE, study_text
 from qverdict.cli.workflow import Call
 from qverdict.errors import InputError
 from qverdict.findings.reproduction import checked_study, compare_records, read_record
 from qverdict.storage.files import write_text
 from qverdict.storage.layout import Layout
+from qverdict.study.files import STUDY_FILE, study_text
 
 
 def rerun(

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from qverdict.cli import packaged
 from qverdict.cli.schema import schema_text
-from qverdict.cli.studies import STUDY_FILE
 from qverdict.errors import InputError, suggestion
+from qverdict.study.files import STUDY_FILE
 
 SCHEMA_FILE = "qverdict.schema.json"
 

@@ -90,10 +90,16 @@ class Survey:
         return [text for text in point if text in comma and point[text] != comma[text]]
 
     def groups_thousands(self) -> bool:
-        """Whether whole numbers stand among many doubtful ones, as under no decimal format."""
+        """Whether many doubtful cells stand among whole numbers far above their decimal reading."""
         doubtful = set(self.doubtful())
-        whole = [n for text, n in self.numbers.items() if text not in doubtful and n.value != 0]
-        return len(doubtful) > _MANY and len(whole) > 1
+        whole = [abs(n.value) for text, n in self.numbers.items() if text not in doubtful]
+        whole = [value for value in whole if value]
+        if len(doubtful) <= _MANY or len(whole) < 2 or max(whole) >= 1000:
+            return False
+        as_decimals = [
+            min(abs(read[text].value) for read in self.readings.values()) for text in doubtful
+        ]
+        return bool(np.median(whole) > 5 * np.median(as_decimals))
 
 
 def number_format(survey: Survey, file_decimal: str | None, separator: str) -> NumberFormat | str:

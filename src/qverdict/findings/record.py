@@ -1,5 +1,6 @@
 """The record: all that a referee needs to check a study, or to run it again."""
 
+import hashlib
 import platform
 from collections.abc import Mapping
 from dataclasses import fields
@@ -10,6 +11,7 @@ from qverdict.findings.scores import Scores
 from qverdict.folds.seeds import Seeds
 from qverdict.folds.splits import Split
 from qverdict.storage.layout import FORMAT_VERSION
+from qverdict.study.jobs import SOURCES, source_digest
 
 _PACKAGES = (
     "qverdict",
@@ -47,7 +49,7 @@ def build_record(
         "fingerprints": {name: facts.get("sha256") for name, facts in scores.profiles.items()},
         "files": files or {},
         "models": models,
-        "versions": {"python": platform.python_version(), **{p: version(p) for p in _PACKAGES}},
+        "versions": {"python": platform.python_version(), **_versions()},
         "platform": f"{platform.system()} {platform.machine()}",
         "devices": devices,
         "summary": summary,
@@ -64,3 +66,10 @@ def build_record(
             for (dataset, fold), (split, seeds) in folds.items()
         ],
     }
+
+
+def _versions() -> dict[str, str]:
+    """With a hash of the code behind the scores, which a checkout changes under one version."""
+    sources = [source for step in ("dataset", "split", "train") for source in SOURCES[step]]
+    code = hashlib.sha256("".join(map(source_digest, sources)).encode()).hexdigest()
+    return {**{package: version(package) for package in _PACKAGES}, "qverdict_source": code[:12]}

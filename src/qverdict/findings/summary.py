@@ -9,6 +9,7 @@ import pandas as pd
 from qverdict.findings.scores import Cell, Scores
 from qverdict.stats import holm, wilcoxon_signed_rank
 from qverdict.storage.files import PathLike, write_table
+from qverdict.storage.tables import whole_counts
 
 COLUMNS = (
     "dataset",
@@ -40,7 +41,6 @@ OUR_COLUMNS = (
     "status",
     "log",
 )
-_COUNTS = ("n_samples", "n_positives", "n_parameters", "n_live_parameters")
 
 
 def summarise(scores: Scores) -> list[dict[str, Any]]:
@@ -64,7 +64,7 @@ def write_csv(records: Iterable[Mapping[str, Any]], path: PathLike) -> None:
         for record in records
     ]
     table = pd.DataFrame(rows, columns=list(dict.fromkeys([*COLUMNS, *(rows[0] if rows else ())])))
-    write_table(table.astype({name: "Int64" for name in _COUNTS if name in table}), path)
+    write_table(whole_counts(table), path)
 
 
 def _measurements(scores: Scores, cell: Cell) -> dict[str, Any]:

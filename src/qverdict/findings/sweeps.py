@@ -27,7 +27,7 @@ def sweep(
     rows = []
     for (dataset, hybrid), runs in scores.complete_cells(measured, len(levels)).items():
         control = dataset, scores.controls[hybrid]
-        if control not in scores.complete:
+        if not scores.has(dataset, hybrid, control[1]):
             continue
         for level, noisy in runs.groupby(axis):
             mcc = by_fold(noisy, "mcc")

@@ -16,7 +16,10 @@ def explain(comparison: Mapping[str, Any], margin: float) -> str:
         return f"the difference was {gap:+.3f} on every fold, which leaves nothing to test"
     span = f"{comparison['ci_low']:+.3f} to {comparison['ci_high']:+.3f}"
     if verdict == "inconclusive":
-        return f"the data still allows a difference from {span}"
+        # The interval is unadjusted and narrower than the test, so it can miss 0.
+        one_sided = comparison["ci_low"] > 0 or comparison["ci_high"] < 0
+        caveat = f", but adjusted p = {comparison['p_holm']:.2g}" if one_sided else ""
+        return f"the data allows a difference from {span}{caveat}"
     if verdict == "equivalent":
         return f"within {margin:g} of each other ({span})"
     return f"by {abs(gap):.3f} ({span}), adjusted p = {comparison['p_holm']:.2g}"

@@ -38,7 +38,9 @@ class Preprocessor:
         numeric = list(rows.select_dtypes("number"))
         medians = rows[numeric].median().fillna(0.0).to_numpy(float)
         numbers = _imputed(rows, numeric, medians)
-        means, deviations = numbers.mean(axis=0), numbers.std(axis=0)
+        # In units of a power of two, which rounds nothing, so that no square overflows or vanishes.
+        units = np.ldexp(1.0, np.frexp(np.abs(numbers).max(axis=0))[1] - 1)
+        means, deviations = (f(numbers / units, axis=0) * units for f in (np.mean, np.std))
         # Round-off gives a constant 0.1 a deviation of 1e-17, which would blow up new values.
         constant = (deviations <= _CONSTANT * np.abs(means)) | (np.ptp(numbers, axis=0) == 0)
         counts = {

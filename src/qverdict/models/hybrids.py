@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from qverdict.circuits import CircuitLayer, QuantumLayer, load_circuit
+from qverdict.data.names import counted
 from qverdict.models.base import Classifier, Scale, hidden_layers, linear
 from qverdict.models.randomness import seeded
 from qverdict.study.models import HybridOptions
@@ -60,9 +61,10 @@ class Hybrid(Classifier):
     @property
     def architecture(self) -> str:
         c = self.config
-        circuit = c["circuit"] or f"{c['n_layers']} layers, {c['encoding_type']}, {c['entangler']}"
+        layers, qubits = counted(c["n_layers"], "layer"), counted(c["n_qubits"], "qubit")
+        circuit = c["circuit"] or f"{layers}, {c['encoding_type']}, {c['entangler']}"
         twin = ", separable" * (not c["entangling"]) + ", frozen" * c["frozen"]
-        return f"{self.kind}: {c['n_qubits']} qubits, {circuit}{twin}"
+        return f"{self.kind}: {qubits}, {circuit}{twin}"
 
     def angles(self, inputs: Tensor) -> Tensor:
         """What the circuit is given."""

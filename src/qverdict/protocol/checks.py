@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import nn
 
@@ -14,6 +15,7 @@ from qverdict.models.kinds import Builder
 from qverdict.models.parameters import circuits_of, input_dtype
 from qverdict.models.randomness import seeded
 from qverdict.study.protocol import Protocol, Splitting
+from qverdict.training.losses import LossBuilder, loss_and_slopes
 
 
 def checked_splitter(name: str, dataset: Dataset, protocol: Protocol) -> Splitter:
@@ -40,6 +42,16 @@ def checked_model(name: str, build: Builder, width: int, noisy: bool) -> Any:
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
     return model
+
+
+def check_loss(loss: LossBuilder) -> None:
+    try:
+        with seeded(0):
+            loss_and_slopes(loss(), *np.array([[-1, 1], [0, 1]], np.float32))
+    except (TypeError, RuntimeError, AttributeError, IndexError) as error:
+        raise InputError(
+            f"loss: {error}. loss() should return a module that maps logits and labels to a number."
+        ) from None
 
 
 @torch.enable_grad()

@@ -16,7 +16,7 @@ from qverdict.folds.seeds import Seeds
 from qverdict.steps.files import read_split
 from qverdict.storage.files import read_json, write_json, write_table, write_text
 from qverdict.storage.layout import FORMAT_VERSION
-from qverdict.storage.tables import read_parquet, read_stacked, write_parquet
+from qverdict.storage.tables import read_parquet, read_stacked, whole_counts, write_parquet
 from qverdict.study.jobs import Job, Jobs
 
 
@@ -76,7 +76,7 @@ def tables(job: Job, jobs: Jobs) -> None:
         if table.empty:
             Path(path).unlink(missing_ok=True)
         else:
-            write_table(table.convert_dtypes(convert_floating=False), path)
+            write_table(whole_counts(table), path)
 
 
 def _write(rows: list[dict[str, Any]], columns: Sequence[str], path: str) -> None:

@@ -17,6 +17,7 @@ from qverdict.models.rivals import is_logistic
 from qverdict.protocol.checks import checked_model, checked_splitter, input_width
 from qverdict.steps.files import read_dataset
 from qverdict.storage.files import write_table, write_text
+from qverdict.storage.tables import whole_counts
 from qverdict.study.jobs import Job, Jobs
 from qverdict.study.settings import Study
 
@@ -48,7 +49,7 @@ def plan(job: Job, jobs: Jobs) -> None:
             described = _describe(_checked_model(study, model, width), width)
             rows.append({"dataset": name, "model": model} | sizes | described)
     counts = Counter(upstream.step for upstream in jobs.report().with_upstream())
-    write_table(pd.DataFrame(rows).convert_dtypes(convert_floating=False), job.paths.plan)
+    write_table(whole_counts(pd.DataFrame(rows)), job.paths.plan)
     write_text(plan_text(rows, counts, study) + "".join(notes), job.paths.plan_text)
 
 

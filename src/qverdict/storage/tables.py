@@ -47,3 +47,9 @@ def read_stacked(
     heads = pd.DataFrame(labels)
     heads = heads.loc[heads.index.repeat([len(table) for table in tables])]
     return pd.concat([heads.reset_index(drop=True), body], axis="columns")
+
+
+def whole_counts(table: pd.DataFrame) -> pd.DataFrame:
+    """Counts as integers again, where an empty cell has made them floats."""
+    counts = table.filter(regex=r"^n_|^depth$|_gates$")
+    return table.astype(dict.fromkeys(counts, "Int64"))

@@ -264,17 +264,7 @@ class Jobs:
 
     def digest_of_source(self, source: str) -> str:
         if (key := f"source:{source}") not in self.digests:
-            root = _PACKAGE / source
-            files = [root] if root.is_file() else sorted(root.rglob("*"))
-            # Noise acts only on trained runs, so editing its simulator must not retrain them.
-            apart = {"__pycache__", "noise"} if source == "circuits" else {"__pycache__"}
-            kept = [
-                file.read_bytes()
-                for file in files
-                if file.suffix in (".py", ".html", ".css", ".tex", ".jinja")
-                and apart.isdisjoint(file.relative_to(_PACKAGE).parts)
-            ]
-            self.digests[key] = hashlib.sha256(b"\0".join(kept)).hexdigest()
+            self.digests[key] = source_digest(source)
         return self.digests[key]
 
     def digest_of_file(self, path: str) -> str:
@@ -294,6 +284,20 @@ class Jobs:
             settings["training"] = self._part(Training)
             settings["loss"] = self.study.loss.model_dump()
         return settings
+
+
+def source_digest(source: str) -> str:
+    root = _PACKAGE / source
+    files = [root] if root.is_file() else sorted(root.rglob("*"))
+    # Noise acts only on trained runs, so editing its simulator must not retrain them.
+    apart = {"__pycache__", "noise"} if source == "circuits" else {"__pycache__"}
+    kept = [
+        file.read_bytes()
+        for file in files
+        if file.suffix in (".py", ".html", ".css", ".tex", ".jinja")
+        and apart.isdisjoint(file.relative_to(_PACKAGE).parts)
+    ]
+    return hashlib.sha256(b"\0".join(kept)).hexdigest()
 
 
 def file_digest(path: str) -> str:

@@ -16,10 +16,16 @@ Share = Annotated[Real, Field(ge=0, le=1)]
 
 
 class Splitting(Settings):
-    random_state: Annotated[Whole, Field(ge=0)] = 0
-    n_splits: Folds = 5
-    validation_folds: Folds = 5
-    duplicates: Literal["group", "split"] = "group"
+    random_state: Annotated[Whole, Field(ge=0)] = Field(
+        default=0, description="The root of every seed."
+    )
+    n_splits: Folds = Field(default=5, description="Outer folds.")
+    validation_folds: Folds = Field(
+        default=5, description="Validation rows are one part in this many of the training part."
+    )
+    duplicates: Literal["group", "split"] = Field(
+        default="group", description="Whether identical rows stay on one side of a split."
+    )
 
 
 class Smote(Settings):
@@ -35,8 +41,10 @@ class Smote(Settings):
 
 
 class Preparation(Settings):
-    scaling: Literal["standard", "quantile"] = "standard"
-    oversample: bool = True
+    scaling: Literal["standard", "quantile"] = Field(
+        default="standard", description="quantile suits heavy tails."
+    )
+    oversample: bool = Field(default=True, description="SMOTE on the training rows.")
     smote_kwargs: Smote = Field(default_factory=Smote)
 
 
@@ -51,10 +59,12 @@ class CrossEntropy(Settings):
 
 
 class Training(Settings):
-    lr: Rate = 0.01
+    lr: Rate = Field(default=0.01, description="Adam's learning rate.")
     max_epochs: Count = 100
     batch_size: Count = 256
-    patience: Count | None = 10
+    patience: Count | None = Field(
+        default=10, description="Epochs without a better validation MCC; null runs them all."
+    )
 
 
 class SearchSpace(Settings):
@@ -87,7 +97,9 @@ class TuningSettings(Settings):
 
 class NoiseSweep(Settings):
     noise_levels: list[Share] = Field(default_factory=list)
-    noise_position: Literal["all", "end"] = "all"
+    noise_position: Literal["all", "end"] = Field(
+        default="all", description="After every gate, or once per qubit at the end."
+    )
     noise_channel: Literal[
         "depolarizing", "amplitude_damping", "phase_damping", "bit_flip", "phase_flip"
     ] = "depolarizing"
@@ -111,11 +123,13 @@ class NoiseSweep(Settings):
 class Protocol(Splitting, Preparation, Training, NoiseSweep):
     """What a study and `run_benchmark` have in common."""
 
-    n_repeats: Count = 1
-    n_seeds: Count = 1
+    n_repeats: Count = Field(default=1, description="How often the folds are drawn anew.")
+    n_seeds: Count = Field(default=1, description="Initialisations per fold.")
     tuning: TuningSettings | None = None
     alpha: Annotated[Real, Field(gt=0, lt=0.5)] = 0.05
-    equivalence_margin: Annotated[Real, Field(gt=0, le=1)] = 0.05
+    equivalence_margin: Annotated[Real, Field(gt=0, le=1)] = Field(
+        default=0.05, description="Models closer than this in MCC count as equivalent."
+    )
 
     @property
     def folds(self) -> range:
