@@ -1,4 +1,4 @@
-"""The one error that users are meant to read."""
+"""The one error that users are meant to read, and phrases for messages."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -15,3 +15,7 @@ def suggestion(word: object, choices: Iterable[object], most: int = 12) -> str:
         return f'Did you mean "{names[nearest[0]]}"?'
     listed = ", ".join(list(names.values())[:most])
     return f"Choose from: {listed}{', ...' if len(names) > most else '.'}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

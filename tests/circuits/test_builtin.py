@@ -365,3 +365,13 @@ def test_warming_up_starts_no_thread_and_draws_no_random_number():
         "assert threading.active_count() == 1 and torch.equal(state, torch.get_rng_state())"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_finite_differences_are_accurate_in_float32():
+    gradients = []
+    for method in ("backprop", "finite-diff"):
+        torch.manual_seed(0)
+        layer = QuantumLayer(2, 1, diff_method=method)
+        layer(torch.randn(3, 2)).sum().backward()
+        gradients.append(layer.weights.grad)
+    torch.testing.assert_close(*gradients, atol=1e-5, rtol=0)

@@ -98,9 +98,12 @@ class Backend:
         if shots or not self._backpropagates(qnode):
             # Shift rules cannot differentiate a broadcast angle, so each row gets its own tape.
             qnode = state_as_rotations(_row_by_row(qnode))
+        inputs = rows
+        if qnode.diff_method in ("finite-diff", "spsa"):  # float32 would round their steps away
+            inputs, weights = rows.double(), [weight.double() for weight in weights]
         if not circuit.takes_batches:
-            return torch.cat([_columns(qnode(row, *weights), 1) for row in rows]).to(rows)
-        return _columns(qnode(rows, *weights), len(rows)).to(rows)
+            return torch.cat([_columns(qnode(row, *weights), 1) for row in inputs]).to(rows)
+        return _columns(qnode(inputs, *weights), len(rows)).to(rows)
 
     @property
     def _is_ideal(self) -> bool:

@@ -9,7 +9,8 @@ import pandas as pd
 
 from qverdict.arrays import Ints
 from qverdict.data.identity import duplicate_groups, fingerprint
-from qverdict.data.names import counted, listed
+from qverdict.data.names import listed
+from qverdict.errors import counted
 
 # Result files put these beside the features.
 RESERVED = ("label", "row", "synthetic", "group")

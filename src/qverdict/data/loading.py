@@ -13,10 +13,10 @@ from qverdict.data.dataset import Dataset, describe
 from qverdict.data.labels import Labels, binary_labels
 from qverdict.data.leaks import find_leaks, leak_refusal, separating_columns
 from qverdict.data.limits import check_encoded_size
-from qverdict.data.names import Column, counted, find_column, listed, quoted
+from qverdict.data.names import Column, find_column, listed, quoted
 from qverdict.data.reading import Parser, PathLike, column_names, open_path
 from qverdict.data.screening import left_out_notes, possible_dates, unusable_columns
-from qverdict.errors import InputError, suggestion
+from qverdict.errors import InputError, counted, suggestion
 
 
 def load_dataset(

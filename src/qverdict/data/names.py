@@ -64,10 +64,6 @@ def setting(section: str, key: str) -> str:
     return f"{section}.{key}" if section else f"`{key}`"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def quoted(text: object, most: int = 60) -> str:
     """A user's text for a message: short, on one line and without control characters."""
     shown = "".join(letter if letter.isprintable() else " " for letter in str(text)[:most])

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from qverdict.circuits import CircuitLayer, QuantumLayer, load_circuit
-from qverdict.data.names import counted
+from qverdict.errors import counted
 from qverdict.models.base import Classifier, Scale, hidden_layers, linear
 from qverdict.models.randomness import seeded
 from qverdict.study.models import HybridOptions

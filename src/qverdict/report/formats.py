@@ -46,10 +46,6 @@ def true_minus(sentence: str) -> str:
     return re.sub(r"-(?=\d)", MINUS, sentence)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def listed(items: Iterable[object]) -> str:
     *most, last = map(str, items)
     return f"{', '.join(most)} and {last}" if most else last

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from qverdict.report.formats import counted, listed
+from qverdict.errors import counted
+from qverdict.report.formats import listed
 from qverdict.report.results import Results
 from qverdict.study.models import Derived, HybridOptions, Sklearn
 from qverdict.study.protocol import Focal

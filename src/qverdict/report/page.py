@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from qverdict.errors import counted
 from qverdict.report import prose, tables
 from qverdict.report.drawing.marks import Figure
 from qverdict.report.drawing.svg import svg
 from qverdict.report.drawing.text import printable
 from qverdict.report.figures import circuit, learning, reliability, robustness, scores
-from qverdict.report.formats import counted
 from qverdict.report.methods import methods
 from qverdict.report.results import Results
 

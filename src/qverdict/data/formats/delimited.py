@@ -21,8 +21,8 @@ from qverdict.data.formats.layout import HEAD_ROWS, data_rows, find_layout
 from qverdict.data.formats.source import Block, Source
 from qverdict.data.formats.text import TextFile
 from qverdict.data.limits import check_size
-from qverdict.data.names import counted, is_unnamed, quoted
-from qverdict.errors import InputError
+from qverdict.data.names import is_unnamed, quoted
+from qverdict.errors import InputError, counted
 
 BLOCK_CHARACTERS = 1 << 21
 CHARACTERS_PER_COLUMN = 1 << 12

@@ -14,8 +14,8 @@ import pyarrow.compute as pc
 from qverdict.data.cells import BLANKS_AMONG_NUMBERS, as_number
 from qverdict.data.formats.source import Block
 from qverdict.data.limits import check_size
-from qverdict.data.names import counted, folded, positional_names
-from qverdict.errors import InputError
+from qverdict.data.names import folded, positional_names
+from qverdict.errors import InputError, counted
 
 HEAD_ROWS = 200
 

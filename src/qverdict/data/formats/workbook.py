@@ -10,8 +10,8 @@ from qverdict.data.cells import LOOKS_GROUPED, number_text
 from qverdict.data.formats.layout import HEAD_ROWS, data_rows, find_layout
 from qverdict.data.formats.source import Block, Source
 from qverdict.data.limits import check_size
-from qverdict.data.names import counted, folded, quoted
-from qverdict.errors import InputError
+from qverdict.data.names import folded, quoted
+from qverdict.errors import InputError, counted
 
 _CELLS_PER_BLOCK = 1 << 18
 

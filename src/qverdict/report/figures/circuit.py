@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
+from qverdict.errors import counted
 from qverdict.report.drawing.marks import (
     COLOURS,
     INK,
@@ -20,7 +21,6 @@ from qverdict.report.drawing.marks import (
     box,
 )
 from qverdict.report.drawing.text import shortened, width_of
-from qverdict.report.formats import counted
 from qverdict.report.gates import Gate, gates_of
 from qverdict.report.results import Results
 
