@@ -22,7 +22,7 @@ HANGS = {"kind": "sklearn", "estimator": "unreliable.Unreliable", "params": {"fa
 
 def start(project, *arguments, env=(), **options):
     return subprocess.Popen(
-        [*COMMAND, "--configfile", "study.yaml", *arguments],
+        [*COMMAND, *arguments, "--configfile", "study.yaml"],
         cwd=project.folder,
         env=os.environ | project.env | dict(env),
         stdout=subprocess.PIPE,
@@ -50,10 +50,10 @@ def eventually(condition, seconds=600):
 
 
 @contextlib.contextmanager
-def hanging(project, **options):
+def hanging(project, *arguments, **options):
     """A run that is in the middle of a job. Afterwards none of its processes may be left."""
     (project.folder / "hangs").touch()
-    run = start(project, **options)
+    run = start(project, *arguments, **options)
     try:
         eventually(lambda: (project.folder / "hanging").exists() or run.poll() is not None)
         assert run.poll() is None, run.stdout.read()
@@ -127,7 +127,8 @@ def test_ctrl_c_stops_every_job_and_leaves_no_report_of_the_old_study(study):
 
 @pytest.mark.parametrize("cold", ["", "1"], ids=["warm", "cold"])
 def test_nothing_outlives_a_killed_snakemake(study, cold):
-    with hanging(study, env={"QVERDICT_COLD": cold}) as run:
+    target = "results/runs/table/0/hangs/0/metrics.parquet"
+    with hanging(study, target, env={"QVERDICT_COLD": cold}) as run:
         commands = processes_in(study.folder)
         assert any("qverdict.launch.server" in command for command in commands) != bool(cold)
         run.kill()
