@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from numbers import Integral
 
-from qverdict.errors import InputError, suggestion
+from qverdict.errors import InputError, counted, suggestion
 
 Column = str | int
 
