@@ -1,11 +1,12 @@
 PYTHON ?= python3
 CORES ?= all
+BENCHMARKS ?= circuits jit_peers noise study doors reading streams scale
 BIN := .venv/bin
 READY := .venv/.installed
 
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: run quick test test-cluster lint install
+.PHONY: run quick test test-cluster bench lint install
 
 run: $(READY)
 	$(BIN)/snakemake --cores $(CORES)
@@ -14,11 +15,21 @@ quick: $(READY)
 	$(BIN)/snakemake --cores $(CORES) --configfile config/quick.yaml
 
 test: $(READY)
-	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
+	$(BIN)/pytest -q -n 3 --dist loadfile --no-loadscope-reorder
 
 # Needs root and SLURM's Debian packages: see docs/clusters.md.
 test-cluster: $(READY)
 	PATH="$$PATH:/usr/sbin" $(BIN)/pytest -q tests/cluster/check_slurm.py
+
+# The peers get environments of their own, so that the package never depends on them.
+bench: $(READY) .venv-bench/.installed
+	@for name in $(BENCHMARKS); do echo; echo "## $$name"; $(BIN)/python -m benchmarks.$$name || exit; done
+
+.venv-bench/.installed: envs/bench.txt envs/bench-streams.txt
+	$(PYTHON) -m venv .venv-bench
+	.venv-bench/bin/pip install --quiet -r envs/bench.txt
+	$(BIN)/pip install --quiet --upgrade --no-deps --target .venv-bench-streams -r envs/bench-streams.txt
+	touch $@
 
 lint: $(READY)
 	$(BIN)/ruff check .

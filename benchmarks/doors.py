@@ -5,6 +5,7 @@ The share of each time that is training shows what the door itself costs.
 
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 from benchmarks.harness import SMOKE, best_seconds, table, use_cores
@@ -57,7 +58,27 @@ def measure(row, n_rows, n_features, folder):
     )
 
 
+def threads():
+    """One wide run, whole, on one thread and on two."""
+    import torch
+    from sklearn.datasets import make_classification
+
+    from qverdict import HybridClassifier
+
+    X, y = make_classification(200 if SMOKE else 2_000, 12, weights=[0.9], random_state=1)
+    row = table("`HybridClassifier.fit`", "1 thread, s", "2 threads, s", "speed-up", "same numbers")
+    for n_qubits in [4] if SMOKE else [12, 14]:
+        model, times, scores = HybridClassifier(n_qubits, 4, max_epochs=3), [], []
+        for count in (2, 1):
+            torch.set_num_threads(count)
+            times.insert(0, best_seconds(partial(model.fit, X, y), at_least=2))
+            scores.append(model.decision_function(X).tolist())
+        row(f"{n_qubits} qubits x 4 layers", *times, times[0] / times[1], scores[0] == scores[1])
+
+
 if __name__ == "__main__":
+    use_cores(2)
+    threads()
     use_cores(1)
     row = table("door", "table", "seconds", "of which training")
     for n_rows, n_features in SIZES:

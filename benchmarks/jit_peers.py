@@ -16,7 +16,15 @@ from benchmarks.harness import SMOKE, best_seconds, table, use_cores
 ROOT = Path(__file__).parent.parent
 PEER_PYTHON = ROOT / ".venv-bench/bin/python"
 # qubits, layers, batch
-SHAPES = [(8, 2, 256), (4, 1, 32), (4, 2, 256), (8, 3, 1024), (12, 2, 256)]
+SHAPES = [
+    (8, 2, 256),
+    (4, 1, 32),
+    (4, 2, 256),
+    (8, 3, 1024),
+    (12, 2, 256),
+    (6, 8, 4096),
+    (16, 1, 32),
+]
 
 
 def pennylane(n_qubits):
@@ -89,7 +97,8 @@ def ask_peers(*case):
         path = Path(folder, "case.pickle")
         path.write_bytes(pickle.dumps([tensor.tolist() for tensor in case]))
         command = [PEER_PYTHON, "-m", "benchmarks.jit_peers", "--serve", path]
-        subprocess.run(command, check=True, cwd=ROOT)
+        if (done := subprocess.run(command, cwd=ROOT, capture_output=True, text=True)).returncode:
+            sys.exit(done.stderr)
         return pickle.loads(path.read_bytes())
 
 
@@ -110,15 +119,17 @@ def race(n_qubits, n_layers, batch):
     peer_seconds, peer_results = zip(*ask_peers(*sources, outer), strict=True)
     for results in peer_results:
         torch.testing.assert_close([*map(torch.tensor, results)], [*step()], atol=2e-5, rtol=1e-4)
-    seconds = best_seconds(step)
-    return *(each * 1e3 for each in (*peer_seconds, seconds)), min(peer_seconds) / seconds
+    rows, grad = inputs.detach().numpy(), outer.numpy()
+    ours = best_seconds(step), best_seconds(lambda: layer.numpy_step(rows)[1](grad))
+    times = (each * 1e3 for each in (*peer_seconds, *ours))
+    return *times, *(min(peer_seconds) / each for each in ours)
 
 
 def main():
     if not PEER_PYTHON.exists():
         sys.exit(__doc__)
-    times = [f"{name}, ms" for name in (*PEERS, "qverdict")]
-    row = table("qubits", "layers", "batch", *times, "speed-up over the faster peer")
+    times = [f"{name}, ms" for name in (*PEERS, "through torch", "on arrays")]
+    row = table("qubits", "layers", "batch", *times, "speed-up through torch", "on arrays")
     for shape in [(3, 1, 8)] if SMOKE else SHAPES:
         row(*shape, *race(*shape))
 

@@ -21,3 +21,9 @@ def _imbalanced(n_rows=240, n_features=4, n_positives=48, seed=0):
 def imbalanced():
     """Makes `(X, y)` in which the positives are rare and can be learned."""
     return _imbalanced
+
+
+def pytest_collection_modifyitems(items):
+    """Whole runs go first, so that quick tests fill the time in which they wait."""
+    slow = ("workflow/", "test_docs", "test_package", "cli/", "report/")
+    items.sort(key=lambda item: not any(part in item.nodeid.partition("::")[0] for part in slow))

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
-from qverdict.arrays import Ints
+from qverdict.arrays import Floats, Ints
 
 _CELLS_AT_ONCE = 1 << 19
 
@@ -33,7 +33,7 @@ def fingerprint(X: Any, y: Any) -> str:
     for start in range(0, len(table) if columns else 0, step):
         rows = np.column_stack([values[start : start + step] for values in columns])
         rows[np.isnan(rows)] = np.nan  # NaN has many bit patterns
-        digest.update(rows.tobytes())
+        digest.update(np.ascontiguousarray(rows).data)
     labels = np.asarray(y, dtype=np.int64)
     digest.update(str(labels.shape).encode() + labels.tobytes())
     if levels:
@@ -50,6 +50,9 @@ def duplicate_groups(features: Any) -> Ints:
     for _, column in table.items():
         if not rows.size:
             break
+        if column.dtype == np.float64 and _all_distinct(column.to_numpy()[rows]):
+            rows, groups = rows[:0], groups[:0]
+            break
         codes, values = pd.factorize(column.array.take(rows), use_na_sentinel=False)
         groups, _ = pd.factorize(groups * len(values) + codes)
         shared = np.bincount(groups)[groups] > 1
@@ -57,3 +60,9 @@ def duplicate_groups(features: Any) -> Ints:
     keys = np.arange(len(table))
     keys[rows] = len(table) + groups
     return pd.factorize(keys)[0].astype(np.int64)
+
+
+def _all_distinct(values: Floats) -> bool:
+    """The usual case for a measurement, which sorting shows far sooner than hashing does."""
+    ordered = np.sort(values)
+    return bool((ordered[:-1] < ordered[1:]).all())

@@ -18,7 +18,7 @@ def explain(comparison: Mapping[str, Any], margin: float) -> str:
     if verdict == "inconclusive":
         # The interval is unadjusted and narrower than the test, so it can miss 0.
         one_sided = comparison["ci_low"] > 0 or comparison["ci_high"] < 0
-        caveat = f", but adjusted p = {comparison['p_holm']:.2g}" if one_sided else ""
+        caveat = f" (adj. p {comparison['p_holm']:.2g})" if one_sided else ""
         return f"the data allows a difference from {span}{caveat}"
     if verdict == "equivalent":
         return f"within {margin:g} of each other ({span})"

@@ -21,6 +21,7 @@ from qverdict.launch.staleness import Staleness
 from qverdict.launch.submissions import Submissions
 from qverdict.launch.workers import CLIENT, Workers
 from qverdict.storage.layout import wildcards_of
+from qverdict.study.files import read_study
 from qverdict.study.jobs import AGGREGATES, SOURCES, Job, Jobs
 from qverdict.study.settings import Study
 
@@ -34,6 +35,8 @@ class Session:
     def __init__(self, workflow: Any, config: Mapping[str, Any]) -> None:
         self.workflow = workflow
         try:
+            for file in workflow.overwrite_configfiles or ():
+                read_study(file)  # Snakemake lets a repeated key replace the first.
             self.study = Study.checked(dict(config))
             self.jobs = Jobs(self.study)
             self.jobs.pin_digests()
@@ -115,6 +118,7 @@ class Session:
         self.console.progress.close()
         steps = {job.rule.name for job in self.workflow.dag.jobs}
         texts = {"plan": self.layout.plan_text, "summary": self.layout.verdicts}
+        texts["streams"] = self.layout.stream_table
         for step, path in texts.items():
             if step in steps and Path(path).is_file():
                 print(f"\n{Path(path).read_text(encoding='utf-8')}", flush=True)
