@@ -12,7 +12,8 @@ from typing import Any
 import pandas as pd
 
 from qverdict.errors import InputError
-from qverdict.storage.files import PathLike, read_json, write_json, write_table
+from qverdict.storage.files import PathLike, check_format, read_json, write_json, write_table
+from qverdict.storage.layout import FORMAT_VERSION
 from qverdict.stream.results import PRIMARY, RunResult, aggregate, grouped
 
 # What some file system refuses or hides, what would clash with the tree's own files, and `~`,
@@ -69,13 +70,16 @@ def run_record(run: RunResult) -> dict[str, Any]:
     names = {"framework": record.pop("framework_name"), "dataset": record.pop("dataset_name")}
     if run.predictions is not None:
         record["predictions"] = [_label(guess) for guess in run.predictions]
-    return names | record
+    return {"format_version": FORMAT_VERSION} | names | record
 
 
 def read_run(path: PathLike) -> RunResult:
     try:
         record = read_json(path)
+        check_format({"format_version": record.pop("format_version")}, path)
         run = RunResult(record.pop("framework"), record.pop("dataset"), **record)
+    except InputError:
+        raise
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(f"{path} is not the result of a run. Move it elsewhere.") from error
     run.metrics = {name: _number(value) for name, value in run.metrics.items()}

@@ -1,0 +1,55 @@
+"""What each released format version stored still opens. Never regenerate these folders."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow.parquet as pq
+import pytest
+
+from qverdict import FittedRun
+from qverdict.findings.reproduction import checked_study, read_record
+from qverdict.report.publish import write_report
+from qverdict.storage.layout import FORMAT_VERSION
+from qverdict.stream import BenchmarkSuite, NoChange
+from qverdict.study.settings import Study
+
+
+@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
+def version(request, tmp_path, monkeypatch):
+    shutil.copytree(Path(__file__).parent / f"v{request.param}", tmp_path / "study")
+    monkeypatch.chdir(tmp_path / "study")
+    return request.param
+
+
+def test_files_carry_their_version(version):
+    for name in ("record.json", "cross_dataset.json", "datasets/table/profile.json"):
+        assert json.loads(Path("results", name).read_text())["format_version"] == version
+    tables = Path("results").rglob("*.parquet")
+    assert {int(pq.read_schema(table).metadata[b"format_version"]) for table in tables} == {version}
+
+
+@pytest.mark.parametrize("model", ["hybrid", "hybrid_control", "logistic", "boosting"])
+def test_runs_predict_what_they_did(version, model):
+    folder = Path("results/runs/table/0", model, "0")
+    stored = pd.read_parquet(folder / "predictions.parquet")
+    logits = FittedRun.load(folder).decision_function("table.csv")
+    assert stored["logit"].nunique() > 1
+    np.testing.assert_allclose(logits[stored["row"]], stored["logit"], atol=1e-5)
+
+
+def test_the_record_matches_its_data_and_gives_a_report(version):
+    record = read_record("results")
+    write_report(Study.checked(checked_study(record)))
+    page = Path("results/report.html").read_text(encoding="utf-8")
+    assert all(f"{abs(row['mcc_mean']):.3f}" in page for row in record["summary"])
+
+
+def test_stream_results_load(version):
+    suite = BenchmarkSuite({"no_change": NoChange()}, ["phishing"], "classification")
+    suite.load_results("results/streams")
+    stored = pd.read_csv("results/streams/runs.csv").set_index("framework")["accuracy"]
+    loaded = {result.framework_name: result.metrics["accuracy"] for result in suite.results}
+    assert loaded == stored.to_dict()
