@@ -1,7 +1,7 @@
 """Parquet through PyArrow directly: jobs are short, and pandas adds milliseconds to each file."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 import pyarrow as pa
@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 from qverdict.storage.files import PathLike, atomic
 from qverdict.storage.layout import FORMAT_VERSION
 
-Content = pd.DataFrame | Mapping[str, Any] | list[dict[str, Any]]
+Content: TypeAlias = pd.DataFrame | Mapping[str, Any] | list[dict[str, Any]]
 
 
 def write_parquet(content: Content, path: PathLike) -> None:
