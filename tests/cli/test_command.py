@@ -74,6 +74,21 @@ class TestRunTable:
         command += ["--configfile", finished.results / "study.yaml"]
         said = subprocess.check_output(command, cwd=finished.folder, text=True)
         assert "Nothing to be done" in said
+        assert "missing provenance" not in said
+
+    def test_a_dry_run_keeps_the_study_of_the_results(
+        self, finished, copied, qverdict, monkeypatch
+    ):
+        monkeypatch.setattr(Call, "run", lambda *_: 0)
+        before = contents(copied.results)
+        assert not qverdict(*finished.arguments, "--n-layers", "1", "--dry-run").failed
+        assert contents(copied.results) == before
+
+    def test_the_saved_study_holds_what_config_overrides(self, qverdict, monkeypatch):
+        monkeypatch.setattr(Call, "run", lambda *_: 0)
+        Path("t.csv").write_text("a,b,y\n1,2,0\n")
+        qverdict("run", "t.csv", "--target", "y", "--config", "lr=0.003", "output_dir=there")
+        assert yaml.safe_load(Path("there/study.yaml").read_text())["lr"] == 0.003
 
     def test_a_refusal_names_the_option_and_keeps_the_results(self, finished, copied, command):
         before = contents(copied.results)
@@ -102,6 +117,21 @@ class TestRunTable:
         saved.write_text(edited := saved.read_text().replace("n_splits: 2", "n_splits: 3"))
         assert "edited" in qverdict(*finished.arguments).message
         assert saved.read_text() == edited
+
+    def test_a_tilde_does_not_hide_what_would_be_lost(self, finished, qverdict):
+        here = f"~/{os.path.relpath(Path.cwd(), Path.home().resolve())}"
+        Path("study.yaml").write_text(YEAST)
+        Path("t.csv").write_bytes(finished.table.read_bytes())
+        before = contents(".")
+        assert "edited" in qverdict("run", "t.csv", "--target", "y", f"--output-dir={here}").message
+        assert (
+            "not empty" in qverdict("reproduce", finished.results, f"--output-dir={here}").message
+        )
+        assert (
+            "an input"
+            in qverdict("predict", finished.run, "t.csv", f"--output={here}/t.csv").message
+        )
+        assert contents(".") == before
 
     def test_rivals_join_the_models_and_labels_stay_text(self, finished):
         source = {"target": "007", "positive": "1", "drop": ["0", "x"]}
@@ -138,6 +168,7 @@ class TestRunTable:
             (["t.csv", "--target", "y", "--dorp=a"], "unrecognized arguments: --dorp"),
             (["t.csv", "--target", "y", "--cores", "many"], "number of cores"),
             (["t.csv", "--target", "y", "--output-dir", "t.csv"], "t.csv: File exists"),
+            (["t.csv", "--target", "y", "--config", "lr"], "name=value"),
             (["--dry-run", "s.yaml"], "Put the file first"),
             (["s.yaml", "--target", "y"], "--target goes with a table"),
         ],

@@ -20,7 +20,7 @@ def predict_file(
     folder: Path, rows: Path, output: Path | None, copied: Sequence[str], trusted: Sequence[str]
 ) -> None:
     if output is not None:
-        _check_output(output, [rows, *folder.glob("*")])
+        _check_output(output.expanduser(), [rows.expanduser(), *folder.glob("*")])
     run = FittedRun.load(folder, list(trusted))
     table = run.predict_table(rows).reset_index(names="row")
     if copied:

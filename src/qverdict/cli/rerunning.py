@@ -41,6 +41,7 @@ def _fresh(folder: Path | None) -> Path:
     if folder is None:
         names = (Path("reproduced" if n == 1 else f"reproduced-{n}") for n in count(1))
         return next(name for name in names if not name.exists())
+    folder = folder.expanduser()  # The shell leaves the ~ of --output-dir=~/x.
     if folder.exists() and any(folder.iterdir()):
         raise InputError(f"--output-dir: {folder} is not empty. A rerun needs a new folder.")
     return folder

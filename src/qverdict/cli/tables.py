@@ -25,7 +25,7 @@ def run_table(file: str, source: Options, models: Options, settings: Options, ca
             "an option for each value: --drop a --drop b."
         )
     try:
-        return _save_and_run(table_study(file, source, models, settings), call)
+        return _save_and_run(call.configured(table_study(file, source, models, settings)), call)
     except InputError as error:
         raise InputError(_as_options(str(error), dataset_name(file))) from None
 
@@ -71,6 +71,7 @@ def _models(rivals: bool = False, **circuit: int) -> Options:
 
 
 def _save_and_run(study: Options, call: Call) -> int:
+    study = study | {"output_dir": Study.checked(study).output_dir}  # As text, and with ~ expanded.
     path = Path(study["output_dir"], STUDY_FILE)
     earlier = path.read_text(encoding="utf-8", errors="replace") if path.exists() else None
     if earlier is not None and earlier != _signed(earlier.partition("\n")[2]):
@@ -79,13 +80,18 @@ def _save_and_run(study: Options, call: Call) -> int:
             "Run that study, or choose another --output-dir."
         )
     _check_replaceable(study, made_here=earlier is not None)
+    record = Path(Layout(study["output_dir"]).record)
+    recorded = record.read_bytes() if record.exists() else None
     write_text(_signed(study_text(study)), path)
     try:
         status = call.run(path)
     except InputError:  # Nothing ran, so the results are still those of the earlier study.
         path.unlink() if earlier is None else write_text(earlier, path)
         raise
-    print(f"The study: {path}", file=sys.stderr)
+    if earlier is not None and record.exists() and record.read_bytes() == recorded:
+        write_text(earlier, path)  # Likewise after a plan or a dry run.
+    else:
+        print(f"The study: {path}", file=sys.stderr)
     return status
 
 

@@ -38,6 +38,18 @@ class Call:
             print_exception(error)
             return 1
 
+    def configured(self, study: dict[str, Any]) -> dict[str, Any]:
+        """The study as it will run, with what `--config` overrides."""
+        from snakemake.cli import parse_config
+        from snakemake.utils import update_config
+
+        entries = _parse(self._words())[1].config
+        try:
+            update_config(study, parse_config(entries))
+        except ValueError as error:
+            raise InputError(f"--config: {error}") from None
+        return study
+
     def parsed(
         self, study: str | Path, overrides: Mapping[str, Any]
     ) -> tuple[ArgumentParser, Namespace]:

@@ -52,6 +52,7 @@ class Session:
         self.interrupted = False
         self.console = QuietConsole(self.show_results)
         logging.raiseExceptions = False  # Else a full disk costs a traceback for each message.
+        workflow.log_missing_metadata_info = lambda: None  # Untrue here: stamps trigger reruns.
         shown = workflow.output_settings
         if not (workflow.dryrun or shown.verbose or shown.printshellcmds):
             for handler in logger.handlers:
