@@ -262,7 +262,7 @@ class TestInit:
         assert not qverdict("init", "new", *(["--example", example] if example else [])).failed
         text = Path("new/study.yaml").read_text()
         schema = re.match(r"# yaml-language-server: \$schema=(\S+)\n", text)[1]
-        Study.checked(yaml.safe_load(text))
+        assert Study.checked(yaml.safe_load(text)).output_dir == "results/study"
         jsonschema.validate(yaml.safe_load(text), read_json(Path("new", schema)))
 
     def test_nothing_is_overwritten(self, qverdict):

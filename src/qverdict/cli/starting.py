@@ -1,12 +1,13 @@
 """`qverdict init`: a study to edit, with the schema that lets an editor complete it."""
 
+import re
 from contextlib import suppress
 from pathlib import Path
 
 from qverdict.cli import packaged
 from qverdict.cli.schema import schema_text
 from qverdict.errors import InputError, suggestion
-from qverdict.study.files import STUDY_FILE
+from qverdict.study.files import STUDY_FILE, study_text
 
 SCHEMA_FILE = "qverdict.schema.json"
 
@@ -18,6 +19,10 @@ def start_study(path: Path, example: str | None) -> Path:
         if path.suffix and not path.is_dir():
             raise InputError(f"{path} is no name for a study. End it in .yaml.")
         path /= STUDY_FILE
+    # Two studies in one folder of results would replace each other's findings.
+    folder = study_text({"output_dir": f"results/{path.stem}"})
+    text, found = re.subn(r"(?m)^output_dir:.*\n", lambda _: folder, text)
+    text += "" if found else folder
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
         _create(path, f"# yaml-language-server: $schema={SCHEMA_FILE}\n{text}")
