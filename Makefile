@@ -15,7 +15,7 @@ quick: $(READY)
 	$(BIN)/snakemake --cores $(CORES) --configfile config/quick.yaml
 
 test: $(READY)
-	$(BIN)/pytest -q -n 3 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 # Needs root and SLURM's Debian packages: see docs/clusters.md.
 test-cluster: $(READY)

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 import yaml
-from river import datasets, dummy, forest, linear_model, optim, preprocessing
+from river import datasets, dummy, ensemble, linear_model, naive_bayes, optim, preprocessing
 
 from qverdict.errors import InputError
 from qverdict.steps.streams import check_streams
@@ -51,10 +51,11 @@ SETTINGS = {"n_runs": 2, "seeds": [7, 3], "window_size": 50, "max_samples": 120,
 @pytest.fixture(scope="module")
 def twice(new_project):
     """A study run with one model broken, then with it mended and another model removed."""
-    forest_of_two = {"estimator": "river.forest.AMFClassifier", "params": {"n_estimators": 2}}
+    bayes = {"estimator": "river.naive_bayes.GaussianNB"}
+    bag = {"estimator": "river.ensemble.BaggingClassifier", "params": {"model": bayes}}
     models = {
         "q": {"kind": "serial", "n_qubits": 3, "lr": 0.03},
-        "amf": {"kind": "river", **forest_of_two},
+        "bag": {"kind": "river", **bag},
         "flaky": {"kind": "river", "estimator": "mine.Flaky"},
         "removed": {"kind": "river", "estimator": "river.dummy.PriorClassifier"},
     }
@@ -81,7 +82,8 @@ def twice(new_project):
 
 def test_the_workflow_gives_the_suites_numbers(twice, tmp_path):
     hybrid = OnlineHybridClassifier(3, lr=0.03)
-    models = {"q": hybrid, "amf": forest.AMFClassifier(2), "flaky": dummy.PriorClassifier()}
+    bag = ensemble.BaggingClassifier(naive_bayes.GaussianNB())
+    models = {"q": hybrid, "bag": bag, "flaky": dummy.PriorClassifier()}
     file = TableStream(twice.project.folder / "my segments.csv", "kind", ["hue-mean"])
     suite = BenchmarkSuite(
         models | {"q_control": hybrid.control(), "no_change": NoChange()},

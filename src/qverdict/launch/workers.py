@@ -26,6 +26,8 @@ class Workers:
         )
         os.environ[client.GROUP] = str(self.guard.pid)
         os.environ.pop(client.ADDRESS, None)
+        # Some of River's models walk sets of text labels, whose order would differ in every run.
+        os.environ["PYTHONHASHSEED"] = "0"
         _find_kernel_cache()
         # Elsewhere, system libraries do not survive a fork, and sockets do not name their peer.
         warm = sys.platform == "linux" and not os.environ.get("QVERDICT_COLD")
