@@ -3,7 +3,7 @@
 import hashlib
 import platform
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import asdict
 from importlib.metadata import version
 from typing import Any
 
@@ -60,7 +60,7 @@ def build_record(
             {
                 "dataset": dataset,
                 "fold": fold,
-                "seeds": {field.name: getattr(seeds, field.name) for field in fields(seeds)},
+                "seeds": asdict(seeds),
                 "indices": split._asdict(),
             }
             for (dataset, fold), (split, seeds) in folds.items()

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from qverdict.arrays import Floats, Ints
 from qverdict.folds.prepared import Fold
 from qverdict.metrics import average_precision, brier, ece, mcc, roc_auc, sigmoid
 from qverdict.models.description import facts
@@ -27,7 +28,10 @@ class FitScore(NamedTuple):
 
 
 def score_fit(fit: Fit, fold: Fold) -> FitScore:
-    labels, logits = fold.test.labels, fit.run.logits(fold.test.inputs)
+    return _score(fit, fold.test.labels, fit.run.logits(fold.test.inputs))
+
+
+def _score(fit: Fit, labels: Ints, logits: Floats) -> FitScore:
     return FitScore(
         mcc(labels, logits > fit.run.cut),
         fit.run.threshold,
@@ -55,7 +59,8 @@ def predictions_of(run: FittedRun, fold: Fold) -> pd.DataFrame:
 
 def run_metrics(fit: Fit, fold: Fold, training: Mapping[str, Any]) -> dict[str, Any]:
     """A row of `runs.parquet`, but for the names of the run."""
-    score, logits = score_fit(fit, fold), fit.run.logits(fold.test.inputs)
+    logits = fit.run.logits(fold.test.inputs)
+    score = _score(fit, fold.test.labels, logits)
     described = facts(fit.run.model, fold.train.inputs.shape[1])
     return {
         **asdict(fit.seeds),

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from qverdict.data import Dataset
+from qverdict.data.dataset import RESERVED
 from qverdict.folds.prepared import Fold, Rows
 from qverdict.folds.preprocessing import Preprocessor
 from qverdict.folds.seeds import Seeds
@@ -16,8 +17,6 @@ from qverdict.storage.files import read_json, write_json
 from qverdict.storage.layout import Layout
 from qverdict.storage.tables import read_arrow, read_parquet, write_parquet
 from qverdict.study.jobs import Job
-
-_BESIDE_FEATURES = ("label", "row", "synthetic")
 
 
 # A warm worker runs many jobs on one dataset. Jobs are keys, so a changed one is read anew.
@@ -64,7 +63,7 @@ def write_fold(fold: Fold, paths: Layout) -> None:
 
 def read_rows(path: str) -> Rows:
     table = read_arrow(path)
-    features = [name for name in table.column_names if name not in _BESIDE_FEATURES]
+    features = [name for name in table.column_names if name not in RESERVED]
     inputs = np.column_stack([table[name].to_numpy() for name in features])
     return Rows(inputs, table["label"].to_numpy().copy(), table["row"].drop_null().to_numpy())
 

@@ -133,3 +133,11 @@ def with_controls(models: dict[str, Any]) -> dict[str, Any]:
                 raise ValueError(f"{name} is the name of {hybrid}'s control. Rename it.")
             complete[name] = Control(kind="control", of=hybrid)
     return complete
+
+
+def circuit_file_of(models: dict[str, Any], name: str) -> str | None:
+    """The user's file behind a model, or behind the hybrid that it is derived from."""
+    model = models[name]
+    if isinstance(model, Derived):
+        return circuit_file_of(models, model.of)
+    return model.circuit_file if isinstance(model, HybridOptions) else None

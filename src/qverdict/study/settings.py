@@ -10,10 +10,10 @@ from qverdict.study.base import Count, Listed, Name, Real, Settings, refuse_case
 from qverdict.study.models import (
     Control,
     Derived,
-    HybridOptions,
     Model,
     Serial,
     Sklearn,
+    circuit_file_of,
     with_controls,
 )
 from qverdict.study.protocol import CrossEntropy, Focal, Protocol
@@ -101,10 +101,7 @@ class Study(Protocol):
         return {"builder": model.builder, "options": options}
 
     def circuit_file(self, name: str) -> str | None:
-        model = self.models[name]
-        if isinstance(model, Derived):
-            return self.circuit_file(model.of)
-        return model.circuit_file if isinstance(model, HybridOptions) else None
+        return circuit_file_of(self.models, name)
 
     @field_validator("output_dir")
     @classmethod

@@ -5,7 +5,15 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from qverdict.study.base import Count, Listed, Name, Real, Settings, Whole, refuse_case_clash
-from qverdict.study.models import Control, Derived, Frozen, HybridOptions, Separable, with_controls
+from qverdict.study.models import (
+    Control,
+    Derived,
+    Frozen,
+    HybridOptions,
+    Separable,
+    circuit_file_of,
+    with_controls,
+)
 
 Natural = Annotated[Whole, Field(ge=0)]
 
@@ -110,10 +118,7 @@ class Streams(Evaluation):
         return recipe | {"of": self.recipe(model.of)} if isinstance(model, Derived) else recipe
 
     def circuit_file(self, name: str) -> str | None:
-        model = self.models[name]
-        if isinstance(model, Derived):
-            return self.circuit_file(model.of)
-        return model.circuit_file if isinstance(model, HybridOptions) else None
+        return circuit_file_of(self.models, name)
 
     @field_validator("models")
     @classmethod
