@@ -1,6 +1,6 @@
 PYTHON ?= python3
 CORES ?= all
-BENCHMARKS ?= circuits jit_peers noise study doors reading streams scale
+BENCHMARKS ?= circuits jit_peers noise study interfaces reading streams scale
 BIN := .venv/bin
 READY := .venv/.installed
 

@@ -12,9 +12,9 @@ import pandas as pd
 from scipy.stats import norm
 
 from benchmarks.harness import SMOKE, table
-from qverdict.evaluation.calibration import calibration_tables
-from qverdict.folds.groups import assign_folds
+from qverdict.evaluate.calibration import calibration_tables
 from qverdict.metrics import sigmoid
+from qverdict.splits.groups import assign_folds
 
 N_STUDIES = 3 if SMOKE else 400
 N_SPLITS = 5

@@ -14,8 +14,8 @@ from scipy.stats import wilcoxon
 
 from benchmarks.harness import SMOKE, best_seconds, table
 from qverdict.arrays import Floats, Ints
-from qverdict.folds.splits import Split, Splitter
 from qverdict.metrics import best_threshold, mcc
+from qverdict.splits.splitters import Split, Splitter
 from qverdict.stats import FoldScores, verdicts, wilcoxon_signed_rank
 
 ALPHA, MARGIN = 0.05, 0.05

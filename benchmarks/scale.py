@@ -14,10 +14,10 @@ import yaml
 
 from benchmarks import studies
 from benchmarks.harness import SMOKE, table, use_cores
+from qverdict.config.settings import Study
+from qverdict.pipeline.jobs import Jobs
 from qverdict.storage.files import read_json, write_json
 from qverdict.storage.tables import read_parquet, write_parquet
-from qverdict.study.jobs import Jobs
-from qverdict.study.settings import Study
 
 TINY = {"models": {"hybrid": {"kind": "serial", "n_qubits": 2, "n_layers": 1}}, "max_epochs": 1}
 USAGE = re.compile(r"(\w+): ([\d.]+) s, [\d.]+ s of CPU, (\d+) MB")

@@ -1,5 +1,6 @@
 # The published SHNN. On yeast's 8 features it has 122 parameters, 102 live; its control has 101.
 output_dir: results/shnn
+protocol: published
 datasets:
   yeast: {bundled: yeast3}
 models:

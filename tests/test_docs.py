@@ -15,7 +15,7 @@ from markdown_it import MarkdownIt
 
 from qverdict.cli.commands import app
 from qverdict.cli.schema import study_schema
-from qverdict.study.settings import Study
+from qverdict.config.settings import Study
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -8,10 +8,10 @@ from typing import Any
 
 _HOMES = {
     "BenchmarkResult": "benchmark.results",
-    "COLUMNS": "findings.summary",
+    "COLUMNS": "compare.summary",
     "ECE_BINS": "metrics",
-    "FitScore": "protocol",
-    "FittedRun": "protocol",
+    "FitScore": "learners",
+    "FittedRun": "learners",
     "FocalLoss": "training.losses",
     "FoldResult": "benchmark.results",
     "HybridBuilder": "models.kinds",
@@ -19,12 +19,12 @@ _HOMES = {
     "InputError": "errors",
     "LossBuilder": "training.losses",
     "MODELS": "benchmark.results",
-    "TUNABLE": "study.protocol",
+    "TUNABLE": "config.protocol",
     "Tuning": "benchmark.tuning",
     "default_hybrid": "models.kinds",
     "fingerprint": "data",
     "run_benchmark": "benchmark.run",
-    "write_csv": "findings.summary",
+    "write_csv": "compare.summary",
 }
 __all__ = list(_HOMES)
 

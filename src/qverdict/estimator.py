@@ -14,14 +14,15 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from qverdict.arrays import Floats, Ints
+from qverdict.config.protocol import Preparation, Protocol, Splitting
+from qverdict.config.training import Training
 from qverdict.data import Dataset, conform
 from qverdict.data.limits import check_encoded_size
 from qverdict.errors import InputError, suggestion
-from qverdict.folds.splits import Split, Splitter
+from qverdict.learners import fit_run, prepare_fold
 from qverdict.metrics import sigmoid
 from qverdict.models import HybridBinaryClassifier, ParallelHybridClassifier
-from qverdict.protocol import fit_run, prepare_fold
-from qverdict.study.protocol import Preparation, Protocol, Splitting, Training
+from qverdict.splits.splitters import Split, Splitter
 from qverdict.training.losses import FocalLoss, LossBuilder
 
 _KINDS = {model.kind: model for model in (HybridBinaryClassifier, ParallelHybridClassifier)}
@@ -51,10 +52,11 @@ class HybridClassifier(ClassifierMixin, BaseEstimator):
         oversample: bool = True,
         smote_kwargs: Mapping[str, Any] | None = None,
         loss: LossBuilder | None = None,
-        lr: float = 0.01,
-        max_epochs: int = 100,
-        batch_size: int = 256,
-        patience: int | None = 10,
+        protocol: str = "fair",
+        lr: float | str = "auto",
+        max_epochs: int | str = "auto",
+        batch_size: int | str = "auto",
+        patience: int | str | None = "auto",
         calibrated: bool = True,
         random_state: int | None = 0,
     ) -> None:
@@ -146,7 +148,7 @@ def _builder(given: Mapping[str, Any]) -> Any:
         raise InputError(
             f'kind: "{given["kind"]}" is not a choice. {suggestion(given["kind"], _KINDS)}'
         )
-    names = ("n_qubits", "n_layers", "encoding_type", "entangler", "readout")
+    names = ("n_qubits", "n_layers", "encoding_type", "entangler", "readout", "protocol")
     options = {name: given[name] for name in names} | dict(given["hybrid_options"] or {})
     return partial(_KINDS[given["kind"]], **options)
 

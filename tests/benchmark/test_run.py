@@ -144,7 +144,7 @@ SHARED = small(4)
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_bad_input_is_named_before_any_training(imbalanced, monkeypatch, arguments, message):
-    monkeypatch.setattr("qverdict.protocol.fitting.train", pytest.fail)
+    monkeypatch.setattr("qverdict.learners.fitting.train", pytest.fail)
     with pytest.raises(ValueError, match=message):
         run_benchmark(**{"datasets": {"a": imbalanced()}, "hybrid": small} | arguments)
 

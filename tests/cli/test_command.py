@@ -22,9 +22,9 @@ from qverdict.cli import packaged
 from qverdict.cli.schema import study_schema
 from qverdict.cli.tables import dataset_name, table_study
 from qverdict.cli.workflow import Call
+from qverdict.config.base import NAME
+from qverdict.config.settings import Study
 from qverdict.errors import InputError
-from qverdict.study.base import NAME
-from qverdict.study.settings import Study
 
 YEAST = "datasets: {yeast: {bundled: yeast3}}\n"
 
@@ -46,7 +46,7 @@ class TestStart:
         assert "Usage: qverdict" in done.stdout
         assert "typer" in imported
         assert not imported & {"rich", "yaml", "numpy", "snakemake", "torch"}
-        assert "qverdict.study" not in done.stderr
+        assert "qverdict.config" not in done.stderr
 
     def test_version_is_the_installed_one(self, qverdict):
         assert qverdict("--version").out == f"qverdict {version('qverdict')}\n"

@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from qverdict.config.settings import Study
 from qverdict.launch.estimates import Estimates
 from qverdict.launch.submissions import pack
+from qverdict.pipeline.jobs import Jobs
 from qverdict.storage.files import write_json
-from qverdict.study.jobs import Jobs
-from qverdict.study.settings import Study
 
 
 @pytest.fixture

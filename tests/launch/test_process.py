@@ -2,7 +2,7 @@ from numba.core.caching import IndexDataCacheFile
 
 from qverdict import run_benchmark
 from qverdict.models import HybridBinaryClassifier
-from qverdict.steps.process import share_kernel_cache, use_threads
+from qverdict.pipeline.steps.process import share_kernel_cache, use_threads
 
 
 def test_two_jobs_that_compile_at_once_each_load_their_own_kernel(tmp_path, monkeypatch):

@@ -13,6 +13,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import LinearSVC
 
 from qverdict.circuits import QuantumLayer
+from qverdict.config.settings import Study
 from qverdict.errors import InputError
 from qverdict.models import (
     HybridBinaryClassifier,
@@ -24,7 +25,6 @@ from qverdict.models.controls import matched_width
 from qverdict.models.kinds import builder
 from qverdict.models.rivals import as_module
 from qverdict.models.saving import load_model, save_model
-from qverdict.study.settings import Study
 
 SHNN = {
     "encoder_activation": "sigmoid",

@@ -12,7 +12,7 @@ import pytest
 import yaml
 from sklearn.datasets import make_classification
 
-from qverdict.study.settings import Study
+from qverdict.config.settings import Study
 
 ROOT = Path(__file__).parents[2]
 HOSTILE = ["<script>alert(1)</script>", "=1+1", "$x^$", "a_b%", '"><img src=x.png>', "{{7*7}}"]

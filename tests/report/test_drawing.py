@@ -12,6 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from qverdict.config.settings import Study
 from qverdict.report.drawing.axes import Axis, Plot, Rows
 from qverdict.report.drawing.marks import Figure, Line, Style, styles
 from qverdict.report.drawing.pdf import pdf
@@ -19,7 +20,6 @@ from qverdict.report.drawing.svg import svg
 from qverdict.report.drawing.text import shortened, width_of
 from qverdict.report.figures.learning import median_curve, streams
 from qverdict.report.figures.scores import cliques
-from qverdict.study.settings import Study
 
 UNIT = Axis.around("x", [0, 1])
 

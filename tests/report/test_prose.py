@@ -4,9 +4,9 @@ from types import SimpleNamespace
 
 import pytest
 
+from qverdict.config.settings import Study
 from qverdict.report.methods import methods
 from qverdict.report.prose import answers, on_streams, under_noise
-from qverdict.study.settings import Study
 
 DATASETS = {"datasets": {"yeast": {"bundled": "yeast3"}}}
 CONTROL = "its matched classical control"

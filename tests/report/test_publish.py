@@ -7,14 +7,14 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from qverdict.config.settings import Study
+from qverdict.pipeline.jobs import Jobs
+from qverdict.pipeline.steps import aggregate
 from qverdict.report.drawing.marks import Dots
 from qverdict.report.figures import scores
 from qverdict.report.publish import write_report
 from qverdict.report.results import Results, read_csv
-from qverdict.steps import aggregate
 from qverdict.storage.files import write_table
-from qverdict.study.jobs import Jobs
-from qverdict.study.settings import Study
 
 
 def published(study):

@@ -10,11 +10,11 @@ import pyarrow.parquet as pq
 import pytest
 
 from qverdict import FittedRun
+from qverdict.config.settings import Study
 from qverdict.findings.reproduction import checked_study, read_record
 from qverdict.report.publish import write_report
 from qverdict.storage.layout import FORMAT_VERSION
 from qverdict.stream import BenchmarkSuite, NoChange
-from qverdict.study.settings import Study
 
 
 @pytest.fixture(params=range(1, FORMAT_VERSION + 1))

@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from qverdict import FocalLoss
-from qverdict.folds.prepared import Rows
+from qverdict.config.training import Training
 from qverdict.metrics import best_threshold
 from qverdict.models import ClassicalBaseline, HybridBinaryClassifier, ParallelHybridClassifier
+from qverdict.splits.prepared import Rows
 from qverdict.training.loop import logits_of, train
 from qverdict.training.losses import loss_and_slopes
 
@@ -66,7 +67,7 @@ def test_an_epoch_equals_a_plain_torch_loop(rows, model, loss):
     torch.manual_seed(0)
     ours = MODELS[model]().double()
     plain = copy.deepcopy(ours)
-    train(ours, loss, *rows, 5, lr=0.05, max_epochs=1, batch_size=32, patience=None)
+    train(ours, loss, *rows, 5, Training(lr=0.05, max_epochs=1, batch_size=32, patience=None))
     optimiser = torch.optim.Adam(plain.parameters(), lr=0.05)
     inputs, labels = torch.tensor(rows[0].inputs).double(), torch.tensor(rows[0].labels).double()
     for batch in torch.tensor(np.random.default_rng(5).permutation(120)).split(32):
@@ -78,7 +79,9 @@ def test_an_epoch_equals_a_plain_torch_loop(rows, model, loss):
 
 def test_early_stopping_returns_the_earliest_best_epoch(rows):
     model = HybridBinaryClassifier(4, 2, init_seed=0)
-    history = train(model, FocalLoss(), *rows, 0, lr=0.05, max_epochs=99, batch_size=64, patience=4)
+    history = train(
+        model, FocalLoss(), *rows, 0, Training(lr=0.05, max_epochs=99, batch_size=64, patience=4)
+    )
     scores = [epoch.validation_mcc for epoch in history]
     best = int(np.argmax(scores))
     assert [epoch.epoch for epoch in history if epoch.best] == [best]
@@ -91,4 +94,10 @@ def test_a_loss_that_is_not_finite_fails_the_run(rows):
         return logits.sum() * torch.nan
 
     with pytest.raises(FloatingPointError, match="epoch 0"):
-        train(torch.nn.Linear(4, 1), loss, *rows, 0, lr=1, max_epochs=2, batch_size=64, patience=1)
+        train(
+            torch.nn.Linear(4, 1),
+            loss,
+            *rows,
+            0,
+            Training(lr=1, max_epochs=2, batch_size=64, patience=1),
+        )

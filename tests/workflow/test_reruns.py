@@ -89,7 +89,7 @@ def test_changed_or_new_data_runs_only_that_dataset(copy, imbalanced, name):
 
 
 @pytest.mark.parametrize(
-    ("file", "trainings"), [("training/loop.py", 12), ("evaluation/shifts.py", None)]
+    ("file", "trainings"), [("training/loop.py", 12), ("evaluate/shifts.py", None)]
 )
 def test_edited_code_reruns_its_own_stage_and_keeps_the_folds(copy, tmp_path, file, trainings):
     source = shutil.copytree(Path(qverdict.__file__).parent, tmp_path / "src" / "qverdict")

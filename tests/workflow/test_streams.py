@@ -8,8 +8,10 @@ import pytest
 import yaml
 from river import datasets, dummy, ensemble, linear_model, naive_bayes, optim, preprocessing
 
+from qverdict.config.settings import Study
+from qverdict.config.streams import BUNDLED, Streams
 from qverdict.errors import InputError
-from qverdict.steps.streams import check_streams
+from qverdict.pipeline.steps.streams import check_streams
 from qverdict.stream import (
     BenchmarkSuite,
     NoChange,
@@ -19,8 +21,6 @@ from qverdict.stream import (
     bundled_streams,
 )
 from qverdict.stream.kinds import build_model
-from qverdict.study.settings import Study
-from qverdict.study.streams import BUNDLED, Streams
 
 ROOT = Path(__file__).parents[2]
 FLAKY = """

@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 import torch
 from threadpoolctl import ThreadpoolController
 
+from qverdict.config.protocol import NoiseSweep, Preparation, Protocol
+from qverdict.config.training import Training
 from qverdict.data import Dataset
-from qverdict.evaluation.noise import score_noise
-from qverdict.folds.splits import Splitter
+from qverdict.evaluate.noise import score_noise
+from qverdict.learners import chosen_settings, fit_run, prepare_fold, run_metrics, tune
 from qverdict.models.description import identity
 from qverdict.models.kinds import Builder
-from qverdict.protocol import chosen_settings, fit_run, prepare_fold, run_metrics, tune
-from qverdict.study.protocol import NoiseSweep, Preparation, Protocol, Training
+from qverdict.splits.splitters import Splitter
 from qverdict.training.losses import LossBuilder
 
 _thread_pools = cache(ThreadpoolController)

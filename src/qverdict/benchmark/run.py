@@ -15,22 +15,22 @@ from torch import nn
 from qverdict.benchmark.folds import Outcome, run_fold
 from qverdict.benchmark.results import MODELS, BenchmarkResult, FoldResult
 from qverdict.benchmark.tuning import Tuning
+from qverdict.compare.closing import closing_text
+from qverdict.compare.comparisons import across_datasets, compare
+from qverdict.compare.scores import Scores
+from qverdict.compare.summary import COLUMNS, summarise
+from qverdict.compare.sweeps import summarise_noise, sweep
+from qverdict.config.protocol import Protocol
 from qverdict.data import Dataset, from_arrays
 from qverdict.errors import InputError
-from qverdict.findings.closing import closing_text
-from qverdict.findings.comparisons import across_datasets, compare
-from qverdict.findings.record import build_record
-from qverdict.findings.scores import Scores
-from qverdict.findings.summary import COLUMNS, summarise
-from qverdict.findings.sweeps import summarise_noise, sweep
-from qverdict.folds.splits import Split, Splitter
+from qverdict.learners.checks import check_loss, checked_model, checked_splitter, input_width
 from qverdict.models.description import identity, import_path
 from qverdict.models.kinds import HybridBuilder, control_of, default_hybrid
 from qverdict.models.randomness import seeded
+from qverdict.pipeline.record import build_record
 from qverdict.progress import Progress
-from qverdict.protocol.checks import check_loss, checked_model, checked_splitter, input_width
+from qverdict.splits.splitters import Split, Splitter
 from qverdict.storage.files import PathLike, write_json
-from qverdict.study.protocol import Protocol
 from qverdict.training.losses import FocalLoss, LossBuilder
 
 _CONTROLS = {"hybrid": "control"}
@@ -49,10 +49,11 @@ def run_benchmark(
     oversample: bool = True,
     smote_kwargs: Mapping[str, Any] | None = None,
     loss: LossBuilder = FocalLoss,
-    lr: float = 0.01,
-    max_epochs: int = 100,
-    batch_size: int = 256,
-    patience: int | None = 10,
+    protocol: str = "fair",
+    lr: float | str = "auto",
+    max_epochs: int | str = "auto",
+    batch_size: int | str = "auto",
+    patience: int | str | None = "auto",
     tuning: Tuning | None = None,
     noise_levels: Sequence[float] | None = (),
     noise_position: str = "all",
@@ -69,18 +70,18 @@ def run_benchmark(
     The settings are those of a study, and so are the numbers. `n_jobs` processes share the folds.
     """
     given = {name: value for name, value in locals().items() if name in Protocol.model_fields}
-    protocol = _checked_protocol(given)
+    checked = _checked_protocol(given)
     tables = _checked_tables(datasets)
-    splitters = {name: checked_splitter(name, table, protocol) for name, table in tables.items()}
+    splitters = {name: checked_splitter(name, table, checked) for name, table in tables.items()}
     for name, table in tables.items():
-        _check_builders(hybrid, loss, input_width(table, splitters[name]), protocol)
+        _check_builders(hybrid, loss, input_width(table, splitters[name]), checked)
     if record_path is not None:
         _check_writable(Path(record_path).expanduser())
 
     builders = {"hybrid": hybrid, "control": control_of(hybrid)}
-    work = [(tables[name], splitters[name], fold) for name in tables for fold in protocol.folds]
+    work = [(tables[name], splitters[name], fold) for name in tables for fold in checked.folds]
     finished = Parallel(n_jobs, return_as="generator")(
-        delayed(run_fold)(*fold, builders, loss, protocol) for fold in work
+        delayed(run_fold)(*fold, builders, loss, checked) for fold in work
     )
     outcomes, bar = [], Progress("folds")
     try:
@@ -90,11 +91,11 @@ def run_benchmark(
                 bar.update(done, len(work))
     finally:
         bar.close()
-    settings = protocol.model_dump(mode="json") | {
+    settings = checked.model_dump(mode="json") | {
         "tuning": tuning and tuning.as_dict(),
         "loss": import_path(loss.func if isinstance(loss, partial) else loss),
     }
-    return _findings(outcomes, tables, splitters, protocol, settings, record_path)
+    return _findings(outcomes, tables, splitters, checked, settings, record_path)
 
 
 def _checked_protocol(given: dict[str, Any]) -> Protocol:

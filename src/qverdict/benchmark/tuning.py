@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from qverdict.study.protocol import TuningSettings
+from qverdict.config.protocol import TuningSettings
 
 
 @dataclass(frozen=True)

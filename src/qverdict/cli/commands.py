@@ -105,7 +105,7 @@ def run(
 ) -> None:
     from qverdict.cli.tables import run_table
     from qverdict.cli.workflow import Call
-    from qverdict.study.files import is_study, read_study
+    from qverdict.config.files import is_study, read_study
 
     source = _given(
         target=target,

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from qverdict.config.streams import BUNDLED
 from qverdict.data import bundled_names, load_dataset
 from qverdict.errors import InputError, suggestion
-from qverdict.study.streams import BUNDLED
 
 
 def bundled_lines(word: str) -> Iterator[str]:

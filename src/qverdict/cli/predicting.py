@@ -12,7 +12,7 @@ from qverdict.data.cells import Markers
 from qverdict.data.names import find_column
 from qverdict.data.reading import Parser, open_path
 from qverdict.errors import InputError
-from qverdict.protocol import FittedRun
+from qverdict.learners import FittedRun
 from qverdict.storage.files import write_table
 
 

@@ -6,11 +6,11 @@ from itertools import count
 from pathlib import Path
 
 from qverdict.cli.workflow import Call
+from qverdict.config.files import STUDY_FILE, study_text
 from qverdict.errors import InputError
 from qverdict.findings.reproduction import checked_study, compare_records, read_record
 from qverdict.storage.files import write_text
 from qverdict.storage.layout import Layout
-from qverdict.study.files import STUDY_FILE, study_text
 
 
 def rerun(

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
-from qverdict.study.settings import Study
+from qverdict.config.settings import Study
 
 # A limit that follows a validator reaches the schema under pydantic's name, which editors ignore.
 _LIMITS = {"ge": "minimum", "gt": "exclusiveMinimum", "le": "maximum", "lt": "exclusiveMaximum"}

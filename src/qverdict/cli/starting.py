@@ -6,8 +6,8 @@ from pathlib import Path
 
 from qverdict.cli import packaged
 from qverdict.cli.schema import schema_text
+from qverdict.config.files import STUDY_FILE, study_text
 from qverdict.errors import InputError, suggestion
-from qverdict.study.files import STUDY_FILE, study_text
 
 SCHEMA_FILE = "qverdict.schema.json"
 

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from qverdict.cli.workflow import Call
+from qverdict.config.files import STUDY_FILE, study_text
+from qverdict.config.settings import Study
 from qverdict.errors import InputError
 from qverdict.findings.reproduction import read_record
 from qverdict.storage.files import write_text
 from qverdict.storage.layout import Layout
-from qverdict.study.files import STUDY_FILE, study_text
-from qverdict.study.settings import Study
 
 Options = dict[str, Any]
 

@@ -1,1 +1,1 @@
-"""From the scores of many runs to what a study found: summary, verdicts, record."""
+"""Checking a rerun against the record of a study."""

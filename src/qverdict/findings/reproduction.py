@@ -7,11 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from qverdict.config.settings import Study
 from qverdict.errors import InputError
-from qverdict.storage.files import PathLike, check_format, read_json
+from qverdict.storage.files import PathLike, check_format, file_digest, read_json
 from qverdict.storage.layout import Layout
-from qverdict.study.jobs import file_digest
-from qverdict.study.settings import Study
 
 Record = Mapping[str, Any]
 
@@ -147,7 +146,7 @@ def checked_study(record: Record, files: Sequence[str] = ()) -> dict[str, Any]:
                 f"The record needs {path}, which is not there. Run from the folder that the study "
                 "ran in, or say where the file is with --file."
             )
-    settings = _relocated(record["study"], now)
+    settings = {"protocol": "published"} | _relocated(record["study"], now)
     study = Study.checked(settings)
     tables = {name: s for name, s in study.datasets.items() if record["fingerprints"].get(name)}
     # A table may have been saved anew, so its values count. Of other files, the bytes do.

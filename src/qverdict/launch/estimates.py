@@ -8,9 +8,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from qverdict.config.models import Derived, HybridOptions, Logistic
+from qverdict.pipeline.jobs import Job, Jobs
 from qverdict.storage.files import read_json
-from qverdict.study.jobs import Job, Jobs
-from qverdict.study.models import Derived, HybridOptions, Logistic
 
 _LIBRARIES_MB = 1800  # The warm server and one worker, for a scheduler that counts both in full.
 _START_MINUTES = 10  # Importing from a shared disk, and compiling kernels on a new kind of node.
@@ -81,6 +81,7 @@ class Estimates:
             return 5, 0
         shape, study = self._shape(job.at["dataset"]), self.study
         circuit = self._circuit(job.at["model"]) if "model" in job.at else None
+        schedule = study.schedule(shape.rows)
         test_rows = shape.rows / study.n_splits
         match job.step:
             case "train":
@@ -98,7 +99,7 @@ class Estimates:
             case "shots" | "probe":
                 passes = len(job.after) * (5 + len(study.shots) + len(study.shifts))
                 seconds = passes * test_rows * _row_seconds(shape, circuit)
-                return seconds, 4 * shape.megabytes + _state_megabytes(circuit, study.batch_size)
+                return seconds, 4 * shape.megabytes + _state_megabytes(circuit, schedule.batch_size)
             case "calibrate":
                 scores = len(job.after) * 2 * test_rows
                 return scores * _CHECKS * 4e-7, 3 * shape.megabytes + scores * 300 / 1e6
@@ -108,15 +109,16 @@ class Estimates:
         study, model = self.study, self.study.models[job.at["model"]]
         rows: float = 2 * shape.majority if study.oversample else shape.rows
         rows *= (1 - 1 / study.n_splits) * (1 - 1 / study.validation_folds)
-        megabytes = 6 * shape.megabytes + _state_megabytes(circuit, study.batch_size)
+        schedule = study.schedule(round(rows))
+        megabytes = 6 * shape.megabytes + _state_megabytes(circuit, schedule.batch_size)
         if not model.trained_by_gradient:
             passes = 10 if isinstance(model, Logistic) else 300
             return passes * rows * shape.columns * _CELL_SECONDS, 2 * megabytes
         # Tuning may choose the slowest of its settings.
         space = (study.search(job.at["model"]) or {}).get("space", {})
-        epochs: float = max(space.get("max_epochs", [study.max_epochs]))
-        batch_size = min(space.get("batch_size", [study.batch_size]))
-        if None not in space.get("patience", [study.patience]):
+        epochs: float = max(space.get("max_epochs", [schedule.max_epochs]))
+        batch_size = min(space.get("batch_size", [schedule.batch_size]))
+        if None not in space.get("patience", [schedule.patience]):
             epochs /= 2
         return epochs * rows * (
             _BATCH_SECONDS / batch_size + _row_seconds(shape, circuit)

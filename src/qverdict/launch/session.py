@@ -13,6 +13,8 @@ from typing import Any
 
 from snakemake.logging import logger
 
+from qverdict.config.files import read_study
+from qverdict.config.settings import Study
 from qverdict.errors import InputError
 from qverdict.launch.console import MOST_FAILURES, QuietConsole, failure, last_words
 from qverdict.launch.estimates import Estimates
@@ -20,10 +22,8 @@ from qverdict.launch.overhead import plan_lightly, schedule_lightly
 from qverdict.launch.staleness import Staleness
 from qverdict.launch.submissions import Submissions
 from qverdict.launch.workers import CLIENT, Workers
+from qverdict.pipeline.jobs import AGGREGATES, SOURCES, Job, Jobs
 from qverdict.storage.layout import wildcards_of
-from qverdict.study.files import read_study
-from qverdict.study.jobs import AGGREGATES, SOURCES, Job, Jobs
-from qverdict.study.settings import Study
 
 # Steps that read none of the user's files or models, and so need no check before they run.
 _HARMLESS = {*AGGREGATES, "calibrate", "calibration_control", "plan"}

@@ -9,7 +9,7 @@ from typing import Any
 from snakemake.io import strip_wildcard_constraints
 from snakemake_interface_storage_plugins.io import Mtime
 
-from qverdict.study.jobs import AGGREGATES, SOURCES, Job, Jobs
+from qverdict.pipeline.jobs import AGGREGATES, SOURCES, Job, Jobs
 
 _SAME_AGE = Mtime(local=1.0)
 

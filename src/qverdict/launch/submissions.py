@@ -21,7 +21,7 @@ from snakemake.logging import logger
 
 from qverdict.launch.client import STOPPED
 from qverdict.launch.estimates import Estimates, time_limit
-from qverdict.study.jobs import Job
+from qverdict.pipeline.jobs import Job
 
 DEFAULT_PACK_MINUTES = 10
 _MOST_JOBS = 1000

@@ -5,6 +5,7 @@ from itertools import count, pairwise
 
 from torch import Tensor, nn
 
+from qverdict.config.training import ProtocolName
 from qverdict.errors import InputError
 from qverdict.models.base import Classifier, hidden_layers, linear
 from qverdict.models.hybrids import ParallelHybridClassifier
@@ -19,12 +20,14 @@ class ClassicalBaseline(Classifier):
         hidden: list[int],
         activation: str,
         init_seed: int | None = None,
+        protocol: ProtocolName = "fair",
     ) -> None:
         super().__init__(
             n_input_features=n_input_features,
             hidden=hidden,
             activation=activation,
             init_seed=init_seed,
+            protocol=protocol,
         )
         with seeded(init_seed):
             self.hidden = hidden_layers([n_input_features, *hidden], activation)
@@ -54,7 +57,13 @@ def classical_baseline(hybrid: nn.Module, n_input_features: int | None = None) -
         return sum((a + 1) * b for a, b in pairwise([n_inputs, *[width] * depth, 1]))
 
     width = matched_width(size, count_live_parameters(hybrid, n_inputs))
-    return ClassicalBaseline(n_inputs, [width] * depth, activation, config.get("init_seed"))
+    return ClassicalBaseline(
+        n_inputs,
+        [width] * depth,
+        activation,
+        config.get("init_seed"),
+        config.get("protocol", "fair"),
+    )
 
 
 def matched_width(size: Callable[[int], int], target: int) -> int:

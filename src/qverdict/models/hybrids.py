@@ -7,10 +7,11 @@ import torch
 from torch import Tensor, nn
 
 from qverdict.circuits import CircuitLayer, QuantumLayer, load_circuit
+from qverdict.config.models import HybridOptions
+from qverdict.config.training import ProtocolName
 from qverdict.errors import counted
 from qverdict.models.base import Classifier, Scale, hidden_layers, linear
 from qverdict.models.randomness import seeded
-from qverdict.study.models import HybridOptions
 
 BRANCH_WIDTH = 16
 _ANY_CIRCUIT = ("n_layers", "init_strategy", "init_std", "shots", "device_name", "diff_method")
@@ -35,6 +36,7 @@ class Hybrid(Classifier):
         seed: int | None = None,
         entangling: bool = True,
         frozen: bool = False,
+        protocol: ProtocolName = "fair",
         **options: Any,
     ) -> None:
         chosen = HybridOptions.checked({"n_qubits": n_qubits, "n_layers": n_layers, **options})
@@ -45,6 +47,7 @@ class Hybrid(Classifier):
             seed=seed,
             entangling=entangling,
             frozen=frozen,
+            protocol=protocol,
         )
         squash = nn.Tanh() if chosen.encoder_activation == "tanh" else nn.Sigmoid()
         self.activation = nn.Sequential(squash, Scale(math.pi))

@@ -46,6 +46,8 @@ def save_model(model: nn.Module, folder: Path) -> dict[str, Any]:
 
 def load_model(description: dict[str, Any], folder: Path, trusted: tuple[str, ...]) -> nn.Module:
     config = dict(description["config"])
+    if description["key"] in ("serial", "parallel", "mlp"):
+        config.setdefault("protocol", "published")
     if config.get("circuit"):
         original, _, name = config["circuit"].rpartition(":")
         # An unchanged original is better than the copy: the files it imports lie beside it.

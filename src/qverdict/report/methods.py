@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
+from qverdict.config.models import Derived, HybridOptions, Sklearn
+from qverdict.config.settings import Study
+from qverdict.config.streams import OnlineHybrid, River, Streams
+from qverdict.config.training import Focal
 from qverdict.errors import counted
 from qverdict.report.formats import listed
 from qverdict.report.results import Results
-from qverdict.study.models import Derived, HybridOptions, Sklearn
-from qverdict.study.protocol import Focal
-from qverdict.study.settings import Study
-from qverdict.study.streams import OnlineHybrid, River, Streams
 
 _KINDS = {
     "control": "a classical network with the parameter count nearest the live count of {}",
@@ -99,14 +99,15 @@ def _training(study: Study) -> Iterator[str]:
         loss = "binary cross-entropy"
         if isinstance(focal := study.loss, Focal):
             loss = f"focal loss (Lin et al., 2017; alpha {focal.alpha:g}, gamma {focal.gamma:g})"
+        plan = study.schedule(1)
         stop = (
-            f", stopping after {counted(study.patience, 'epoch')} without a gain"
-            if study.patience
+            f", stopping after {counted(plan.patience, 'epoch')} without a gain"
+            if plan.patience
             else ""
         )
         yield (
-            f"Networks minimised {loss} with Adam (learning rate {study.lr:g}, batches of "
-            f"{study.batch_size:,}) for up to {counted(study.max_epochs, 'epoch')}{stop}, and kept "
+            f"Networks minimised {loss} with Adam (learning rate {plan.lr:g}, batches of "
+            f"{plan.batch_size:,}) for up to {counted(plan.max_epochs, 'epoch')}{stop}, and kept "
             "the weights of the epoch with the best validation MCC."
         )
     if tuning := study.tuning:

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
+from qverdict.compare.wording import explain, threshold_caution
+from qverdict.config.models import Control
 from qverdict.errors import counted
-from qverdict.findings.wording import explain, threshold_caution
 from qverdict.report.figures.learning import STREAM_METRICS
 from qverdict.report.formats import known, listed, number, p_is, p_value, true_minus
 from qverdict.report.results import Results, Row, grouped
-from qverdict.study.models import Control
 
 _RELATIONS = {
     "better": "is better than",

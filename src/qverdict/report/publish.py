@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from qverdict.config.settings import Study
 from qverdict.report import tables
 from qverdict.report.drawing.marks import Figure
 from qverdict.report.drawing.pdf import pdf
@@ -11,7 +12,6 @@ from qverdict.report.page import render, sections_of
 from qverdict.report.results import Results
 from qverdict.storage.files import PathLike, atomic, read_json, write_json, write_text
 from qverdict.storage.layout import Layout
-from qverdict.study.settings import Study
 
 
 def write_report(study: Study) -> None:

@@ -7,10 +7,10 @@ from typing import Any
 
 import pandas as pd
 
+from qverdict.config.settings import Study
 from qverdict.storage.files import read_json
 from qverdict.storage.layout import Layout
 from qverdict.storage.tables import read_arrow
-from qverdict.study.settings import Study
 
 Row = dict[str, Any]
 
@@ -93,6 +93,7 @@ class Results:
         """It holds the rows of summary.csv and comparisons.csv, and says whose they are."""
         if self.study.datasets and Path(self.layout.record).is_file():
             record = read_json(self.layout.record)
-            if record["study"] == self.study.model_dump(mode="json", exclude={"output_dir"}):
+            stored = {"protocol": "published"} | record["study"]
+            if stored == self.study.model_dump(mode="json", exclude={"output_dir"}):
                 return record
         return _NO_RECORD

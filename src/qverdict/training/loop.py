@@ -8,9 +8,10 @@ import torch
 from torch import Tensor, nn
 
 from qverdict.arrays import Floats
-from qverdict.folds.prepared import Rows
+from qverdict.config.training import Training
 from qverdict.metrics import best_threshold
 from qverdict.models.parameters import input_dtype
+from qverdict.splits.prepared import Rows
 from qverdict.training.adam import Adam
 from qverdict.training.gradients import differentiable
 from qverdict.training.losses import loss_and_slopes
@@ -33,13 +34,10 @@ def train(
     rows: Rows,
     validation: Rows,
     batch_seed: int,
-    *,
-    lr: float,
-    max_epochs: int,
-    batch_size: int,
-    patience: int | None,
+    training: Training,
 ) -> list[Epoch]:
     """Train in place, and leave the model with the weights of its best epoch."""
+    lr, batch_size, max_epochs, patience = training.schedule(len(rows.labels))
     inputs, labels = (_tensor(model, values).numpy() for values in (rows.inputs, rows.labels))
     optimiser, order = Adam(model.parameters(), lr), np.random.default_rng(batch_seed)
     forward = differentiable(model)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from qverdict.config.models import HybridOptions
 from qverdict.report.drawing.axes import Axis, Plot, Rows
 from qverdict.report.drawing.marks import (
     COLOURS,
@@ -15,7 +16,6 @@ from qverdict.report.drawing.marks import (
 )
 from qverdict.report.formats import listed
 from qverdict.report.results import Results, Row, grouped
-from qverdict.study.models import HybridOptions
 
 _SWEEP = {
     "hybrid": Style(COLOURS[0]),

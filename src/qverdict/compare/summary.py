@@ -1,0 +1,121 @@
+"""A row per dataset and model."""
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import pandas as pd
+
+from qverdict.compare.scores import Cell, Scores
+from qverdict.stats import holm, wilcoxon_signed_rank
+from qverdict.storage.files import PathLike, write_table
+from qverdict.storage.tables import whole_counts
+
+COLUMNS = (
+    "dataset",
+    "model",
+    "architecture",
+    "n_samples",
+    "n_positives",
+    "n_folds",
+    "n_parameters",
+    "mcc_mean",
+    "mcc_std",
+    "n_seeds",
+    "mcc_seed_std",
+    "mcc_per_kparam",
+    "brier_mean",
+    "ece_mean",
+    "fold_mcc",
+    "train_seconds",
+    "wilcoxon_p",
+    "wilcoxon_p_holm",
+    "wilcoxon_min_p",
+    "rank_biserial",
+)
+OUR_COLUMNS = (
+    "n_live_parameters",
+    "roc_auc_mean",
+    "average_precision_mean",
+    "device",
+    "status",
+    "log",
+)
+
+
+def summarise(scores: Scores) -> list[dict[str, Any]]:
+    tests = _rank_tests(scores)
+    return [
+        dict.fromkeys(COLUMNS + OUR_COLUMNS)
+        | {"dataset": dataset, "model": model}
+        | {"n_samples": profile.get("n_samples"), "n_positives": profile.get("n_positives")}
+        | {"n_folds": len(scores.protocol.folds), "n_seeds": scores.protocol.n_seeds}
+        | _measurements(scores, (dataset, model))
+        | tests.get((dataset, model), {})
+        for dataset, profile in scores.profiles.items()
+        for model in scores.models
+    ]
+
+
+def write_csv(records: Iterable[Mapping[str, Any]], path: PathLike) -> None:
+    """Summary rows as a CSV at full precision, with `fold_mcc` joined by semicolons."""
+    rows = [
+        {**record, "fold_mcc": ";".join(repr(float(mcc)) for mcc in record["fold_mcc"] or ())}
+        for record in records
+    ]
+    table = pd.DataFrame(rows, columns=list(dict.fromkeys([*COLUMNS, *(rows[0] if rows else ())])))
+    write_table(whole_counts(table), path)
+
+
+def _measurements(scores: Scores, cell: Cell) -> dict[str, Any]:
+    if cell not in scores.complete:
+        return {"status": "ERROR", "log": scores.failures.get(cell)}
+    runs, mcc = scores.complete[cell], scores.fold_mcc[cell]
+    n_parameters = _typical(runs["n_parameters"])
+    several_seeds = scores.protocol.n_seeds > 1
+    return {
+        "architecture": _typical(runs["architecture"]),
+        "n_parameters": n_parameters and int(n_parameters),
+        "mcc_mean": float(mcc.mean()),
+        "mcc_std": float(mcc.std(ddof=1)),
+        "mcc_seed_std": float(runs.groupby("fold")["mcc"].std().mean()) if several_seeds else None,
+        "mcc_per_kparam": float(mcc.mean() * 1000 / n_parameters) if n_parameters else None,
+        "fold_mcc": tuple(mcc.tolist()),
+        "train_seconds": float(runs["train_seconds"].sum()),
+        "n_live_parameters": (live := _typical(runs["n_live_parameters"])) and int(live),
+        "device": _typical(runs["device"]),
+        "status": "ok",
+    } | {
+        f"{name}_mean": float(runs[name].mean())
+        for name in ("brier", "ece", "roc_auc", "average_precision")
+    }
+
+
+def _typical(values: pd.Series) -> Any:
+    """The commonest value: a fold that lacks a rare category has a slightly smaller model."""
+    counts = values.value_counts(sort=False)
+    return counts.idxmax() if len(counts) else None
+
+
+def _rank_tests(scores: Scores) -> dict[Cell, dict[str, float]]:
+    columns = {}
+    for pair in scores.controls.items():
+        tests = {
+            dataset: wilcoxon_signed_rank(
+                scores.first_repeat(scores.fold_mcc[dataset, pair[0]]),
+                scores.first_repeat(scores.fold_mcc[dataset, pair[1]]),
+            )
+            for dataset in scores.profiles
+            if scores.has(dataset, *pair)
+        }
+        family = [tests[name].p_value if name in tests else math.nan for name in scores.profiles]
+        adjusted = dict(zip(scores.profiles, holm(family).tolist(), strict=True))
+        for dataset, test in tests.items():
+            for model in pair:
+                columns[dataset, model] = {
+                    "wilcoxon_p": test.p_value,
+                    "wilcoxon_p_holm": adjusted[dataset],
+                    "wilcoxon_min_p": test.min_p_value,
+                    "rank_biserial": test.rank_biserial,
+                }
+    return columns

@@ -1,0 +1,148 @@
+"""One dataset's account of discrimination and probability quality, with sampling error."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import logit
+
+from qverdict.arrays import Floats, Ints
+from qverdict.errors import InputError
+from qverdict.evaluate.bootstrap import Counts, Forecast, Ranking, resample_counts, warm_up
+from qverdict.evaluate.reliability import reliability_curve
+from qverdict.metrics import Calibrator, equal_count_bins, fit_platt, fit_temperature, sigmoid
+
+__all__ = ["METHODS", "METRICS", "N_RESAMPLES", "calibration_tables", "warm_up"]
+
+METHODS = ("raw", "temperature", "platt", "base_rate")
+METRICS = ("roc_auc", "average_precision", "nll", "brier", "ece")
+N_RESAMPLES = 1000
+PERCENTILES = (2.5, 97.5)
+
+_ESTIMATES = [*METRICS, *(f"{metric}_{end}" for metric in METRICS for end in ("low", "high"))]
+
+
+class _Run(NamedTuple):
+    """One run's test rows, and a calibrator per method."""
+
+    labels: Ints
+    logits: Floats
+    groups: Ints
+    calibrators: dict[str, Calibrator]
+
+
+def calibration_tables(
+    predictions: pd.DataFrame,
+    *,
+    base_rates: Mapping[int, float],
+    groups: Ints,
+    pairs: Sequence[tuple[str, str]],
+    seed: int,
+    n_resamples: int = N_RESAMPLES,
+) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+    """Each model's metrics under each method, their paired differences, and reliability curves.
+
+    `predictions` has `model, fold, repeat, seed_index, row, split, label, logit` for validation
+    and test rows. `base_rates` is the prevalence of each fold's real training rows, and `groups`
+    the group of each `row`. A pair is left out if either model has no predictions.
+    """
+    names, groups = np.unique(groups, return_inverse=True)
+    models = _calibrate(predictions, base_rates, groups)
+    scorers = {model: _Scorer(pools) for model, pools in models.items()}
+    # Models x methods x metrics x resamples. Every model sees the same ones, which pairs them.
+    blocks = [
+        [scorer.score(counts) for scorer in scorers.values()]
+        for counts in resample_counts(names.size, n_resamples, seed)
+    ]
+    scores = dict(zip(models, np.concatenate(blocks, axis=-1)[..., : n_resamples + 1], strict=True))
+    gaps = {(a, b): scores[a] - scores[b] for a, b in pairs if a in scores and b in scores}
+    return (
+        _estimates({(model,): values for model, values in scores.items()}, ["model"]),
+        _estimates(gaps, ["model", "against"]),
+        _reliability(models),
+    )
+
+
+def _calibrate(
+    predictions: pd.DataFrame, base_rates: Mapping[int, float], groups: Ints
+) -> dict[str, list[list[_Run]]]:
+    """Each model's runs, in pools that share a repeat and a seed and so test each row once."""
+    labels = predictions["label"].to_numpy(np.int8)
+    logits = predictions["logit"].to_numpy(np.float64)
+    rows = predictions["row"].to_numpy(np.int64)
+    is_test, is_validation = (predictions["split"].eq(s).to_numpy() for s in ("test", "validation"))
+    runs = predictions.groupby(["model", "repeat", "seed_index", "fold"], observed=True).indices
+    pools: dict[str, dict[tuple[int, int], list[_Run]]] = {
+        model: {} for model in predictions["model"].unique()
+    }
+    for (model, repeat, seed_index, fold), places in sorted(runs.items()):
+        if not np.isfinite(logits[places]).all():
+            raise InputError(f'Model "{model}", fold {fold}: a logit is not finite. Lower its lr.')
+        validation, test = places[is_validation[places]], places[is_test[places]]
+        calibrators = {
+            "raw": Calibrator(1.0, 0.0),
+            "temperature": fit_temperature(labels[validation], logits[validation]),
+            "platt": fit_platt(labels[validation], logits[validation]),
+            "base_rate": Calibrator(0.0, logit(base_rates[fold])),
+        }
+        run = _Run(labels[test], logits[test], groups[rows[test]], calibrators)
+        pools[model].setdefault((repeat, seed_index), []).append(run)
+    return {model: list(by_seed.values()) for model, by_seed in pools.items()}
+
+
+def _pooled(runs: Sequence[_Run], method: str) -> tuple[Ints, Floats, Ints]:
+    """The labels, calibrated logits and groups of several runs."""
+    return (
+        np.concatenate([run.labels for run in runs]),
+        np.concatenate([run.calibrators[method](run.logits) for run in runs]),
+        np.concatenate([run.groups for run in runs]),
+    )
+
+
+class _Scorer:
+    """One model's test rows, sorted once for all resamples."""
+
+    def __init__(self, pools: list[list[_Run]]) -> None:
+        self.forecasts = [[Forecast.of(*_pooled(p, method)) for p in pools] for method in METHODS]
+        # A calibrator keeps, reverses or erases a run's order, so most methods share a ranking.
+        self.rankings: list[Ranking] = []
+        places = []
+        for run in (run for pool in pools for run in pool):
+            signs, which = np.unique(
+                [np.sign(run.calibrators[method].slope) for method in METHODS], return_inverse=True
+            )
+            places.append(which + len(self.rankings))
+            self.rankings += [Ranking.of(run.labels, s * run.logits, run.groups) for s in signs]
+        self.places = np.array(places)  # runs x methods
+
+    def score(self, counts: Counts) -> Floats:
+        """Methods x metrics x lanes."""
+        ranked = np.array([ranking.score(counts) for ranking in self.rankings])[self.places]
+        pooled = [[forecast.score(counts) for forecast in each] for each in self.forecasts]
+        # A fold that a resample leaves with one class has no ranking metrics, and is passed over.
+        with np.errstate(invalid="ignore"):
+            over_folds = np.nansum(ranked, axis=0) / np.isfinite(ranked).sum(axis=0)
+        return np.concatenate([over_folds, np.mean(pooled, axis=1)], axis=1)
+
+
+def _estimates(scores: Mapping[Any, Floats], key_columns: list[str]) -> pd.DataFrame:
+    """Estimates and intervals from methods x metrics x (the sample, then its resamples)."""
+    rows = [
+        (*key, method, *values[:, 0], *np.nanpercentile(values[:, 1:], PERCENTILES, axis=1).T.flat)
+        for key, by_method in scores.items()
+        for method, values in zip(METHODS, by_method, strict=True)
+    ]
+    return pd.DataFrame(rows, columns=[*key_columns, "method", *_ESTIMATES])
+
+
+def _reliability(models: Mapping[str, list[list[_Run]]]) -> pd.DataFrame:
+    curves = {}
+    for model, pools in models.items():
+        for method in METHODS:
+            labels, logits, _ = _pooled([run for pool in pools for run in pool], method)
+            probabilities = sigmoid(logits)
+            bins = equal_count_bins(probabilities)
+            curves[model, method] = reliability_curve(labels, probabilities, bins)
+    keys = ["model", "method"]
+    return pd.concat(curves, names=keys).reset_index(keys).reset_index(drop=True)

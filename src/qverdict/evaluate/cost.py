@@ -1,0 +1,157 @@
+"""What a model costs, here and on quantum hardware, and what its circuit does for the price."""
+
+import time
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from pennylane.exceptions import DeviceError
+from torch import Tensor
+
+from qverdict.arrays import Floats
+from qverdict.circuits import CircuitLayer
+from qverdict.circuits.counts import gate_counts
+from qverdict.learners import FittedRun
+from qverdict.models import Hybrid
+from qverdict.models.description import facts
+from qverdict.models.parameters import LIVE_GRADIENT, circuits_of
+from qverdict.models.randomness import seeded
+from qverdict.training.loop import logits_of
+
+GATE_COLUMNS = (
+    "depth",
+    "encoding_one_qubit_gates",
+    "encoding_two_qubit_gates",
+    "trainable_one_qubit_gates",
+    "trainable_two_qubit_gates",
+)
+N_INITIALISATIONS = 128
+N_STATES = 32
+_AMPLITUDES = 2**20  # Wide registers get fewer states, to hold about this many at once.
+
+
+def run_cost(
+    run: FittedRun,
+    test_scaled: Floats,
+    *,
+    rows_per_epoch: int,
+    validation_rows: int,
+    epochs: int | None,
+) -> dict[str, float | None]:
+    """What differs from run to run. `rows_per_epoch` includes synthetic rows.
+
+    `hardware_executions` counts circuits, each of which would still need its shots.
+    """
+    calls = _circuit_calls(run, test_scaled[:: -(-len(test_scaled) // N_STATES)])
+    seconds = _inference_seconds(run, test_scaled)
+    executions = entanglement = None
+    if calls and epochs:
+        per_gradient = sum(_executions_per_gradient(layer) for layer, _ in calls)
+        executions = int(epochs) * (rows_per_epoch * per_gradient + validation_rows * len(calls))
+        entanglement = _entanglement(calls)
+    return {
+        "inference_seconds_per_row": seconds / len(test_scaled),
+        "hardware_executions": executions,
+        "meyer_wallach": entanglement,
+    }
+
+
+def model_cost(run: FittedRun, seed: int) -> dict[str, Any]:
+    """What follows from the architecture. Several circuits count as running one after another."""
+    model, layers = run.model, circuits_of(run.model)
+    described = facts(model, len(run.preprocessor.columns))
+    counts = [layer.gate_counts() for layer in layers]
+    return {
+        "n_parameters": described["n_parameters"],
+        "n_live_parameters": described["n_live_parameters"],
+        "n_qubits": max((layer.n_qubits for layer in layers), default=None),
+        **{name: sum(each[name] for each in counts) if counts else None for name in GATE_COLUMNS},
+        "gradient_variance": gradient_variance(model, seed) if isinstance(model, Hybrid) else None,
+    }
+
+
+def meyer_wallach(states: NDArray[np.complexfloating]) -> Floats:
+    """For each of rows x 2**n pure states: 0 for a product, 1 if every qubit is fully mixed."""
+    n_qubits = states.shape[1].bit_length() - 1
+    determinants = []
+    for qubit in range(n_qubits):
+        by_qubit = states.reshape(len(states), 2**qubit, 2, -1).swapaxes(1, 2)
+        halves = by_qubit.reshape(len(states), 2, -1)
+        determinants.append(np.linalg.det(halves @ halves.conj().mT).real)
+    # For one qubit's density matrix, 2 (1 - purity) is 4 det.
+    return (4 * np.mean(determinants, axis=0)).clip(0, 1)
+
+
+@torch.enable_grad()
+def gradient_variance(model: Hybrid, seed: int) -> float | None:
+    """The variance of d(first readout)/d(circuit weight), averaged over weights that reach it.
+
+    Each draw is a newly initialised model and one standard normal row. The variance falls
+    exponentially with the qubits on a barren plateau.
+    """
+    if not [*model.quantum.parameters()]:
+        return None
+    config: dict[str, Any] = model.get_config() | {"init_seed": None, "frozen": False}
+    is_exact = not (config["shots"] or config["device_name"] or config["diff_method"])
+    draws = []
+    with seeded(seed):
+        for _ in range(N_INITIALISATIONS):
+            fresh = type(model)(**config).double()
+            layer = fresh.quantum if is_exact else fresh.quantum.exact()
+            row = torch.randn(1, config["n_input_features"], dtype=torch.float64)
+            readout = layer(fresh.angles(row))[0, 0]
+            slopes = torch.autograd.grad(readout, [*layer.parameters()], materialize_grads=True)
+            draws.append(torch.cat([slope.flatten() for slope in slopes]))
+    gradients = torch.stack(draws)
+    live = gradients.abs().amax(dim=0) > LIVE_GRADIENT
+    return float(gradients[:, live].var(dim=0).mean()) if live.any() else 0.0
+
+
+def _circuit_calls(run: FittedRun, inputs: Floats) -> list[tuple[CircuitLayer, Tensor]]:
+    """Each circuit that the model runs on these rows, with the angles it is given."""
+    calls: list[Any] = []
+    hooks = [
+        layer.register_forward_pre_hook(lambda called, args: calls.append((called, args[0])))
+        for layer in circuits_of(run.model)
+    ]
+    try:
+        run.logits(inputs)
+    finally:
+        for hook in hooks:
+            hook.remove()
+    return calls
+
+
+def _executions_per_gradient(layer: CircuitLayer) -> int:
+    """Frozen weights need no shifts; the inputs still do, for the encoder's gradient."""
+    if any(weight.requires_grad for weight in layer.parameters()):
+        return layer.gate_counts()["shift_executions"]
+
+    def held(inputs: Tensor, **weights: Tensor) -> Any:
+        return layer.circuit.function(inputs=inputs, **{k: w.detach() for k, w in weights.items()})
+
+    return gate_counts(replace(layer.circuit, function=held))["shift_executions"]
+
+
+def _inference_seconds(run: FittedRun, inputs: Floats) -> float:
+    """The faster of two passes, so that one interruption does not count."""
+    times = []
+    with seeded(run.seed):
+        for _ in range(2):
+            start = time.perf_counter()
+            logits_of(run.model, inputs)
+            times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def _entanglement(calls: list[tuple[CircuitLayer, Tensor]]) -> float | None:
+    try:
+        measures = [
+            meyer_wallach(layer.states(angles[: max(_AMPLITUDES >> layer.n_qubits, 1)])).mean()
+            for layer, angles in calls
+        ]
+    except DeviceError:  # A circuit with noise channels of its own has no pure state.
+        return None
+    return float(np.mean(measures))
