@@ -1,5 +1,6 @@
 """Imputation, scaling and category encoding, fitted on a fold's training part alone."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -8,6 +9,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from qverdict.arrays import Floats
+from qverdict.data import conform
 
 N_QUANTILES = 1000
 _CONSTANT = 1e-12
@@ -32,9 +34,10 @@ class Preprocessor:
     missing_markers: list[Any] = field(default_factory=list)
 
     @classmethod
-    def fit(
-        cls, rows: pd.DataFrame, scaling: str, missing_markers: list[Any] | None = None
-    ) -> Self:
+    def fit(cls, rows: pd.DataFrame, scaling: str, profile: Any = None) -> Self:
+        missing_markers = (
+            profile.get("missing_markers") if isinstance(profile, Mapping) else profile
+        )
         numeric = list(rows.select_dtypes("number"))
         medians = rows[numeric].median().fillna(0.0).to_numpy(float)
         numbers = _imputed(rows, numeric, medians)
@@ -68,6 +71,11 @@ class Preprocessor:
                 name += "_"
             names[name] = None
         return list(names)
+
+    def read(self, rows: Any) -> pd.DataFrame:
+        """New raw rows (a frame, an array or a file's path) as `transform` takes them."""
+        kinds = self.numeric, list(self.levels)
+        return conform(rows, *kinds, missing=self.missing_markers, order=self.features)
 
     def transform(self, rows: pd.DataFrame) -> Floats:
         return self.one_hot(self.encode(rows))
