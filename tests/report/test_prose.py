@@ -1,10 +1,10 @@
 """Sentences say what the study and its tables say."""
 
-from types import SimpleNamespace
-
+import pandas as pd
 import pytest
 
 from qverdict.config.settings import Study
+from qverdict.report.data import ReportData
 from qverdict.report.methods import methods
 from qverdict.report.prose import answers, on_streams, under_noise
 
@@ -28,10 +28,14 @@ CONTROL = "its matched classical control"
 def test_the_headline_counts_the_verdicts(verdicts, headline):
     row = {"model": "hybrid", "against": "control"}
     row |= dict.fromkeys(["difference", "ci_low", "ci_high", "p_holm"], 0.1)
-    results = SimpleNamespace(
-        study=Study.checked(DATASETS),
-        comparisons=[row | {"dataset": f"d{at}", "verdict": v} for at, v in enumerate(verdicts)],
-        record={"cross_dataset": {"hybrids": {"hybrid": None}}},
+    results = ReportData(
+        Study.checked(DATASETS),
+        {
+            "comparisons": [
+                row | {"dataset": f"d{at}", "verdict": v} for at, v in enumerate(verdicts)
+            ],
+            "cross_dataset": {"hybrids": {"hybrid": None}},
+        },
     )
     assert [answer.headline for answer in answers(results, matched=True)] == [headline]
     assert answers(results, matched=False) == []
@@ -45,10 +49,12 @@ def test_a_model_is_ahead_across_datasets_only_when_the_test_says_so(p, effect, 
     test = {"n_datasets": 6, "n_pairs": 6, "wilcoxon_min_p": 0.03}
     test |= {"wilcoxon_p": p, "rank_biserial": effect}
     row = {"dataset": "d", "model": "hybrid", "against": "control"}
-    results = SimpleNamespace(
-        study=Study.checked(DATASETS),
-        comparisons=[row | {"verdict": None, "difference": None}],
-        record={"cross_dataset": {"hybrids": {"hybrid": test}}},
+    results = ReportData(
+        Study.checked(DATASETS),
+        {
+            "comparisons": [row | {"verdict": None, "difference": None}],
+            "cross_dataset": {"hybrids": {"hybrid": test}},
+        },
     )
     assert finding in answers(results, matched=True)[0].across
 
@@ -62,7 +68,13 @@ def test_the_fate_of_a_lead_under_noise_is_told_if_it_could_be_tested(n_splits, 
         for name, lost in {"a": 0.01, "b": None, "c": None}.items()
     ]
     study = Study.checked(DATASETS | {"n_splits": n_splits, "noise_levels": [0.01]})
-    (sentence,) = under_noise(SimpleNamespace(study=study, table=lambda _: rows))
+    (sentence,) = under_noise(
+        ReportData(
+            study,
+            {"summary": [row | {"status": "ok"} for row in rows]},
+            {"noise_summary": pd.DataFrame(rows)},
+        )
+    )
     assert phrase in sentence and "c (" not in sentence
 
 
@@ -73,19 +85,24 @@ def test_a_stream_is_summed_up_without_its_failed_runs():
         ("control", 0.9, None),
         ("control", 0, "x"),
     ]
-    results = SimpleNamespace(
-        study=Study.checked({"streams": {}}),
-        stream_runs=[
-            {"dataset": "bananas", "framework": model, "accuracy": score, "error": error}
-            for model, score, error in runs
-        ],
+    results = ReportData(
+        Study.checked({"streams": {}}),
+        None,
+        {
+            "stream_runs": pd.DataFrame(
+                [
+                    {"dataset": "bananas", "framework": model, "accuracy": score, "error": error}
+                    for model, score, error in runs
+                ]
+            )
+        },
     )
     (sentence,) = on_streams(results)
     assert "score 0.700 against 0.900 on bananas." in sentence
 
 
 def described(**settings):
-    return " ".join(methods(SimpleNamespace(study=Study.checked(DATASETS | settings), record={})))
+    return " ".join(methods(ReportData(study=Study.checked(DATASETS | settings), record={})))
 
 
 @pytest.mark.parametrize(

@@ -12,8 +12,7 @@ from qverdict.pipeline.jobs import Jobs
 from qverdict.pipeline.steps import aggregate
 from qverdict.report.drawing.marks import Dots
 from qverdict.report.figures import scores
-from qverdict.report.publish import write_report
-from qverdict.report.results import Results, read_csv
+from qverdict.report.publish import read_csv, read_results, write_report
 from qverdict.storage.files import write_table
 
 
@@ -62,7 +61,7 @@ def test_the_same_results_give_the_same_bytes(study, finished):
 
 
 def test_a_difference_is_drawn_where_its_axis_says(study):
-    results = Results(study)
+    results = read_results(study)
     panel = next(scores.differences(results)).panels[0]
     ticks = [
         (float(mark.text.replace("\N{MINUS SIGN}", "-")), mark.x)
@@ -71,7 +70,7 @@ def test_a_difference_is_drawn_where_its_axis_says(study):
     ]
     (low, left), (high, right) = ticks[0], ticks[-1]
     dots = [mark.points[0][0] for mark in panel.marks if isinstance(mark, Dots)]
-    table = pd.read_csv(results.layout.comparisons).query("against == 'control'")
+    table = pd.read_csv("results/comparisons.csv").query("against == 'control'")
     drawn = [low + (x - left) * (high - low) / (right - left) for x in dots]
     assert drawn == pytest.approx(list(table["difference"]))
 
@@ -96,7 +95,7 @@ def test_streams_alone_show_nothing_of_an_earlier_studys_datasets(study):
 def test_the_record_of_another_study_is_not_shown(study):
     page = published(changed(study, lr=0.5, streams=None))
     assert sections(page) == ["failures", "methods"]
-    assert pdfs(study) == set()
+    assert "<figure" not in page
 
 
 def test_a_failed_run_is_named_first_and_the_rest_is_shown(study):

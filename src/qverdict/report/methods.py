@@ -7,8 +7,8 @@ from qverdict.config.settings import Study
 from qverdict.config.streams import OnlineHybrid, River, Streams
 from qverdict.config.training import Focal
 from qverdict.errors import counted
+from qverdict.report.data import ReportData
 from qverdict.report.formats import listed
-from qverdict.report.results import Results
 
 _KINDS = {
     "control": "a classical network with the parameter count nearest the live count of {}",
@@ -28,8 +28,8 @@ _SOFTWARE = {
 }
 
 
-def methods(results: Results) -> Iterator[str]:
-    study = results.study
+def methods(data: ReportData) -> Iterator[str]:
+    study = data.study
     if study.datasets:
         yield " ".join(_model(name, model) for name, model in study.models.items())
         yield " ".join([*_folds(study), *_training(study)])
@@ -37,7 +37,7 @@ def methods(results: Results) -> Iterator[str]:
             yield _tests(study)
     if study.streams:
         yield " ".join(_streams(study.streams))
-    if versions := results.record.get("versions"):
+    if versions := data.recorded("versions"):
         used = listed(f"{name} {versions[key]}" for key, name in _SOFTWARE.items())
         yield f"The study ran with {used}, from random state {study.random_state}."
 

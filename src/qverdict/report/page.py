@@ -8,12 +8,12 @@ from markupsafe import Markup
 
 from qverdict.errors import counted
 from qverdict.report import prose, tables
+from qverdict.report.data import ReportData
 from qverdict.report.drawing.marks import Figure
 from qverdict.report.drawing.svg import svg
 from qverdict.report.drawing.text import printable
 from qverdict.report.figures import circuit, learning, reliability, robustness, scores
 from qverdict.report.methods import methods
-from qverdict.report.results import Results
 
 # Each yields figures, tables or paragraphs. A section to which none yields anything is absent.
 SECTIONS = {
@@ -38,15 +38,15 @@ class Section:
     parts: list[Figure | tables.Table | str]
 
 
-def sections_of(results: Results) -> list[Section]:
+def sections_of(data: ReportData) -> list[Section]:
     every = [
-        Section(title, [part for make in makers for part in make(results)])
+        Section(title, [part for make in makers for part in make(data)])
         for title, makers in SECTIONS.items()
     ]
     return [section for section in every if section.parts]
 
 
-def render(results: Results, sections: Sequence[Section]) -> str:
+def render(data: ReportData, sections: Sequence[Section]) -> str:
     environment = Environment(
         loader=PackageLoader("qverdict.report"),
         autoescape=True,
@@ -58,20 +58,20 @@ def render(results: Results, sections: Sequence[Section]) -> str:
     environment.filters["svg"] = svg
     environment.tests["figure"] = lambda part: isinstance(part, Figure)
     return environment.get_template("page.html").render(
-        scope=_scope(results),
-        failures=list(prose.failures(results)),
-        answers=prose.answers(results, matched=True),
-        rivals=prose.answers(results, matched=False),
-        cautions=list(prose.cautions(results)),
+        scope=_scope(data),
+        failures=list(prose.failures(data)),
+        answers=prose.answers(data, matched=True),
+        rivals=prose.answers(data, matched=False),
+        cautions=list(prose.cautions(data)),
         sections=sections,
-        provenance=prose.provenance(results),
-        methods=list(methods(results)),
-        study=results.study,
+        provenance=prose.provenance(data),
+        methods=list(methods(data)),
+        study=data.study,
     )
 
 
-def _scope(results: Results) -> list[str]:
-    study = results.study
+def _scope(data: ReportData) -> list[str]:
+    study = data.study
     sizes: dict[str, Sized] = {}
     if study.datasets:
         sizes |= {"dataset": study.datasets, "model": study.models, "fold": study.folds}

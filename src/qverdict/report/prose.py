@@ -8,9 +8,10 @@ from statistics import fmean
 from qverdict.compare.wording import explain, threshold_caution
 from qverdict.config.models import Control
 from qverdict.errors import counted
-from qverdict.report.figures.learning import STREAM_METRICS
+from qverdict.report.data import ReportData, Row, grouped
 from qverdict.report.formats import known, listed, number, p_is, p_value, true_minus
-from qverdict.report.results import Results, Row, grouped
+from qverdict.report.names import STREAM_METRICS
+from qverdict.storage.layout import Layout
 
 _RELATIONS = {
     "better": "is better than",
@@ -29,9 +30,9 @@ class Answer:
     across: str | None
 
 
-def answers(results: Results, matched: bool) -> list[Answer]:
+def answers(data: ReportData, matched: bool) -> list[Answer]:
     """Against the matched controls, or else against all the other models."""
-    study = results.study
+    study = data.study
     return [
         Answer(
             _headline(model, _as_control(model, other) if matched else other, rows),
@@ -43,9 +44,9 @@ def answers(results: Results, matched: bool) -> list[Answer]:
                 )
                 for row in rows
             ],
-            _across(results, model) if matched else None,
+            _across(data, model) if matched else None,
         )
-        for (model, other), rows in grouped(results.comparisons, "model", "against").items()
+        for (model, other), rows in grouped(data.comparisons, "model", "against").items()
         if (study.controls[model] == other) == matched
     ]
 
@@ -70,8 +71,8 @@ def _headline(model: str, other: str, rows: Sequence[Row]) -> str:
     return f"Against {other}, {model} is {listed(parts)} of {len(rows)} datasets."
 
 
-def _across(results: Results, hybrid: str) -> str | None:
-    test, alpha = results.record["cross_dataset"]["hybrids"][hybrid], results.study.alpha
+def _across(data: ReportData, hybrid: str) -> str | None:
+    test, alpha = data.recorded("cross_dataset")["hybrids"][hybrid], data.study.alpha
     if not test or not test["n_pairs"]:
         return None
     ahead = "the hybrid" if test["rank_biserial"] > 0 else "the control"
@@ -84,53 +85,51 @@ def _across(results: Results, hybrid: str) -> str | None:
     )
 
 
-def failures(results: Results) -> Iterator[str]:
-    study, layout = results.study, results.layout
-    if study.datasets and not results.summary:
+def failures(data: ReportData) -> Iterator[str]:
+    study, layout = data.study, Layout(data.study.output_dir)
+    if study.datasets and not data.summary:
         yield f"The summary did not finish; see {layout.log('summary')}"
-    failed = (row for row in results.summary if row["status"] != "ok")
+    failed = (row for row in data.summary if row["status"] != "ok")
     for (dataset, log), rows in grouped(failed, "dataset", "log").items():
         yield f"{dataset}: {listed(row['model'] for row in rows)} did not finish; see {log}"
-    if study.streams and not results.stream_runs:
+    if study.streams and not data.stream_runs:
         yield f"The streams did not finish; see {layout.log('streams')}"
-    failed = (run for run in results.stream_runs if known(run["error"]))
+    failed = (run for run in data.stream_runs if known(run["error"]))
     for (stream, model), runs in grouped(failed, "dataset", "framework").items():
         yield f"{stream}: {model} did not finish. {runs[0]['error'].strip().splitlines()[-1]}"
-    if results.finished:
-        yield from _unscored(results)
+    if data.finished:
+        yield from _unscored(data)
 
 
-def _unscored(results: Results) -> Iterator[str]:
+def _unscored(data: ReportData) -> Iterator[str]:
     """Training can succeed and a later question fail, which would only leave a gap in a figure."""
-    study = results.study
+    study = data.study
     paired = [
-        cell
-        for cell in results.finished
-        if (cell[0], study.controls.get(cell[1])) in results.finished
+        cell for cell in data.finished if (cell[0], study.controls.get(cell[1])) in data.finished
     ]
-    broken = {row["dataset"] for row in results.summary if row["status"] != "ok"}
-    if waiting := dict.fromkeys(dataset for dataset, _ in results.finished if dataset in broken):
+    broken = {row["dataset"] for row in data.summary if row["status"] != "ok"}
+    if waiting := dict.fromkeys(dataset for dataset, _ in data.finished if dataset in broken):
         yield f"{listed(waiting)}: calibration is left out until all models have finished."
     for table, step, expected in (
         ("noise", "noise", paired if study.noise_levels else []),
         ("shots", "shots", paired if study.shots else []),
-        ("cost", "probe", results.finished),
-        ("calibration", "calibrate", [cell for cell in results.finished if cell[0] not in broken]),
+        ("cost", "probe", data.finished),
+        ("calibration", "calibrate", [cell for cell in data.finished if cell[0] not in broken]),
     ):
-        found = grouped(results.table(table), "dataset", "model")
+        found = grouped(data.rows(table), "dataset", "model")
         if missing := dict.fromkeys(cell[0] for cell in expected if cell not in found):
-            logs = results.layout.path(f"logs/{step}")
+            logs = Layout(study.output_dir).path(f"logs/{step}")
             yield f"{listed(missing)}: some {table} results are missing; see {logs}"
 
 
-def cautions(results: Results) -> Iterator[str]:
-    for dataset, runs in grouped(results.record["metrics"], "dataset").items():
+def cautions(data: ReportData) -> Iterator[str]:
+    for dataset, runs in grouped(data.recorded("metrics"), "dataset").items():
         yield from threshold_caution(dataset, min(run["n_validation_positives"] for run in runs))
 
 
-def under_noise(results: Results) -> Iterator[str]:
-    study = results.study
-    rows = results.table("noise_summary") if study.noise_levels else []
+def under_noise(data: ReportData) -> Iterator[str]:
+    study = data.study
+    rows = data.rows("noise_summary") if study.noise_levels else []
     if rows and 0.5**study.n_splits >= study.alpha:
         yield f"{study.n_splits} folds are too few to test at which level a lead is lost."
         return
@@ -149,11 +148,11 @@ def under_noise(results: Results) -> Iterator[str]:
         yield f"{test}, {hybrid} leads its control without noise on {listed(fates)}."
 
 
-def on_streams(results: Results) -> Iterator[str]:
-    if (section := results.study.streams) is None:
+def on_streams(data: ReportData) -> Iterator[str]:
+    if (section := data.study.streams) is None:
         return
     metric, label = next(iter(STREAM_METRICS[section.task].items()))
-    scored = (run for run in results.stream_runs if not known(run["error"]) and known(run[metric]))
+    scored = (run for run in data.stream_runs if not known(run["error"]) and known(run[metric]))
     means = {
         cell: fmean(run[metric] for run in runs)
         for cell, runs in grouped(scored, "dataset", "framework").items()
@@ -173,12 +172,12 @@ def on_streams(results: Results) -> Iterator[str]:
             )
 
 
-def provenance(results: Results) -> dict[str, list[str]]:
+def provenance(data: ReportData) -> dict[str, list[str]]:
     """For each dataset that could be read, where it is from and what was done to it."""
-    runs = grouped(results.record["metrics"], "dataset")
+    runs = grouped(data.recorded("metrics"), "dataset")
     return {
-        name: list(_handling(profile, runs.get(name, []), results.study.duplicates == "group"))
-        for name, profile in results.record["datasets"].items()
+        name: list(_handling(profile, runs.get(name, []), data.study.duplicates == "group"))
+        for name, profile in data.recorded("datasets").items()
         if profile
     }
 

@@ -7,9 +7,9 @@ from statistics import fmean
 
 import numpy as np
 
-from qverdict.report.figures.learning import STREAM_METRICS
+from qverdict.report.data import ReportData, Row, grouped
 from qverdict.report.formats import NOTHING, interval, known, number, p_value, spread, whole
-from qverdict.report.results import Results, Row, grouped
+from qverdict.report.names import STREAM_METRICS
 
 Columns = Mapping[str, Callable[[Row], str]]
 
@@ -54,11 +54,11 @@ _MODEL: Columns = {"model": lambda row: row["model"]}
 _PAIR: Columns = {"models": lambda row: f"{row['model']} \N{MINUS SIGN} {row['against']}"}
 
 
-def summary(results: Results) -> Iterator[Table]:
-    controls = results.study.controls
+def summary(data: ReportData) -> Iterator[Table]:
+    controls = data.study.controls
     verdicts = {
         (row["dataset"], row["model"]): row["verdict"]
-        for row in results.comparisons
+        for row in data.comparisons
         if controls[row["model"]] == row["against"]
     }
     columns: Columns = {
@@ -71,20 +71,20 @@ def summary(results: Results) -> Iterator[Table]:
         "live": _of("n_live_parameters", ",.0f"),
     }
     caption = (
-        f"Test scores over {len(results.study.folds)} folds: MCC as mean ± standard deviation, "
+        f"Test scores over {len(data.study.folds)} folds: MCC as mean ± standard deviation, "
         "ROC AUC and average precision (AP). Live parameters are those that can move the output."
         + " A verdict sets a hybrid against its matched control."
         * bool(controls)
     )
     shown = {name: cell for name, cell in columns.items() if controls or name != "verdict"}
-    return _table("summary", caption, results.summary, shown)
+    return _table("summary", caption, data.summary, shown)
 
 
-def comparisons(results: Results) -> Iterator[Table]:
-    study = results.study
+def comparisons(data: ReportData) -> Iterator[Table]:
+    study = data.study
 
     def wilcoxon(row: Row) -> str:
-        own = results.finished.get((row["dataset"], row["model"]), {})
+        own = data.finished.get((row["dataset"], row["model"]), {})
         matched = study.controls[row["model"]] == row["against"]
         return p_value(own.get("wilcoxon_p_holm") if matched else None)
 
@@ -101,13 +101,13 @@ def comparisons(results: Results) -> Iterator[Table]:
         "Verdicts rest on the corrected t-test and its Holm-adjusted p. Folds share training rows, "
         "so the Wilcoxon test over folds overstates the evidence; it is given for comparison."
     )
-    return _table("comparisons", caption, results.comparisons, columns, "Every comparison")
+    return _table("comparisons", caption, data.comparisons, columns, "Every comparison")
 
 
-def calibration(results: Results) -> Iterator[Table]:
+def calibration(data: ReportData) -> Iterator[Table]:
     rows = [
         {row["method"]: row["brier"] for row in each} | grouped(each, "method")["platt"][0]
-        for each in grouped(results.table("calibration"), "dataset", "model").values()
+        for each in grouped(data.rows("calibration"), "dataset", "model").values()
     ]
     caveat = (
         "Intervals are 95% bootstrap ones over test rows, and leave out the variance of training."
@@ -126,7 +126,7 @@ def calibration(results: Results) -> Iterator[Table]:
         f"predicting the base rate. Lower is better. {caveat}"
     )
     yield from _table("calibration", caption, rows, columns, "Calibration in numbers")
-    gaps = [row for row in results.table("calibration_differences") if row["method"] == "platt"]
+    gaps = [row for row in data.rows("calibration_differences") if row["method"] == "platt"]
     columns = {
         **_PAIR,
         "ROC AUC": _with_interval("roc_auc", "+.3f"),
@@ -137,7 +137,7 @@ def calibration(results: Results) -> Iterator[Table]:
     yield from _table("calibration_differences", caption, gaps, columns, "Hybrid minus control")
 
 
-def constraints(results: Results) -> Iterator[Table]:
+def constraints(data: ReportData) -> Iterator[Table]:
     columns: Columns = {
         **_MODEL,
         "rows violating": _of("violation_rate", ".1%"),
@@ -145,13 +145,13 @@ def constraints(results: Results) -> Iterator[Table]:
         "largest": _of("max_violation", ".4f"),
     }
     caption = "How often test rows break each declared constraint, and by how much probability."
-    rows = results.table("constraints") if results.study.constraints else []
+    rows = data.rows("constraints") if data.study.constraints else []
     headed = (row | {"dataset": f"{row['dataset']}: {row['constraint']}"} for row in rows)
     return _table("constraints", caption, headed, columns)
 
 
-def cost(results: Results) -> Iterator[Table]:
-    rows = results.table("cost")
+def cost(data: ReportData) -> Iterator[Table]:
+    rows = data.rows("cost")
     circuit: Columns = {
         **_MODEL,
         "qubits": _of("n_qubits", ",.0f"),
@@ -186,11 +186,11 @@ def _gates(row: Row, size: str) -> str:
     )
 
 
-def streams(results: Results) -> Iterator[Table]:
-    if (section := results.study.streams) is None:
+def streams(data: ReportData) -> Iterator[Table]:
+    if (section := data.study.streams) is None:
         return
     cells = []
-    for (dataset, model), runs in grouped(results.stream_runs, "dataset", "framework").items():
+    for (dataset, model), runs in grouped(data.stream_runs, "dataset", "framework").items():
         good = [run for run in runs if not known(run["error"])]
         shares = [run["n_scored"] / max(run["n_samples"], 1) for run in good]
         failed = f" + {len(runs) - len(good)} ERROR" * (len(good) < len(runs))

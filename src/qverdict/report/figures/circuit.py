@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from qverdict.errors import counted
+from qverdict.report.data import ReportData
 from qverdict.report.drawing.marks import (
     COLOURS,
     INK,
@@ -22,7 +23,6 @@ from qverdict.report.drawing.marks import (
 )
 from qverdict.report.drawing.text import shortened, width_of
 from qverdict.report.gates import Gate, gates_of
-from qverdict.report.results import Results
 
 MOST_STRIPS = 30
 _UNCUT = 420
@@ -34,19 +34,17 @@ _ROLES = {
 }
 
 
-def circuits(results: Results) -> Iterator[Figure]:
+def circuits(data: ReportData) -> Iterator[Figure]:
     built = {
-        name: model for each in results.record["models"].values() for name, model in each.items()
+        name: model for each in data.recorded("models").values() for name, model in each.items()
     }
-    for name in (name for name in results.study.controls if name in built):
+    for name in (name for name in data.study.controls if name in built):
         wires, gates = gates_of(built[name])
         panels, left_out = draw_circuit(name, wires, gates)
         rest = (
             f" It goes on for {counted(left_out, 'more operation')}, not drawn." if left_out else ""
         )
-        described = [
-            row["architecture"] for row in results.finished.values() if row["model"] == name
-        ]
+        described = [row["architecture"] for row in data.finished.values() if row["model"] == name]
         yield Figure(
             f"circuit_{name}",
             f"The circuit of {name}{f' ({described[0]})' if described else ''}. "

@@ -8,41 +8,31 @@ import numpy as np
 import pandas as pd
 
 from qverdict.arrays import Floats
+from qverdict.report.data import CURVE_FOLDS, ReportData
 from qverdict.report.drawing.axes import Axis, Plot
 from qverdict.report.drawing.marks import Figure, Panel, Point, Style, styles
-from qverdict.report.results import Results
+from qverdict.report.names import STREAM_METRICS
 
-# The first of each task is the one that ranks the models.
-STREAM_METRICS = {
-    "classification": {
-        "accuracy": "accuracy",
-        "f1": "macro F1",
-        "mcc": "MCC",
-        "kappa": "kappa",
-        "kappa_temporal": "temporal kappa",
-    },
-    "regression": {"r2": "R²", "mae": "MAE", "rmse": "RMSE"},
-}
 _ERRORS = ("mae", "rmse")
 _MOST_POINTS = 120
 
 
-def epochs(results: Results) -> Iterator[Figure]:
-    looks = styles(list(results.study.models))
-    trained = {model: looks[model] for _, model in results.histories}
-    seed = " and the first seed" * (results.study.n_seeds > 1)
+def epochs(data: ReportData) -> Iterator[Figure]:
+    looks = styles(list(data.study.models))
+    trained = {model: looks[model] for _, model in data.histories}
+    seed = " and the first seed" * (data.study.n_seeds > 1)
     for name, column, label, folded in (
         ("learning", "validation_mcc", "validation MCC", None),
         ("learning_loss", "train_loss", "training loss", "Training loss"),
     ):
         curves: dict[str, dict[str, list[Point]]] = {}
-        for (dataset, model), runs in results.histories.items():
+        for (dataset, model), runs in data.histories.items():
             curves.setdefault(dataset, {})[model] = median_curve([run[column] for run in runs])
         if curves:
             yield Figure(
                 name,
-                f"Median {label} over {len(results.curve_folds)} folds{seed}, of the runs still "
-                "training. A line ends once most have stopped.",
+                f"Median {label} over {min(len(data.study.folds), CURVE_FOLDS)} folds{seed}, of "
+                "the runs still training. A line ends once most have stopped.",
                 [_by_epoch(dataset, each, label, looks) for dataset, each in curves.items()],
                 trained,
                 folded,
@@ -65,8 +55,8 @@ def _by_epoch(
     return plot
 
 
-def streams(results: Results) -> Iterator[Figure]:
-    section, curves = results.study.streams, results.stream_curves
+def streams(data: ReportData) -> Iterator[Figure]:
+    section, curves = data.study.streams, data.of_streams("stream_curves")
     if section is None or curves.empty:
         return
     looks, by_metric = styles(list(section.models)), dict(list(curves.groupby("metric")))

@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from qverdict.report.data import ReportData, Row, grouped
 from qverdict.report.drawing.axes import Axis, Plot
 from qverdict.report.drawing.marks import DASHED, MUTED, Figure, Panel, Style, styles
-from qverdict.report.results import Results, Row, grouped
 
 _PERFECT = Style(MUTED, None, DASHED)
 _LINEAR = Axis("", 0, 1, {tick: f"{tick:g}" for tick in (0, 0.25, 0.5, 0.75, 1)})
@@ -18,9 +18,9 @@ _METHODS = {
 }
 
 
-def reliability(results: Results) -> Iterator[Figure]:
-    by_method = grouped(results.table("reliability"), "method")
-    looks = styles(list(results.study.models))
+def reliability(data: ReportData) -> Iterator[Figure]:
+    by_method = grouped(data.rows("reliability"), "method")
+    looks = styles(list(data.study.models))
     for method, (state, folded) in _METHODS.items() if by_method else ():
         yield Figure(
             f"reliability_{method}",

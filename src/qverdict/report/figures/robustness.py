@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 from qverdict.config.models import HybridOptions
+from qverdict.report.data import ReportData, Row, grouped
 from qverdict.report.drawing.axes import Axis, Plot, Rows
 from qverdict.report.drawing.marks import (
     COLOURS,
@@ -15,7 +16,6 @@ from qverdict.report.drawing.marks import (
     styles,
 )
 from qverdict.report.formats import listed
-from qverdict.report.results import Results, Row, grouped
 
 _SWEEP = {
     "hybrid": Style(COLOURS[0]),
@@ -37,9 +37,9 @@ _AGAIN = (
 )
 
 
-def noise(results: Results) -> Iterator[Figure]:
-    study = results.study
-    if not (study.noise_levels and (rows := results.table("noise"))):
+def noise(data: ReportData) -> Iterator[Figure]:
+    study = data.study
+    if not (study.noise_levels and (rows := data.rows("noise"))):
         return
     where = (
         "after every gate" if study.noise_position == "all" else "once on each qubit, at the end"
@@ -61,30 +61,30 @@ def noise(results: Results) -> Iterator[Figure]:
     panels = []
     for (dataset, hybrid), swept in grouped(rows, "dataset", "model").items():
         steps = {f"{row['noise_level']:g}": row for row in swept}
-        steps = {"0": _as_trained(results, dataset, hybrid)} | steps
-        panels.append(_sweep(results, swept[0], "noise level", steps))
+        steps = {"0": _as_trained(data, dataset, hybrid)} | steps
+        panels.append(_sweep(data, swept[0], "noise level", steps))
     yield Figure("noise", caption, panels, _SWEEP)
 
 
-def shots(results: Results) -> Iterator[Figure]:
-    if not (results.study.shots and (rows := results.table("shots"))):
+def shots(data: ReportData) -> Iterator[Figure]:
+    if not (data.study.shots and (rows := data.rows("shots"))):
         return
     panels = []
     for (dataset, hybrid), swept in grouped(rows, "dataset", "model").items():
-        own = getattr(results.study.models[hybrid], "shots", None)
+        own = getattr(data.study.models[hybrid], "shots", None)
         steps = {f"{row['shots']:,}": row for row in swept}
-        steps["as trained" if own else "exact"] = _as_trained(results, dataset, hybrid)
-        panels.append(_sweep(results, swept[0], "shots", steps))
+        steps["as trained" if own else "exact"] = _as_trained(data, dataset, hybrid)
+        panels.append(_sweep(data, swept[0], "shots", steps))
     caption = f"Mean test MCC when readouts are estimated from a finite number of shots. {_AGAIN}"
     yield Figure("shots", caption, panels, _SWEEP)
 
 
-def _as_trained(results: Results, dataset: str, hybrid: str) -> Row:
-    return dict.fromkeys(_SWEPT, results.finished[dataset, hybrid]["mcc_mean"])
+def _as_trained(data: ReportData, dataset: str, hybrid: str) -> Row:
+    return dict.fromkeys(_SWEPT, data.finished[dataset, hybrid]["mcc_mean"])
 
 
-def _sweep(results: Results, first: Row, label: str, steps: dict[str, Row]) -> Panel:
-    several = len(results.study.controls) > 1
+def _sweep(data: ReportData, first: Row, label: str, steps: dict[str, Row]) -> Panel:
+    several = len(data.study.controls) > 1
     title = f"{first['dataset']}: {first['model']}" if several else first["dataset"]
     kept, again = ([row[column] for row in steps.values()] for column in _SWEPT)
     x, control = Axis.steps(label, list(steps)), first["control_mcc_mean"]
@@ -96,11 +96,11 @@ def _sweep(results: Results, first: Row, label: str, steps: dict[str, Row]) -> P
     return plot
 
 
-def shifts(results: Results) -> Iterator[Figure]:
-    if not (results.study.shifts and (rows := results.table("shifts"))):
+def shifts(data: ReportData) -> Iterator[Figure]:
+    if not (data.study.shifts and (rows := data.rows("shifts"))):
         return
-    looks, datasets = styles(list(results.study.models), lines=False), grouped(rows, "dataset")
-    kinds = dict.fromkeys(shift.kind for shift in results.study.shifts)
+    looks, datasets = styles(list(data.study.models), lines=False), grouped(rows, "dataset")
+    kinds = dict.fromkeys(shift.kind for shift in data.study.shifts)
     meanings = "; ".join(f"{kind} {_SHIFTS[kind]}" for kind in kinds)
     yield Figure(
         "shifts",

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from qverdict.report.data import ReportData, Row, grouped
 from qverdict.report.drawing.axes import Axis, Rows
 from qverdict.report.drawing.marks import (
     COLOURS,
@@ -20,7 +21,6 @@ from qverdict.report.drawing.marks import (
 )
 from qverdict.report.drawing.text import shortened, width_of
 from qverdict.report.formats import known, p_is
-from qverdict.report.results import Results, Row, grouped
 
 VERDICTS = {
     "better": Style(COLOURS[0], "up"),
@@ -32,12 +32,12 @@ _BAND = "#aadfd0"
 _ENDS = ("ci_low", "difference", "ci_high")
 
 
-def differences(results: Results) -> Iterator[Figure]:
-    study, judged = results.study, [row for row in results.comparisons if row["verdict"]]
+def differences(data: ReportData) -> Iterator[Figure]:
+    study, judged = data.study, [row for row in data.comparisons if row["verdict"]]
     if not judged:
         return
     matched_first = sorted(
-        results.comparisons, key=lambda row: study.controls[row["model"]] != row["against"]
+        data.comparisons, key=lambda row: study.controls[row["model"]] != row["against"]
     )
     margin, pairs = study.equivalence_margin, grouped(matched_first, "model", "against")
     ends = [row[end] for row in judged for end in _ENDS if known(row[end])]
@@ -68,10 +68,10 @@ def _forest(title: str, rows: Sequence[Row], axis: Axis, margin: float) -> Panel
     return chart
 
 
-def folds(results: Results) -> Iterator[Figure]:
-    looks = styles(list(results.study.models))
+def folds(data: ReportData) -> Iterator[Figure]:
+    looks = styles(list(data.study.models))
     panels: list[Panel] = []
-    for dataset, rows in grouped(results.finished.values(), "dataset").items():
+    for dataset, rows in grouped(data.finished.values(), "dataset").items():
         axis = Axis.around("test MCC", (mcc for row in rows for mcc in row["fold_mcc"]))
         panels.append(chart := Rows(dataset, axis, [row["model"] for row in rows], 26))
         for row, y in zip(rows, chart.middles, strict=True):
@@ -83,13 +83,13 @@ def folds(results: Results) -> Iterator[Figure]:
             chart.add(*looks[row["model"]].marks([], dots, 2.3 if last < 20 else 1.4))
             chart.add(Line([(mean, y - 10), (mean, y + 10)], INK, 2))
     if panels:
-        seeds = ", averaged over its seeds" * (results.study.n_seeds > 1)
+        seeds = ", averaged over its seeds" * (data.study.n_seeds > 1)
         caption = f"Test MCC of each fold{seeds}. The bar is the mean. Scales differ by dataset."
         yield Figure("folds", caption, panels)
 
 
-def ranks(results: Results) -> Iterator[Figure]:
-    if not (test := results.record.get("cross_dataset", {}).get("friedman")):
+def ranks(data: ReportData) -> Iterator[Figure]:
+    if not (test := data.recorded("cross_dataset").get("friedman")):
         return
     found = known(p := test["iman_davenport_p"]) and p < test["alpha"]
     yield Figure(
