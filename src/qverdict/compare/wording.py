@@ -7,6 +7,28 @@ from typing import Any
 FEW_POSITIVES = 10
 
 
+def sentence(comparison: Mapping[str, Any], margin: float) -> str:
+    """The answer in a row of `comparisons.csv`, as a paper can quote it."""
+    verdict, gap = comparison["verdict"], comparison["difference"]
+    if not isinstance(verdict, str):
+        return "No answer: some of its runs failed."
+    if isinstance(caution := comparison.get("caution"), str):
+        return f"Open: {caution}"
+    answer, low, high = comparison["answer"], comparison["ci_low"], comparison["ci_high"]
+    if low is None or math.isnan(low):
+        return f"{answer.title()}: the difference was always {gap:+.3f}."
+    span = f"{low:+.3f} to {high:+.3f}"
+    if answer == "yes":
+        return f"Yes: it gains {gap:.3f} ({span})."
+    if verdict == "worse":
+        return f"No: it loses {-gap:.3f} ({span})."
+    if answer == "no":
+        return f"No: a gain of {margin:g} is ruled out ({span})."
+    # The interval is unadjusted and narrower than the tests, so alone it can look decisive.
+    caveat = ", which is not enough after correction" if low > 0 or high < margin else ""
+    return f"Open: the data allows {span}{caveat}."
+
+
 def explain(comparison: Mapping[str, Any], margin: float) -> str:
     """What a row of `comparisons.csv` means, as the rest of a sentence that its verdict starts."""
     verdict, gap = comparison["verdict"], comparison["difference"]

@@ -1,4 +1,4 @@
-"""One plain answer per dataset: better, worse, equivalent or inconclusive."""
+"""From estimates to words: better, worse, equivalent or inconclusive; yes, no or open."""
 
 import math
 from collections.abc import Sequence
@@ -9,23 +9,111 @@ from numpy.typing import ArrayLike
 
 from qverdict.errors import InputError
 from qverdict.stats.corrections import holm
+from qverdict.stats.estimate import Estimate
 from qverdict.stats.samples import ROUND_OFF, check_alpha, paired_differences
-from qverdict.stats.t_test import FoldMean, fold_mean
+from qverdict.stats.t_test import fold_mean
 
 Word = Literal["better", "worse", "equivalent", "inconclusive"]
+Answer = Literal["yes", "no", "open"]
+
+
+class Judgement(NamedTuple):
+    """How one model compares with another. The interval is the unadjusted 1 - 2 alpha one."""
+
+    difference: float = math.nan
+    standard_error: float = math.nan
+    ci_low: float = math.nan
+    ci_high: float = math.nan
+    p: float = math.nan
+    p_holm: float = math.nan
+    verdict: Word | None = None
+    answer: Answer | None = None
+
+
+def judge(
+    estimates: Sequence[Estimate | None],
+    *,
+    alpha: float,
+    margin: float,
+    learned: Sequence[bool] | None = None,
+) -> list[Judgement]:
+    """Judge a family of estimates, with Holm's correction.
+
+    Parameters
+    ----------
+    estimates
+        One for each dataset. None stands for one that failed: it keeps its place in the family
+        and gets no verdict.
+    alpha
+        The level of every test.
+    margin
+        The smallest difference that matters.
+    learned
+        For each estimate, whether both models beat chance. Two that learned nothing score alike,
+        which says nothing of either, so they are never equivalent.
+    """
+    check_alpha(alpha, below=0.5)
+    if not margin >= 0:
+        raise InputError(f"The equivalence margin must be 0 or more, not {margin}.")
+    tests = np.array([_p_values(each, margin) for each in estimates]).reshape(-1, 3)
+    adjusted = np.column_stack([holm(family) for family in tests.T])
+    judgements = []
+    for at, gap in enumerate(estimates):
+        if gap is None:
+            judgements.append(Judgement())
+            continue
+        different, close, small = adjusted[at] < alpha
+        low, high = gap.bounds(alpha)
+        if not gap.standard_error:
+            low = high = math.nan
+            close = small = abs(gap.difference) <= ROUND_OFF
+        word: Word = "inconclusive"
+        answer: Answer = "open"
+        if different:
+            word, answer = ("better", "yes") if gap.difference > 0 else ("worse", "no")
+        elif learned is None or learned[at]:
+            word, answer = "equivalent" if close else word, "no" if small else answer
+        p_values = float(tests[at, 0]), float(adjusted[at, 0])
+        judgements.append(Judgement(*gap[:2], low, high, *p_values, word, answer))
+    return judgements
+
+
+def _p_values(gap: Estimate | None, margin: float) -> tuple[float, float, float]:
+    """For a difference; for one within the margin; and for a gain below it."""
+    if gap is None:
+        return math.nan, math.nan, math.nan
+    above, below = gap.test(-margin, "greater").p_value, gap.test(margin, "less").p_value
+    return gap.test(0, "two-sided").p_value, max(above, below), below
 
 
 class FoldScores(NamedTuple):
-    """Two models' MCC on the same folds, and the mean size of a fold's two parts."""
+    """Two models' scores on the same folds.
+
+    Parameters
+    ----------
+    a, b
+        A score for each fold.
+    n_train, n_test
+        The mean number of rows in a fold's training part, and in its test part.
+    """
 
     a: ArrayLike
     b: ArrayLike
     n_train: float
     n_test: float
 
+    def estimate(self) -> Estimate:
+        """The mean of a - b, with the corrected t-test's standard error."""
+        return fold_mean(paired_differences(self.a, self.b, at_least=2), self.n_train, self.n_test)
+
+    def beat(self, chance: float, alpha: float) -> bool:
+        """Whether both models' lower bounds at `alpha` lie above the score of `chance`."""
+        means = (fold_mean(np.asarray(s, np.float64), *self[2:]) for s in (self.a, self.b))
+        return all(mean.bounds(alpha)[0] > chance for mean in means)
+
 
 class Verdict(NamedTuple):
-    """How a compares with b. The interval is the unadjusted 1 - 2 alpha one."""
+    """How a compares with b by the corrected t-test."""
 
     difference: float
     ci_low: float
@@ -35,48 +123,18 @@ class Verdict(NamedTuple):
     verdict: Word | None
 
 
-class _Evidence(NamedTuple):
-    """What one dataset shows, before the correction for its family."""
-
-    gap: FoldMean | None = None
-    p: float = math.nan
-    p_equivalent: float = math.nan
-    both_learned: bool = False
-
-
 def verdicts(pairs: Sequence[FoldScores | None], *, alpha: float, margin: float) -> list[Verdict]:
-    """Judge one pair of models on each dataset, as one Holm family.
+    """Judge one pair of models on each dataset by the corrected t-test, as one Holm family.
 
-    None stands for a dataset that failed: it keeps its slot in the family and gets no verdict.
+    Parameters
+    ----------
+    pairs
+        The fold scores on each dataset, where chance scores 0; None for a dataset that failed.
+    alpha, margin
+        As for `judge`.
     """
     check_alpha(alpha, below=0.5)
-    if not margin >= 0:
-        raise InputError(f"The equivalence margin must be 0 or more, not {margin}.")
-    family = [_Evidence() if pair is None else _weigh(pair, alpha, margin) for pair in pairs]
-    different = holm([evidence.p for evidence in family]).tolist()
-    equivalent = holm([evidence.p_equivalent for evidence in family]).tolist()
-    return [_judge(*each, alpha) for each in zip(family, different, equivalent, strict=True)]
-
-
-def _weigh(pair: FoldScores, alpha: float, margin: float) -> _Evidence:
-    a, b, n_train, n_test = pair
-    gap = fold_mean(paired_differences(a, b, at_least=2), n_train, n_test)
-    one_sided = gap.test(-margin, "greater").p_value, gap.test(margin, "less").p_value
-    # Two models that both learned nothing score alike, which says nothing of either.
-    means = (fold_mean(np.asarray(scores, dtype=np.float64), n_train, n_test) for scores in (a, b))
-    both_learned = all(mean.bounds(alpha)[0] > 0 for mean in means)
-    return _Evidence(gap, gap.test(0, "two-sided").p_value, max(one_sided), both_learned)
-
-
-def _judge(evidence: _Evidence, p_holm: float, p_equivalent_holm: float, alpha: float) -> Verdict:
-    gap = evidence.gap
-    if gap is None:
-        return Verdict(math.nan, math.nan, math.nan, math.nan, math.nan, None)
-    close = p_equivalent_holm < alpha if gap.error else abs(gap.mean) <= ROUND_OFF
-    word: Word = "inconclusive"
-    if p_holm < alpha:
-        word = "better" if gap.mean > 0 else "worse"
-    elif close and evidence.both_learned:
-        word = "equivalent"
-    low, high = gap.bounds(alpha) if gap.error else (math.nan, math.nan)
-    return Verdict(gap.mean, low, high, evidence.p, p_holm, word)
+    estimates = [pair and pair.estimate() for pair in pairs]
+    learned = [pair is not None and pair.beat(0, alpha) for pair in pairs]
+    judgements = judge(estimates, alpha=alpha, margin=margin, learned=learned)
+    return [Verdict(*(getattr(each, name) for name in Verdict._fields)) for each in judgements]
