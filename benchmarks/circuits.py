@@ -15,9 +15,9 @@ from numba.extending import intrinsic  # noqa: E402
 
 from qverdict.circuits import QuantumLayer, TorchLayer  # noqa: E402
 from qverdict.circuits.ansatz import ENCODINGS, ENTANGLERS  # noqa: E402
+from qverdict.circuits.simd import Code, Floats, Value, Variable  # noqa: E402
 from qverdict.circuits.simulator import simulator_for  # noqa: E402
 from qverdict.circuits.simulator.kernel import vector_bytes  # noqa: E402
-from qverdict.circuits.simulator.simd import Code, Floats, Value, Variable  # noqa: E402
 
 BUDGET = 0.01 if SMOKE else 0.3
 LANES = vector_bytes() // 4

@@ -2,7 +2,9 @@
 
 import copy
 import math
+import pickle
 import random
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import cloudpickle
@@ -16,7 +18,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
+from qverdict import usercode
 from qverdict.circuits import Noise, TorchLayer, load_circuit
+from qverdict.circuits.generator import GENERATOR
 from qverdict.circuits.simulator import simulator
 from qverdict.errors import InputError
 
@@ -478,8 +482,44 @@ def test_a_circuit_that_does_not_fit_is_refused(file, name, shapes, n_qubits, me
 def test_a_file_that_does_not_import_is_refused(file):
     with pytest.raises(InputError, match=r"file\.py:name"):
         load_circuit(str(file), {}, 2)
-    with pytest.raises(InputError, match="FileNotFoundError"):
+    with pytest.raises(InputError, match="cannot be read: No such file"):
         load_circuit(f"{file}x:f", {}, 2)
     file.write_text("import not_installed_anywhere")
     with pytest.raises(InputError, match=r"does not import.*not_installed_anywhere"):
         load_circuit(f"{file}:f", {}, 2)
+
+
+def test_a_function_or_qnode_is_taken_as_its_file_is(file):
+    exec(FILE, names := {})
+    x, values = torch.randn(4, 3), []
+    for source in (f"{file}:batched", names["batched"], names["qnode"]):
+        torch.manual_seed(0)
+        values.append(load_circuit(source, {"w": [2, 3]}, 3)(x))
+    assert_close(values[1:], [values[0]] * 2)
+
+
+@pytest.mark.parametrize("name", ["one_row", "qnode"])
+def test_a_layer_pickles_by_its_source(file, name, monkeypatch):
+    layer, x = load_circuit(f"{file}:{name}", {"w": [2, 3]}, 3), torch.randn(4, 3)
+    file.unlink()
+    monkeypatch.setattr(usercode, "_unrecorded", usercode.Loaded())  # as in a new process
+    for twin in (layer, layer.exact()):
+        twin = pickle.loads(pickle.dumps(twin))
+        assert twin.circuit.function is not layer.circuit.function
+        assert torch.equal(twin(x), layer(x))
+
+
+def test_threads_with_their_own_generators_give_the_numbers_of_the_global_one():
+    def run(seed, generator=None):
+        GENERATOR.set(generator)
+        exec(FILE, names := {})  # a new function, and so a new trace
+        function = names["branching" if seed % 2 else "batched"]
+        layer = load_circuit(function, {"w": [2, 3]}, 3, shots=50)
+        return layer(torch.ones(2, 3)), layer.exact()(torch.ones(2, 3), noise=Noise(0.1))
+
+    serial = [(torch.manual_seed(seed), run(seed))[1] for seed in range(8)]
+    before = torch.get_rng_state()
+    with ThreadPoolExecutor(8) as pool:
+        threaded = list(pool.map(lambda k: run(k, torch.Generator().manual_seed(k)), range(8)))
+    assert_close(threaded, serial, atol=0, rtol=0)
+    assert torch.equal(before, torch.get_rng_state())

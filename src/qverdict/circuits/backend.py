@@ -12,6 +12,7 @@ from pennylane.tape import QuantumScript
 from torch import Tensor
 
 from qverdict.circuits.circuit import Circuit, expand, is_gate, select_rows
+from qverdict.circuits.isolation import pennylane_lock
 from qverdict.circuits.preparation import state_as_rotations
 from qverdict.errors import InputError
 
@@ -65,6 +66,7 @@ class Backend:
                 "further one at least doubles memory and time. Lower n_qubits."
             )
 
+    @pennylane_lock()
     def check(self, circuit: Circuit, shots: int | None) -> None:
         """Refuse an unknown device or gradient method now, not at the first batch."""
         try:
@@ -76,6 +78,7 @@ class Backend:
                 f"cannot run this circuit: {error}"
             ) from error
 
+    @pennylane_lock()
     def transformed(self, tape: QuantumScript) -> QuantumScript:
         """`tape` after the QNode's own transforms."""
         if self.qnode is None or not self.qnode.compile_pipeline:
@@ -85,6 +88,7 @@ class Backend:
             raise InputError("This QNode's transforms make several tapes, so it has no single one.")
         return tapes[0]
 
+    @pennylane_lock()
     def run(
         self,
         circuit: Circuit,
@@ -154,7 +158,7 @@ def _device(name: str, circuit: Circuit, seed: int | None) -> Any:
 
 
 def _one_call(circuit: Circuit) -> list[Tensor]:
-    rows, weights = circuit.probe(1)
+    rows, weights = circuit.example(1)
     return [circuit.one_row(rows), *weights]
 
 

@@ -8,6 +8,7 @@ from torch import nn
 from qverdict.circuits.ansatz import Ansatz
 from qverdict.circuits.backend import Backend
 from qverdict.circuits.circuit import Circuit
+from qverdict.circuits.generator import GENERATOR
 from qverdict.circuits.initial import initial_weights
 from qverdict.circuits.layer import CircuitLayer
 
@@ -67,6 +68,7 @@ class QuantumLayer(CircuitLayer):
 
 def warm_up(dtype: torch.dtype = torch.float32) -> None:
     """Compile or load the kernel for `dtype` and trace the default circuit. Starts no threads."""
-    with torch.random.fork_rng(devices=[]):
-        layer = QuantumLayer(8, 2).to(dtype)
+    token = GENERATOR.set(torch.Generator())
+    layer = QuantumLayer(8, 2).to(dtype)
+    GENERATOR.reset(token)
     layer.numpy_step(torch.zeros(1, 8, dtype=dtype).numpy())

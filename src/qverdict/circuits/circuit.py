@@ -1,9 +1,6 @@
 """A PennyLane function with the shapes it takes, and the tapes that it records."""
 
-import pickle
-import random
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +14,7 @@ from pennylane.queuing import QueuingManager
 from pennylane.tape import QuantumScript, make_qscript
 from torch import Tensor
 
+from qverdict.circuits.isolation import pennylane_lock, random_state_kept  # noqa: F401
 from qverdict.errors import InputError
 
 
@@ -46,17 +44,19 @@ class Circuit:
                 QueuingManager.append(item)
         return returned
 
+    @pennylane_lock()
     def record(self, inputs: Tensor, weights: Sequence[Tensor]) -> QuantumScript:
         """The tape of one call of the function."""
         return make_qscript(self)(inputs, *weights)
 
+    @pennylane_lock()
     def tape(self, rows: Tensor, weights: Sequence[Tensor]) -> QuantumScript:
         """One broadcast tape for all rows, however the function is written."""
         if self.takes_batches:
             return self.record(rows, weights)
         return _broadcast([self.record(row, weights) for row in rows])
 
-    def probe(
+    def example(
         self, n_rows: int, dtype: torch.dtype | None = None, seed: int = 0
     ) -> tuple[Tensor, list[Tensor]]:
         """Arbitrary rows and weights, for looking at the circuit's structure."""
@@ -65,6 +65,8 @@ class Circuit:
         # Between 0 and 1, where roots, logarithms and inverse sines are all defined.
         rows, *weights = (torch.rand(s, generator=generator, dtype=dtype) for s in shapes)
         return rows, weights
+
+    probe = example
 
     def one_row(self, rows: Tensor) -> Tensor:
         """The first of `rows`, in the form that the function takes."""
@@ -144,20 +146,3 @@ def _join(per_row: Sequence[Sequence[Operator]]) -> Iterator[Operator]:
             else:
                 joined = list(_join([op.decomposition() for op in versions]))
         yield from joined
-
-
-@contextmanager
-def random_state_kept() -> Iterator[None]:
-    """Let a user's code run for our purposes without moving the caller's generators."""
-    python_state, numpy_state = random.getstate(), np.random.get_state()
-    try:
-        with torch.random.fork_rng(devices=[]):
-            yield
-    finally:
-        random.setstate(python_state)
-        np.random.set_state(numpy_state)
-
-
-def random_states() -> bytes:
-    """The global generators' states, which differ after any draw."""
-    return pickle.dumps((random.getstate(), np.random.get_state(), torch.get_rng_state().numpy()))

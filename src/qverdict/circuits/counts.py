@@ -8,23 +8,18 @@ import pennylane as qml
 import torch
 from pennylane.operation import Operator, StatePrepBase
 
-from qverdict.circuits.circuit import (
-    Circuit,
-    entangles,
-    expand,
-    is_gate,
-    random_state_kept,
-    select_rows,
-)
+from qverdict.circuits.circuit import Circuit, entangles, expand, is_gate, select_rows
+from qverdict.circuits.isolation import random_state_kept
 
 PARTS = ("encoding", "trainable")
 SIZES = {1: "one", 2: "two"}
 
 
 @lru_cache(maxsize=64)
+@random_state_kept()
 def gate_counts(circuit: Circuit) -> dict[str, int]:
     """Depth and counts of one- and two-qubit gates, and the circuits that one gradient takes."""
-    with torch.inference_mode(False), torch.enable_grad(), random_state_kept():
+    with torch.inference_mode(False), torch.enable_grad():
         by_inputs = _gates(circuit, weights_vary=False)
         by_either = _gates(circuit, weights_vary=True)
     counts = {f"{part}_{size}_qubit_gates": 0 for part in PARTS for size in SIZES.values()}
@@ -42,7 +37,7 @@ def gate_counts(circuit: Circuit) -> dict[str, int]:
 
 def _gates(circuit: Circuit, weights_vary: bool) -> list[tuple[Operator, Operator]]:
     """Each gate of one row's circuit, with the operation that it is part of."""
-    rows, weights = circuit.probe(1)
+    rows, weights = circuit.example(1)
     row = circuit.one_row(rows).requires_grad_()
     whole = replace(circuit, entangling=True)  # Dropping gates would lose their templates.
     tape = whole.record(row, [weight.requires_grad_(weights_vary) for weight in weights])

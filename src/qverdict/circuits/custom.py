@@ -1,15 +1,13 @@
 """Users' own PennyLane circuits as layers."""
 
+import copy
 import inspect
 import math
-import sys
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import partial
 from numbers import Integral
-from pathlib import Path
-from types import ModuleType
-from typing import Any
+from typing import Any, Self
 
 import pennylane as qml
 import torch
@@ -18,11 +16,14 @@ from torch import Tensor, nn
 
 from qverdict.circuits.backend import Backend
 from qverdict.circuits.checks import check_count
-from qverdict.circuits.circuit import Circuit, expand, is_gate, random_state_kept
+from qverdict.circuits.circuit import Circuit, expand, is_gate
 from qverdict.circuits.initial import initial_weights
+from qverdict.circuits.generator import GENERATOR
+from qverdict.circuits.isolation import random_state_kept
 from qverdict.circuits.layer import CircuitLayer
 from qverdict.circuits.noise import Noise
-from qverdict.errors import InputError, suggestion
+from qverdict.errors import InputError
+from qverdict.usercode import Script
 
 Shapes = Mapping[str, int | Iterable[int]]
 Initialiser = Callable[[Tensor], Tensor]
@@ -30,6 +31,9 @@ Initialiser = Callable[[Tensor], Tensor]
 
 class CustomLayer(CircuitLayer):
     """A layer around a function or QNode `f(inputs, **weights)`."""
+
+    script: Script | None = None
+    """The source as it was loaded, if the function came from a file."""
 
     def __init__(
         self,
@@ -54,6 +58,29 @@ class CustomLayer(CircuitLayer):
         shapes = tuple((name, tuple(weight.shape)) for name, weight in weights.items())
         wires = backend.qnode.device.wires if backend.qnode else None
         self.circuit = Circuit(function, shapes, 0, tuple(wires or ()))
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        # Not by way of the source: a copy keeps the very function, whatever its file reads.
+        twin = memo[id(self)] = object.__new__(type(self))
+        vars(twin).update(copy.deepcopy(vars(self), memo))
+        return twin
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(vars(self))
+        if self.script:  # Pickle finds functions by their module's name, and a script has none.
+            state["circuit"] = replace(self.circuit, function=self.script.load)
+            state["backend"] = replace(self.backend, qnode=None), self.backend.qnode is not None
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if self.script:
+            with random_state_kept():
+                function = self.script.load()
+            backend, uses_qnode = state["backend"]
+            qnode = function if isinstance(function, qml.QNode) else None
+            self.backend = replace(backend, qnode=qnode if uses_qnode else None)
+            self.circuit = replace(self.circuit, function=qnode.func if qnode else function)
 
     def _fit(self, circuit: Circuit, rows: Tensor | None = None) -> None:
         """Adopt `circuit`, once a trial has shown how it takes rows and what it returns."""
@@ -120,7 +147,7 @@ class TorchLayer(CustomLayer):
 
 
 def load_circuit(
-    source: str,
+    source: str | Callable[..., Any],
     weight_shapes: Shapes,
     n_qubits: int,
     *,
@@ -138,49 +165,24 @@ def load_circuit(
     check_count("n_layers", n_layers)
     backend = Backend(device_name, diff_method)
     backend.check_width(n_qubits)
-    function = _import(source)
+    script, function = None, source
+    if not callable(function):
+        with random_state_kept():
+            function = (script := Script.read(function)).load()
     try:
         weights = {
             name: initial_weights(shape, init_strategy, init_std, n_qubits, n_layers)
             for name, shape in _shapes(weight_shapes).items()
         }
         layer = CustomLayer(function, weights, backend, shots, seed)
+        layer.script = script
         layer._fit(replace(layer.circuit, n_inputs=n_qubits, entangling=entangling))
         layer.circuit = _on_register(layer.circuit, n_qubits)
         if not layer.backend.replaceable:
             layer.backend.check(layer.circuit, layer.shots)
     except InputError as error:
-        raise InputError(f"{source}: {error}") from error
+        raise InputError(f"{getattr(source, '__name__', source)}: {error}") from error
     return layer
-
-
-def _import(source: str) -> Callable[..., Any]:
-    file, _, name = source.rpartition(":")
-    if not file or not name.isidentifier():
-        raise InputError(f'circuit "{source}" must have the form file.py:name.')
-    try:
-        names = _run_file(Path(file).resolve(), Path(file).read_bytes())
-    except (Exception, SystemExit) as error:
-        raise InputError(f"{file} does not import: {type(error).__name__}: {error}") from error
-    if not callable(names.get(name)):
-        functions = [key for key, value in names.items() if callable(value)]
-        raise InputError(f'{file} has no function "{name}". {suggestion(name, functions)}')
-    return names[name]
-
-
-@lru_cache(maxsize=16)
-def _run_file(path: Path, code: bytes) -> dict[str, Any]:
-    """Run once for each content, so that layers from one file share one trace."""
-    module = ModuleType("qverdict_user_circuit")
-    module.__file__ = str(path)
-    # Dataclasses look their module up while it runs. Left there, it would be pickled by name.
-    sys.modules[module.__name__] = module
-    try:
-        with random_state_kept():
-            exec(compile(code, path, "exec"), vars(module))
-    finally:
-        del sys.modules[module.__name__]
-    return vars(module)
 
 
 def _shapes(weight_shapes: Shapes) -> dict[str, tuple[int, ...]]:
@@ -201,7 +203,7 @@ def _initialise(name: str, shape: tuple[int, ...], method: Any) -> Tensor:
         if method.shape != shape:
             raise InputError(f'init_method gives "{name}" shape {method.shape}, not {shape}.')
         return method
-    method = method or partial(nn.init.uniform_, b=2 * math.pi)
+    method = method or partial(nn.init.uniform_, b=2 * math.pi, generator=GENERATOR.get())
     return method(torch.empty(shape)) if shape else method(torch.empty(1))[0]
 
 
@@ -214,17 +216,18 @@ def _check_signature(function: Callable[..., Any], weights: Iterable[str]) -> No
         ) from error
 
 
+@random_state_kept()
 def _try_out(circuit: Circuit, given: Tensor | None) -> tuple[Circuit, Any]:
     """The circuit with its wires and its way of taking rows filled in, and what it returns."""
     # More rows than any index into one row, so that `inputs[i]` cannot pass for a batch.
     n_rows = circuit.n_inputs + 1 if circuit.n_inputs <= 64 else 3
-    rows, weights = circuit.probe(n_rows)
+    rows, weights = circuit.example(n_rows)
     if given is not None and len(given):
         rows = given.detach()[torch.arange(n_rows) % len(given)].to(rows)
     failure: Exception | None = None
     for inputs, batch_size in ((rows, n_rows), (rows[0], None)):
         try:
-            with random_state_kept(), qml.queuing.AnnotatedQueue() as queue:
+            with qml.queuing.AnnotatedQueue() as queue:
                 returned = circuit(inputs, *weights)
             tape = qml.tape.QuantumScript.from_queue(queue)
             list(expand(tape.operations, is_gate))  # Templates check their shapes late.

@@ -1,4 +1,4 @@
-"""Initial circuit weights, drawn from torch's global generator like any module's."""
+"""Initial circuit weights."""
 
 import math
 
@@ -6,6 +6,7 @@ import torch
 from torch import nn
 
 from qverdict.circuits.checks import check_choice
+from qverdict.circuits.generator import GENERATOR
 from qverdict.errors import InputError
 
 STRATEGIES = ("restricted", "block_local", "normal")
@@ -18,7 +19,7 @@ def initial_weights(
     check_choice("init_strategy", strategy, STRATEGIES)
     if not 0 <= std < math.inf:
         raise InputError(f"init_std must be a finite number of at least 0, not {std!r}.")
-    draws = torch.randn(shape)
+    draws = torch.randn(shape, generator=GENERATOR.get())
     if strategy == "normal":
         return nn.Parameter(draws * std)
     depth = torch.tensor(float(n_layers))

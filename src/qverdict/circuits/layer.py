@@ -15,6 +15,8 @@ from qverdict.circuits.backend import OURS, Backend
 from qverdict.circuits.checks import check_count
 from qverdict.circuits.circuit import Circuit
 from qverdict.circuits.counts import gate_counts
+from qverdict.circuits.generator import GENERATOR
+from qverdict.circuits.isolation import pennylane_lock
 from qverdict.circuits.noise import Noise, noisy_expectations
 from qverdict.circuits.simulator import DTYPES, Pullback, Simulator, simulator_for
 from qverdict.errors import InputError
@@ -26,7 +28,12 @@ class CircuitLayer(nn.Module):
     circuit: Circuit
     n_outputs: int
 
-    def __init__(self, backend: Backend, shots: int | None, seed: int | None) -> None:
+    def __init__(
+        self,
+        backend: Backend,
+        shots: int | None,
+        seed: int | None,
+    ) -> None:
         super().__init__()
         self.backend = backend
         self.shots = shots
@@ -113,9 +120,10 @@ class CircuitLayer(nn.Module):
         rows = _as_rows(torch.as_tensor(angles))
         if simulator := self._simulator(self._circuit_for(rows.shape[1]), rows.dtype):
             return simulator.states(rows, self._weights_like(rows))
-        device = qml.device("default.qubit", wires=self.circuit.wires, seed=0)
-        tape = QuantumScript(self.tape(rows).operations, [qml.state()])
-        states = np.asarray(qml.execute([tape], device, diff_method=None)[0])
+        with pennylane_lock():
+            device = qml.device("default.qubit", wires=self.circuit.wires, seed=0)
+            tape = QuantumScript(self.tape(rows).operations, [qml.state()])
+            states = np.asarray(qml.execute([tape], device, diff_method=None)[0])
         return np.broadcast_to(states, (len(rows), 2**self.n_qubits)).copy()
 
     def gate_counts(self) -> dict[str, int]:
@@ -160,7 +168,7 @@ class CircuitLayer(nn.Module):
 
     def _next_seed(self) -> int:
         if self._seeds is None:
-            return int(torch.randint(2**31, ()))
+            return int(torch.randint(2**31, (), generator=GENERATOR.get()))
         return int(self._seeds.integers(2**31))
 
     @torch.no_grad()

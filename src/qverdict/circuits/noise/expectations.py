@@ -5,6 +5,7 @@ import pennylane as qml
 from pennylane.tape import QuantumScript
 
 from qverdict.arrays import Floats
+from qverdict.circuits.isolation import pennylane_lock
 from qverdict.circuits.noise.channels import Noise
 from qverdict.circuits.noise.lowering import Circuit, UnsupportedError, lower
 from qverdict.circuits.noise.mixed import on_default_mixed
@@ -26,12 +27,14 @@ def check_noisy_size(tape: QuantumScript) -> None:
     _lower_within_limits(tape, Noise(0))
 
 
+@pennylane_lock()
 def warm_up() -> None:
     """Load every kernel, so that forks of this process need not. Starts no threads."""
     gates = [qml.RX(np.ones(1), 0), qml.CNOT([0, 1])]
     noisy_expectations(QuantumScript(gates, [qml.expval(qml.Z(1))]), Noise(0.1))
 
 
+@pennylane_lock()
 def _lower_within_limits(tape: QuantumScript, noise: Noise) -> Circuit | None:
     """The circuit for our simulator, or None if only `default.mixed` can run it."""
     # PennyLane defers each mid-circuit measurement onto a qubit of its own.

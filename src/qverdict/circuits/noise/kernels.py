@@ -9,15 +9,16 @@ string: rows going forwards, observables going backwards.
 from typing import Any
 
 import numpy as np
-from numba import njit
-from numba.cpython.unsafe import numbers
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from qverdict.arrays import Floats, Ints
-from qverdict.circuits.noise.lanes import LANES, load, multiply_add, splat, store
+from qverdict.circuits import simd
+from qverdict.circuits.noise import lanes
+from qverdict.circuits.noise.lanes import LANES, load, multiply_add, splat, store, trailing_zeros
+from qverdict.compiling import kernel
 
-trailing_zeros: Any = numbers.trailing_zeros
+jit = kernel(uses=(lanes, simd))
 
 Masks = NDArray[np.uint16]
 _BLOCK = 128  # strings summed in single precision before the sum moves to double
@@ -46,7 +47,7 @@ def _offset(member: int, high: int, low: int) -> int:
     return (member >> 2 << high) | ((member & 3) << low)
 
 
-@njit(cache=True)
+@jit
 def propagate(
     codes: Ints, count: int, high: int, low: int, targets: Masks, before: Masks, after: Masks
 ) -> int:
@@ -76,7 +77,7 @@ def propagate(
     return count
 
 
-@njit(cache=True)
+@jit
 def apply_step(
     state: Floats,
     high: int,
@@ -142,7 +143,7 @@ def _fill_products(table: Floats, bloch: Floats, first: int, count: int) -> None
         size *= 4
 
 
-@njit(cache=True)
+@jit
 def load_product_state(state: Floats, codes: Ints, bloch: Floats, tables: Floats) -> None:
     """Set the strings `codes` from Bloch vectors, through a table for each half of the qubits."""
     n_right = len(bloch) // 2
@@ -155,7 +156,7 @@ def load_product_state(state: Floats, codes: Ints, bloch: Floats, tables: Floats
         store(state, slot(code), multiply_add(halves[0], halves[1], splat(0)))
 
 
-@njit(cache=True)
+@jit
 def add_expectations(
     state: Floats, codes: Ints, weights: Floats, totals: Floats, scratch: Floats
 ) -> None:

@@ -4,11 +4,14 @@ Numba unrolls a loop this short into scalar code, so the vector is spelled out f
 `load` and `store` take a C-contiguous float32 array and count in whole vectors, unchecked.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
 from numba import extending, types
 from numba.extending import models, register_model
+
+from qverdict.circuits.simd import Code, Floats, Value
 
 intrinsic: Any = extending.intrinsic  # its annotations count the context as an argument
 
@@ -30,41 +33,44 @@ class _LanesModel(models.PrimitiveModel):
 _lanes = _LanesType()
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, args[0]).data
-    return builder.gep(builder.bitcast(data, _VECTOR.as_pointer()), [args[1]])
+def _operation(emit: Callable[..., Value | None], signature: Any) -> Any:
+    """What an intrinsic returns, for an operation written in the language of `simd`."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        code = Code(builder, ir.FloatType(), 4, LANES)
+        operands = [
+            Floats(code, context.make_array(kind)(context, builder, arg).data)
+            if isinstance(kind, types.Array)
+            else Value(code, arg)
+            for kind, arg in zip(signature.args, args, strict=True)
+        ]
+        result = emit(*operands)
+        return result and result.ir
+
+    return signature, generate
 
 
 @intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, signature, args), align=4)
-
-    return _lanes(array, types.intp), generate
+    return _operation(lambda floats, at: floats.read(at * LANES), _lanes(array, types.intp))
 
 
 @intrinsic
 def store(_: Any, array: Any, index: Any, value: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        builder.store(args[2], _address(context, builder, signature, args), align=4)
-
-    return types.void(array, types.intp, _lanes), generate
+    signature = types.void(array, types.intp, _lanes)
+    return _operation(lambda floats, at, vector: floats.write(at * LANES, vector), signature)
 
 
 @intrinsic
 def splat(_: Any, value: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        index = ir.IntType(32)
-        first = builder.insert_element(_VECTOR(ir.Undefined), args[0], index(0))
-        return builder.shuffle_vector(first, first, ir.VectorType(index, LANES)(None))
-
-    return _lanes(types.float32), generate
+    return _operation(lambda scalar: scalar.code.splat(scalar.ir), _lanes(types.float32))
 
 
 @intrinsic
 def multiply_add(_: Any, a: Any, b: Any, total: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        product = builder.fmul(args[0], args[1], flags=["contract"])
-        return builder.fadd(product, args[2], flags=["contract"])
+    return _operation(lambda a, b, total: a * b + total, _lanes(_lanes, _lanes, _lanes))
 
-    return _lanes(_lanes, _lanes, _lanes), generate
+
+@intrinsic
+def trailing_zeros(_: Any, bits: Any) -> Any:
+    return _operation(Value.trailing_zeros, types.int64(types.int64))

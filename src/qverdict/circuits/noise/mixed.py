@@ -7,12 +7,14 @@ from pennylane.tape import QuantumScript
 
 from qverdict.arrays import Floats
 from qverdict.circuits.circuit import select_rows
+from qverdict.circuits.isolation import pennylane_lock
 from qverdict.circuits.noise.channels import CHANNELS, Noise
 from qverdict.errors import InputError
 
 _MOST_ENTRIES_AT_ONCE = 4**11
 
 
+@pennylane_lock()
 def on_default_mixed(tape: QuantumScript, noise: Noise) -> Floats:
     """Run any tape, a few rows at a time if their density matrices would be large together."""
     channel = CHANNELS[noise.channel]

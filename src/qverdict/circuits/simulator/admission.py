@@ -9,7 +9,8 @@ import torch
 
 from qverdict.circuits.ansatz import Ansatz
 from qverdict.circuits.backend import Backend
-from qverdict.circuits.circuit import Circuit, random_state_kept, random_states
+from qverdict.circuits.circuit import Circuit, expand, is_gate
+from qverdict.circuits.isolation import pennylane_lock, random_state_kept, random_states
 from qverdict.circuits.simulator.recorder import UntraceableError
 from qverdict.circuits.simulator.simulator import Simulator
 from qverdict.circuits.simulator.surroundings import snapshot
@@ -44,7 +45,8 @@ def _custom(circuit: Circuit, dtype: torch.dtype, surroundings: Hashable) -> Sim
         with random_state_kept():
             before = random_states()
             simulator = _traced(circuit, dtype)
-            if random_states() != before:
+            # Another thread may have drawn meanwhile, but hardly during each of many calls.
+            if random_states() != before and all(_draws(circuit) for _ in range(20)):
                 raise UntraceableError("it draws random numbers")
             _check_rows_are_independent(circuit, dtype)
             _check_against_pennylane(simulator, circuit, dtype)
@@ -56,6 +58,15 @@ def _custom(circuit: Circuit, dtype: torch.dtype, surroundings: Hashable) -> Sim
     return simulator
 
 
+@torch.no_grad()
+def _draws(circuit: Circuit) -> bool:
+    rows, weights = circuit.example(1)
+    before = random_states()
+    list(expand(circuit.record(circuit.one_row(rows), weights).operations, is_gate))
+    return random_states() != before
+
+
+@pennylane_lock()
 def _traced(circuit: Circuit, dtype: torch.dtype) -> Simulator:
     with torch.inference_mode(False), torch.enable_grad():
         return Simulator(trace(circuit, dtype), DTYPES[dtype])
@@ -66,7 +77,7 @@ def _check_rows_are_independent(circuit: Circuit, dtype: torch.dtype) -> None:
     """The trace is of one row, so a row's angles must not depend on its batch."""
     if not circuit.takes_batches:
         return
-    rows, weights = circuit.probe(5, dtype)
+    rows, weights = circuit.example(5, dtype)
     alone = circuit.record(rows[:1], weights).get_parameters(trainable_only=False)
     # Companions of any size and sign, since a clamp might hide mild ones.
     for scale in (1.0, -1e-4, 1e4, -1e4):
@@ -81,7 +92,7 @@ def _check_rows_are_independent(circuit: Circuit, dtype: torch.dtype) -> None:
 @torch.no_grad()
 def _check_against_pennylane(simulator: Simulator, circuit: Circuit, dtype: torch.dtype) -> None:
     """On other inputs and weights than the trace saw. A decomposition can be approximate."""
-    rows, weights = circuit.probe(2, dtype, seed=1)
+    rows, weights = circuit.example(2, dtype, seed=1)
     expected = Backend().run(circuit, rows, weights, None, None)
     if not torch.allclose(simulator.run(rows, weights, None, None), expected, 2e-5, 2e-5):
         raise UntraceableError("its trace does not agree with default.qubit")

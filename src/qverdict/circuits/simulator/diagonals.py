@@ -11,6 +11,7 @@ amplitude in each, is made once and serves every tile. Otherwise each tile makes
 import math
 from collections.abc import Iterator
 
+from qverdict.circuits.simd import Integers, Value, Variable, Vectors
 from qverdict.circuits.simulator.machine import (
     GRAD,
     SCALE,
@@ -20,7 +21,6 @@ from qverdict.circuits.simulator.machine import (
     fraction,
     lane_totals,
 )
-from qverdict.circuits.simulator.simd import Integers, Value, Variable, Vectors
 
 
 class SharedTable:

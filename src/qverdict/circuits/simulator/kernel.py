@@ -1,21 +1,18 @@
 """The one compiled function: an interpreter that runs every circuit, at every width."""
 
-import hashlib
-import inspect
 from collections.abc import Callable
 from functools import cache, partial
 from itertools import product
 from typing import Any
 
-import numba
-import numpy as np
 from numba import types
-from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
-from qverdict.circuits.simulator import diagonals, machine, passes, registers, simd, starts
+from qverdict.circuits import simd
+from qverdict.circuits.simd import Code, Floats, Integers, Value, Variable, Vectors
+from qverdict.circuits.simulator import diagonals, machine, passes, registers, starts
 from qverdict.circuits.simulator.machine import MOST_QUBITS, Machine, Table
-from qverdict.circuits.simulator.simd import Code, Floats, Integers, Value, Variable, Vectors
+from qverdict.compiling import kernel, processor
 
 # A program starts with the count of amplitudes and the step from tile to tile, 1 or -1.
 HEADER = 2
@@ -55,8 +52,7 @@ OPCODES = {variant: opcode for opcode, variant in enumerate(_variants())}
 @cache
 def vector_bytes() -> int:
     """The width of the vectors to compile for. LLVM splits them on narrower processors."""
-    features = cpu_target.target_context.codegen().magic_tuple()[2]
-    return 64 if "+avx512f" in features.split(",") else 32
+    return 64 if "+avx512f" in processor()[1].split(",") else 32
 
 
 def _interpret(m: Machine, program: Integers, length: Value) -> None:
@@ -99,11 +95,10 @@ def _run(typing_context: Any, lanes: Any, arrays: Any, tile_stride: Any) -> Any:
 
 
 @cache
-def compiled(dtype: np.dtype[Any], lanes: int) -> Callable[..., None]:
-    """The kernel for one float type, from Numba's cache if it has been compiled before."""
-    modules = (simd, machine, registers, starts, diagonals, passes)
-    digest = hashlib.sha256("".join(map(inspect.getsource, modules)).encode()).hexdigest()
+def compiled(lanes: int) -> Callable[..., None]:
+    """The kernel for tiles of `lanes` rows."""
 
+    @kernel(uses=(simd, machine, registers, starts, diagonals, passes), nogil=True)
     def sweep(  # type: ignore[no-untyped-def]
         program, constants, weights, grad_weights, rows, grad_rows, values, grad_values,
         scratch, states, tile_stride,
@@ -111,10 +106,4 @@ def compiled(dtype: np.dtype[Any], lanes: int) -> Callable[..., None]:
         flat, tables = (constants, weights, grad_weights), (rows, grad_rows, values, grad_values)
         _run(lanes, (program, *flat, *tables, scratch, states), tile_stride)
 
-    # Numba's cache watches only this file, so the name carries the instructions' source. It also
-    # gives each kernel its own cache file, which processes that compile at once cannot mix up.
-    sweep.__qualname__ = f"sweep_{dtype.name}x{lanes}_{digest[:12]}"
-    real = numba.from_dtype(dtype)
-    flat, table = real[::1], real[:, ::1]
-    signature = types.void(types.int32[::1], *[flat] * 3, *[table] * 4, flat, flat, types.int64)
-    return numba.njit(signature, cache=True, nogil=True)(sweep)
+    return sweep

@@ -9,7 +9,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from qverdict.circuits.simulator.simd import Code, Floats, Integers, Value, Variable, Vectors
+from qverdict.circuits.simd import Code, Floats, Integers, Value, Variable, Vectors
 
 # The vectors of a register, which holds an input, a weight or half a gate's angle.
 VALUE, GRAD, COS, SIN, TAN = range(5)

@@ -6,6 +6,7 @@ mask, and a pass visits each set of amplitudes that its qubits' masks connect.
 
 from collections.abc import Iterator, Sequence
 
+from qverdict.circuits.simd import Integers, Value, Variable, Vectors
 from qverdict.circuits.simulator.machine import (
     COS,
     GRAD,
@@ -17,7 +18,6 @@ from qverdict.circuits.simulator.machine import (
     Machine,
     total,
 )
-from qverdict.circuits.simulator.simd import Integers, Value, Variable, Vectors
 
 # Three tangents reach 2**72 at most, so a state within this factor of 1 cannot overflow float32.
 SMALLEST_SCALE = 2.0**-20

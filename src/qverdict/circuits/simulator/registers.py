@@ -2,8 +2,8 @@
 
 import math
 
+from qverdict.circuits.simd import Integers
 from qverdict.circuits.simulator.machine import COS, GRAD, SIN, TAN, VALUE, Machine, cos_sin
-from qverdict.circuits.simulator.simd import Integers
 
 
 def weight(m: Machine, args: Integers) -> None:

@@ -48,7 +48,7 @@ class Runner:
         kept_bytes = min(KEPT_BYTES_PER_PASS * n_passes, MOST_KEPT_BYTES)
         self._most_kept = kept_bytes // self._dtype.itemsize
         self._most_tiles = max(2, CHUNK_WORK // (n_passes * program.tile_vectors))
-        self._kernel = compiled(self._dtype, program.lanes)
+        self._kernel = compiled(program.lanes)
 
     def values(self, rows: Floats, weights: Floats, states: Floats | None = None) -> Floats:
         values = np.empty((len(rows), self.program.n_columns), self._dtype)

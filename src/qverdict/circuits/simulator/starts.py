@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import reduce
 
+from qverdict.circuits.simd import Integers, Value, Variable
 from qverdict.circuits.simulator.diagonals import SharedTable
 from qverdict.circuits.simulator.machine import (
     COS,
@@ -15,7 +16,6 @@ from qverdict.circuits.simulator.machine import (
     total,
     transpose,
 )
-from qverdict.circuits.simulator.simd import Integers, Value, Variable
 
 
 class Tree:

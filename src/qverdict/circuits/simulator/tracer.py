@@ -63,7 +63,7 @@ class Trace:
 
 def trace(circuit: Circuit, dtype: torch.dtype) -> Trace:
     """Raises `UntraceableError` rather than give a program that could differ from the function."""
-    rows, weights = circuit.probe(1, dtype)
+    rows, weights = circuit.example(1, dtype)
     inputs = circuit.one_row(rows).clone().requires_grad_()
     with Recorder(inputs, [weight.requires_grad_() for weight in weights]) as recorder:
         tape = circuit.record(inputs, weights)
