@@ -17,8 +17,8 @@ from torch import Tensor, nn
 from qverdict.circuits.backend import Backend
 from qverdict.circuits.checks import check_count
 from qverdict.circuits.circuit import Circuit, expand, is_gate
-from qverdict.circuits.initial import initial_weights
 from qverdict.circuits.generator import GENERATOR
+from qverdict.circuits.initial import initial_weights
 from qverdict.circuits.isolation import random_state_kept
 from qverdict.circuits.layer import CircuitLayer
 from qverdict.circuits.noise import Noise
