@@ -183,7 +183,7 @@ def test_memory_does_not_grow_with_the_stream_or_the_window():
         tracemalloc.stop()
         return most
 
-    assert peak(100_000) < 1.5 * peak(10_000)
+    assert peak(200_000) < 1.5 * peak(50_000)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """The `streams:` section of a study."""
 
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Collection, Iterable, Sequence
+from typing import Annotated, Any, Literal, Self, TypedDict
 
 from pydantic import Field, field_validator, model_validator
 
@@ -14,6 +15,8 @@ from qverdict.config.models import (
     circuit_file_of,
     with_controls,
 )
+from qverdict.config.training import ProtocolName
+from qverdict.errors import InputError, suggestion
 
 Natural = Annotated[Whole, Field(ge=0)]
 
@@ -29,6 +32,27 @@ BUNDLED = {
         "water_flow",
     ],
 }
+# The default comes first. Errors in the target's units are left out: no margin would suit them.
+VERDICT_METRICS = {
+    "classification": ("mcc", "accuracy", "f1", "precision", "recall", "kappa", "kappa_temporal"),
+    "regression": ("r2",),
+}
+
+
+def verdict_metric(task: str, metric: str | None = None) -> str:
+    choices = VERDICT_METRICS[task]
+    if metric is not None and metric not in choices:
+        raise InputError(f'metric "{metric}" is not for {task}. {suggestion(metric, choices)}')
+    return metric or choices[0]
+
+
+def check_pairs(pairs: Iterable[Sequence[str]], models: Collection[str]) -> None:
+    for pair in pairs:
+        if isinstance(pair, str) or len(pair) != 2 or pair[0] == pair[1]:
+            raise InputError(f"compare takes pairs of two different models, not {pair!r}.")
+        for name in pair:
+            if name not in models:
+                raise InputError(f'compare: "{name}" is not a model. {suggestion(name, models)}')
 
 
 class StreamSource(Settings):
@@ -64,13 +88,20 @@ class River(Settings):
     scale: bool = Field(False, description="Put River's StandardScaler before it.")
 
 
-class NoChange(Settings):
+class Persistence(Settings):
     kind: Literal["no_change"]
 
 
 StreamModel = Annotated[
-    OnlineHybrid | Control | Separable | Frozen | River | NoChange, Field(discriminator="kind")
+    OnlineHybrid | Control | Separable | Frozen | River | Persistence, Field(discriminator="kind")
 ]
+
+
+class Recipe(TypedDict):
+    """All that building a model takes, as JSON with no names in it."""
+
+    kind: str
+    options: dict[str, Any]  # keyword arguments; for a control or twin, those of its hybrid
 
 
 class Evaluation(Settings):
@@ -95,6 +126,8 @@ class Streams(Evaluation):
     models: dict[Name, StreamModel] = Field(default_factory=_default_models, validate_default=True)
     n_runs: Count | None = None
     seeds: Annotated[list[Natural], Field(min_length=1)] | None = None
+    metric: str | None = Field(None, description="What verdicts rest on: mcc, or r2 for amounts.")
+    compare: list[tuple[Name, Name]] | None = Field(None, description="[model, against] pairs.")
     verbose: bool = Field(True, description="Write a line for each window to the job's log.")
 
     @property
@@ -111,11 +144,31 @@ class Streams(Evaluation):
         paths = [source.path for source in self.sources.values()]
         return list(filter(None, [*paths, *map(self.circuit_file, self.models)]))
 
-    def recipe(self, name: str) -> dict[str, Any]:
-        """All that building a model takes, with no names in it."""
+    @property
+    def networks(self) -> list[str]:
+        """The hybrids, with their controls and twins."""
+        return [n for n, model in self.models.items() if isinstance(model, OnlineHybrid | Derived)]
+
+    @property
+    def pairs(self) -> list[tuple[str, str]]:
+        """Those of `compare`, or each hybrid against its own control and twins and every rival."""
+        if self.compare is not None:
+            return self.compare
+        hybrids = [name for name, model in self.models.items() if isinstance(model, OnlineHybrid)]
+        return [
+            (hybrid, name)
+            for hybrid in hybrids
+            for name, model in self.models.items()
+            if name not in hybrids and getattr(model, "of", hybrid) == hybrid
+        ]
+
+    def recipe(self, name: str, protocol: ProtocolName = "fair") -> Recipe:
         model = self.models[name]
-        recipe = model.model_dump(mode="json")
-        return recipe | {"of": self.recipe(model.of)} if isinstance(model, Derived) else recipe
+        if name not in self.networks:
+            return Recipe(kind=model.kind, options=model.model_dump(mode="json", exclude={"kind"}))
+        hybrid = self.models[model.of] if isinstance(model, Derived) else model
+        options = hybrid.model_dump(mode="json") | {"protocol": protocol}
+        return Recipe(kind=model.kind, options=options)
 
     def circuit_file(self, name: str) -> str | None:
         return circuit_file_of(self.models, name)
@@ -124,10 +177,10 @@ class Streams(Evaluation):
     @classmethod
     def _add_controls_and_baseline(cls, models: dict[str, Any]) -> dict[str, Any]:
         complete = with_controls(models)
-        if not any(isinstance(model, NoChange) for model in models.values()):
+        if not any(isinstance(model, Persistence) for model in models.values()):
             if BASELINE in models:
                 raise ValueError(f"{BASELINE} is the name of the baseline. Rename this model.")
-            complete[BASELINE] = NoChange(kind="no_change")
+            complete[BASELINE] = Persistence(kind="no_change")
         return complete
 
     @model_validator(mode="after")
@@ -136,6 +189,8 @@ class Streams(Evaluation):
         refuse_case_clash(self.models)
         if self.normalize_target and self.task == "classification":
             raise ValueError("normalize_target is for regression, not classification. Remove it.")
+        verdict_metric(self.task, self.metric)
+        check_pairs(self.compare or [], self.models)
         seeds = self.run_seeds
         if self.n_runs not in (None, len(seeds)):
             raise ValueError(

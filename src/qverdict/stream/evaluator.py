@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass
 from itertools import islice
 from numbers import Integral
@@ -12,11 +12,12 @@ from time import perf_counter
 from typing import Any
 
 from qverdict.errors import InputError, suggestion
+from qverdict.stream.base import Stream
 from qverdict.stream.results import PRIMARY, RunResult
 from qverdict.stream.scaling import Instance
 from qverdict.stream.scoring import Scoreboard
 from qverdict.stream.sources import as_stream
-from qverdict.stream.wrappers import LateLabels, Learner, StandardTarget
+from qverdict.stream.wrappers import LateLabels, OnlineModel, StandardTarget
 
 BLOCK = 4096  # the most predictions held at once, however wide the window
 
@@ -25,7 +26,26 @@ BLOCK = 4096  # the most predictions held at once, however wide the window
 class PrequentialEvaluator:
     """Per instance: predict; score unless the prediction is None; learn.
 
-    `delay` is how many further instances are predicted before a label is learned.
+    Parameters
+    ----------
+    task
+        "classification" or "regression".
+    window_size
+        Instances in each window of `windowed_metrics`, scored or not.
+    max_samples
+        Stop after this many instances; None reads them all.
+    normalize
+        Scale each feature by its least and greatest value so far.
+    normalize_target
+        Train on running z-scores and score in the original units. None means on for regression.
+    sample_runtime_every
+        Time every such instance.
+    verbose
+        Print a line as each window closes.
+    delay
+        How many further instances are predicted before a label is learned.
+    keep_predictions
+        Keep every prediction in the result.
     """
 
     task: str
@@ -52,10 +72,20 @@ class PrequentialEvaluator:
         if self.normalize_target and self.task == "classification":
             raise InputError("normalize_target is for regression, not classification. Remove it.")
 
-    def run(self, model: Learner, stream: Any, framework_name: str | None = None) -> RunResult:
+    def run(self, model: OnlineModel, stream: Any, framework_name: str | None = None) -> RunResult:
         """Evaluate `model` as it stands, and leave it trained.
 
         A stream that cannot be found raises; a failure on the way is stored in `error`.
+
+        Parameters
+        ----------
+        model
+            Anything with River's `predict_one(x)` and `learn_one(x, y)`.
+        stream
+            A bundled name, a path, a DataFrame, a `TableStream`, pairs of `(x, y)`, or a function
+            that returns them.
+        framework_name
+            The model's name in the result; by default that of its class.
         """
         source = as_stream(stream)
         start = perf_counter()
@@ -67,9 +97,21 @@ class PrequentialEvaluator:
         except Exception:
             result.error = traceback.format_exc()
         else:
-            result.metrics = board.scores()
+            result.metrics, result.jackknife = board.scores(), board.batches.jackknife()
         result.total_runtime_s = perf_counter() - start
         result.n_scored, result.windowed_metrics = board.n_scored, board.windows
+        return result
+
+    def seeded_run(
+        self, build: Callable[[int], OnlineModel], name: str, stream: Stream, seed: int
+    ) -> RunResult:
+        """One run of the model that `build(seed)` gives. A failure to make it is stored too."""
+        try:
+            result = self.run(build(seed), stream, name)
+        except Exception:
+            result = self.blank_result(name, stream.name)
+            result.error = traceback.format_exc()
+        result.seed = seed
         return result
 
     def blank_result(self, framework_name: str, dataset_name: str) -> RunResult:
@@ -85,7 +127,7 @@ class PrequentialEvaluator:
             predictions=[] if self.keep_predictions else None,
         )
 
-    def _wrapped(self, model: Learner) -> Learner:
+    def _wrapped(self, model: OnlineModel) -> OnlineModel:
         if self.normalize_target:
             model = StandardTarget(model)
         return LateLabels(model, self.delay) if self.delay else model
@@ -93,7 +135,7 @@ class PrequentialEvaluator:
     def _evaluate(self, player: _Player, board: Scoreboard, result: RunResult) -> None:
         size, limit = self.window_size, self.max_samples or math.inf
         while (seen := board.n_samples) < limit:
-            wanted = int(min(BLOCK, size - seen % size, limit - seen))
+            wanted = int(min(BLOCK, size - seen % size, board.batches.room, limit - seen))
             try:
                 player.play(seen, wanted, self.sample_runtime_every, result.runtime_per_instance_ms)
             finally:
@@ -120,7 +162,13 @@ class PrequentialEvaluator:
 
 @dataclass
 class WindowedEvaluator(PrequentialEvaluator):
-    """The same, printing a line as each window closes."""
+    """A `PrequentialEvaluator`, with the same parameters, that prints each window as it closes.
+
+    Parameters
+    ----------
+    verbose
+        False silences it.
+    """
 
     verbose: bool = True
 
@@ -133,7 +181,7 @@ def check_count(name: str, value: Any, least: int = 1) -> None:
 class _Player:
     """The hot loop. It only collects; it never reads ahead of the model."""
 
-    def __init__(self, model: Learner, instances: Iterator[Instance]) -> None:
+    def __init__(self, model: OnlineModel, instances: Iterator[Instance]) -> None:
         self.predict, self.learn, self.instances = model.predict_one, model.learn_one, instances
         self.truths: list[Any] = []
         self.guesses: list[Any] = []

@@ -6,6 +6,7 @@ from typing import Any
 
 from river import base
 
+from qverdict.config.streams import Recipe
 from qverdict.errors import InputError
 from qverdict.stream.scaling import Features
 
@@ -13,7 +14,10 @@ _TWINS = {"separable": {"entangling": False}, "frozen": {"frozen": True}}
 
 
 class NoChange:
-    """Repeats the last label or target. On autocorrelated streams it is hard to beat."""
+    """Repeats the last label or target. On autocorrelated streams it is hard to beat.
+
+    It takes no parameters, and abstains until it has learned one.
+    """
 
     last: Any = None
 
@@ -27,23 +31,23 @@ class NoChange:
         self.last = y
 
 
-def build_model(recipe: Mapping[str, Any], task: str) -> Any:
-    match recipe["kind"]:
-        case "no_change":
-            return NoChange()
-        case "river":
-            return _river(recipe, task)
-    role = "Control" if recipe["kind"] == "control" else "Hybrid"
+def build_model(recipe: Recipe, task: str) -> Any:
+    kind, options = recipe["kind"], recipe["options"]
+    if kind == "no_change":
+        return NoChange()
+    if kind == "river":
+        return _river(task, **options)
+    role = "Control" if kind == "control" else "Hybrid"
     ending = "Classifier" if task == "classification" else "Regressor"
     estimator = resolve_name(f"qverdict.stream.online:Online{role}{ending}")
-    return estimator(**recipe.get("of", recipe), **_TWINS.get(recipe["kind"], {}))
+    return estimator(**options, **_TWINS.get(kind, {}))
 
 
-def _river(recipe: Mapping[str, Any], task: str) -> Any:
-    model = _built(recipe)
+def _river(task: str, estimator: str, params: Mapping[str, object], scale: bool) -> Any:
+    model = _built({"estimator": estimator, "params": params})
     if isinstance(model, base.Regressor if task == "classification" else base.Classifier):
-        raise InputError(f"{recipe['estimator']} is not for {task}. Choose another estimator.")
-    if not recipe["scale"]:
+        raise InputError(f"{estimator} is not for {task}. Choose another estimator.")
+    if not scale:
         return model
     if not isinstance(model, base.Estimator):
         raise InputError("scale works only on River estimators. Set normalize instead.")

@@ -6,7 +6,7 @@ from qverdict.stream.tallies import Confusion, Residuals
 
 
 class Metric:
-    """NaN until something is scored. A prediction or target of None is not scored."""
+    """A running score. None of them takes parameters."""
 
     name: ClassVar[str]
 
@@ -14,10 +14,18 @@ class Metric:
         self._tally = Confusion() if self.name in Confusion.names else Residuals()
 
     def update(self, y_true: Any, y_pred: Any) -> None:
+        """Score one instance.
+
+        Parameters
+        ----------
+        y_true, y_pred
+            Its target and the prediction. If either is None, it is not scored.
+        """
         if y_true is not None and y_pred is not None:
             self._tally.add(y_true, y_pred)
 
     def get(self) -> float:
+        """The score so far; NaN until something is scored."""
         return self._tally.scores()[self.name]
 
     def __repr__(self) -> str:

@@ -5,16 +5,44 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import pandas as pd
 
 PRIMARY = {"classification": "accuracy", "regression": "r2"}
 
+Value = TypeVar("Value")
+
 
 @dataclass
 class RunResult:
-    """One model on one stream from one seed. A failed run has `error`, and NaN metrics."""
+    """One model on one stream from one seed.
+
+    Parameters
+    ----------
+    framework_name, dataset_name
+        The names of the model and the stream.
+    task
+        "classification" or "regression".
+    n_samples, n_scored
+        Instances seen, and those among them that had both a prediction and a target.
+    metrics
+        Each metric over the whole run; NaN if it failed.
+    windowed_metrics
+        Each metric in each window.
+    total_runtime_s, runtime_per_instance_ms
+        The time of the whole run, and of each sampled instance.
+    run_id, seed
+        The seed's position among those of the sweep, and the seed.
+    error
+        The traceback of a failed run, or None.
+    window_size
+        Instances in a window.
+    predictions
+        Every prediction, if they were kept.
+    jackknife
+        Each metric over the whole run, with each of its batches left out in turn.
+    """
 
     framework_name: str
     dataset_name: str
@@ -30,12 +58,13 @@ class RunResult:
     error: str | None = None
     window_size: int = 1000
     predictions: list[Any] | None = field(default=None, repr=False)
+    jackknife: dict[str, list[float]] = field(default_factory=dict, repr=False)
 
     def primary_metric(self) -> float:
         """What models are ranked by: accuracy or R2."""
         return math.nan if self.error else self.metrics.get(PRIMARY[self.task], math.nan)
 
-    def as_dict(self) -> dict[str, Any]:
+    def as_dict(self) -> dict[str, str | float | None]:
         """One flat row, with no series."""
         return {
             "framework": self.framework_name,
@@ -51,6 +80,28 @@ class RunResult:
         }
 
 
+@dataclass(frozen=True)
+class OverSeeds(Generic[Value]):
+    mean: Value
+    std: Value
+
+
+@dataclass(frozen=True)
+class Aggregate:
+    """One model on one stream, over its successful runs, as in `aggregate.json`."""
+
+    framework: str
+    dataset: str
+    task: str
+    n_runs: int
+    n_successful_runs: int
+    n_failed_runs: int
+    seeds: list[int | None]
+    n_samples: int
+    metrics: dict[str, OverSeeds[float]]
+    windowed_metrics: dict[str, OverSeeds[list[float]]]
+
+
 def grouped(results: Iterable[RunResult]) -> dict[tuple[str, str, str], list[RunResult]]:
     """The runs of each task, stream and model, in order of appearance."""
     groups: dict[tuple[str, str, str], list[RunResult]] = {}
@@ -63,33 +114,57 @@ def successful(runs: Iterable[RunResult]) -> list[RunResult]:
     return [run for run in runs if not run.error]
 
 
-def aggregate(runs: Sequence[RunResult]) -> dict[str, Any]:
-    """Mean and standard deviation over the successful runs of one model on one stream."""
+def aggregate(runs: Sequence[RunResult]) -> Aggregate:
     good = successful(runs)
     overall = pd.DataFrame([run.metrics for run in good], dtype=float)
-    curve = _curve(good)
-    return {
-        "framework": runs[0].framework_name,
-        "dataset": runs[0].dataset_name,
-        "task": runs[0].task,
-        "n_runs": len(runs),
-        "n_successful_runs": len(good),
-        "n_failed_runs": len(runs) - len(good),
-        "seeds": [run.seed for run in runs],
-        "n_samples": max((run.n_samples for run in good), default=0),
-        "metrics": {
-            name: {"mean": float(values.mean()), "std": float(values.std())}
+    return Aggregate(
+        framework=runs[0].framework_name,
+        dataset=runs[0].dataset_name,
+        task=runs[0].task,
+        n_runs=len(runs),
+        n_successful_runs=len(good),
+        n_failed_runs=len(runs) - len(good),
+        seeds=[run.seed for run in runs],
+        n_samples=max((run.n_samples for run in good), default=0),
+        metrics={
+            str(name): OverSeeds(float(values.mean()), float(values.std()))
             for name, values in overall.items()
         },
-        "windowed_metrics": {
-            name: {"mean": points["mean"].tolist(), "std": points["std"].tolist()}
-            for name, points in curve.groupby("metric", sort=False)
+        windowed_metrics={
+            str(name): OverSeeds(points["mean"].tolist(), points["std"].tolist())
+            for name, points in _curve(good).groupby("metric", sort=False)
         },
-    }
+    )
+
+
+def run_table(results: Iterable[RunResult], *, reproducible: bool = False) -> pd.DataFrame:
+    """A row per run, as in `runs.csv`.
+
+    Parameters
+    ----------
+    results
+        The runs.
+    reproducible
+        Give only what a rerun must repeat: no time, and `failed` in place of a traceback.
+    """
+    rows = [run.as_dict() for run in results]
+    table = pd.DataFrame(rows, columns=None if rows else list(RunResult("", "", "").as_dict()))
+    table = table.astype({"seed": "Int64"})
+    if not reproducible:
+        return table
+    return table.assign(failed=table["error"].notna()).drop(columns=["total_runtime_s", "error"])
 
 
 def learning_curves(results: Iterable[RunResult]) -> pd.DataFrame:
-    """A tidy table of every window's metrics; `instances` is where the window ends."""
+    """Every window's metrics over the seeds: dataset, model, instances, metric, mean and std.
+
+    `instances` is where the window ends.
+
+    Parameters
+    ----------
+    results
+        The runs; failed ones are left out.
+    """
     columns = ["dataset", "model", "instances", "metric", "mean", "std"]
     curves = [
         _curve(successful(runs)).assign(dataset=dataset, model=model)[columns]

@@ -8,21 +8,18 @@ from operator import eq
 from typing import Any
 
 from qverdict.errors import InputError
+from qverdict.stream.batches import Batches
 from qverdict.stream.tallies import Confusion, Residuals
-
-TALLIES: dict[str, type[Confusion] | type[Residuals]] = {
-    "classification": Confusion,
-    "regression": Residuals,
-}
 
 
 class Scoreboard:
     """The metrics of each window and of the whole run."""
 
     def __init__(self, task: str, delay: int) -> None:
-        self._tally = TALLIES[task]
+        self._tally: Any = Confusion if task == "classification" else Residuals
         self._total: Any = self._tally()
         self._window: Any = self._tally()
+        self.batches: Batches[Any] = Batches(self._tally)
         self._recent: deque[Any] = deque(maxlen=delay + 1)
         self._lag = delay + 1
         self.n_samples = 0
@@ -36,9 +33,10 @@ class Scoreboard:
         return self._total.scores()
 
     def add(self, truths: list[Any], guesses: list[Any]) -> None:
-        """Score consecutive instances of one window."""
+        """Score consecutive instances of one window and one batch."""
         score = self._confusion if self._tally is Confusion else self._residuals
-        self._window.merge(score(truths, guesses))
+        self._window.merge(tally := score(truths, guesses))
+        self.batches.add(tally, len(truths))
         self.n_samples += len(truths)
 
     def close_window(self) -> dict[str, float]:

@@ -9,7 +9,7 @@ import numpy as np
 from river.base import Base
 
 from qverdict.errors import InputError
-from qverdict.stream.wrappers import Learner
+from qverdict.stream.wrappers import OnlineModel
 
 
 def check_restartable(name: str, model: Any) -> None:
@@ -24,7 +24,7 @@ def check_restartable(name: str, model: Any) -> None:
         )
 
 
-def restarted(model: Any, seed: int) -> Learner:
+def restarted(model: Any, seed: int) -> OnlineModel:
     # The few `reset` methods inside River react to drift; they do not reseed.
     reset = getattr(model, "reset", None)
     resets = reset is not None and not str(getattr(reset, "__module__", "")).startswith("river.")

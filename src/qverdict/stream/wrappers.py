@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from qverdict.stream.scaling import Features, TargetScaler
 
 
-class Learner(Protocol):
+class OnlineModel(Protocol):
     def predict_one(self, x: Features, /) -> Any: ...
 
     def learn_one(self, x: Features, y: Any, /) -> Any: ...
@@ -19,7 +19,7 @@ class StandardTarget:
     The statistics move only in `learn_one`, so no target can reach its own prediction.
     """
 
-    def __init__(self, model: Learner) -> None:
+    def __init__(self, model: OnlineModel) -> None:
         self.model, self.scaler = model, TargetScaler()
 
     def predict_one(self, x: Features) -> float | None:
@@ -33,7 +33,7 @@ class StandardTarget:
 class LateLabels:
     """Holds each label back until `delay` further instances have been predicted."""
 
-    def __init__(self, model: Learner, delay: int) -> None:
+    def __init__(self, model: OnlineModel, delay: int) -> None:
         self.model, self.delay = model, delay
         self.now = 0
         self.waiting: deque[tuple[int, Features, Any]] = deque()

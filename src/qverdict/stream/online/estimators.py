@@ -9,6 +9,7 @@ import numpy as np
 from river import base
 
 from qverdict.arrays import Floats
+from qverdict.config.training import ProtocolName
 from qverdict.errors import InputError, suggestion
 from qverdict.models import HybridBinaryClassifier, ParallelHybridClassifier
 from qverdict.stream.online import kernels
@@ -30,6 +31,7 @@ class _Online(base.Estimator):
         kind: str = "serial",
         lr: float = 0.01,
         seed: int | None = None,
+        protocol: ProtocolName = "fair",
         **options: Any,
     ) -> None:
         if kind not in KINDS:
@@ -37,10 +39,10 @@ class _Online(base.Estimator):
         if not 0 < lr < math.inf:
             raise InputError(f"lr must be a positive number, not {lr}.")
         self.n_qubits, self.n_layers, self.kind = n_qubits, n_layers, kind
-        self.lr, self.seed, self.options = lr, seed, options
+        self.lr, self.seed, self.protocol, self.options = lr, seed, protocol, options
         rng = np.random.default_rng(seed)
         init_seed, shot_seed = rng.integers(2**32, size=2).tolist()
-        shape = {"n_qubits": n_qubits, "n_layers": n_layers, **options}
+        shape = {"n_qubits": n_qubits, "n_layers": n_layers, "protocol": protocol, **options}
         make = partial(KINDS[kind], init_seed=init_seed, seed=shot_seed, **shape)
         self._network = self.network_type(make, rng)
         self._columns = Columns()
