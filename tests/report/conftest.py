@@ -7,12 +7,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 import yaml
 from sklearn.datasets import make_classification
 
 from qverdict.config.settings import Study
+from qverdict.report.data import ReportData
 
 ROOT = Path(__file__).parents[2]
 HOSTILE = ["<script>alert(1)</script>", "=1+1", "$x^$", "a_b%", '"><img src=x.png>', "{{7*7}}"]
@@ -29,6 +31,7 @@ STUDY = {
         "logistic": {"kind": "logistic"},
     },
     "n_splits": 3,
+    "n_repeats": 1,
     "max_epochs": 6,
     "lr": 0.1,
     "noise_levels": [0.1],
@@ -77,6 +80,79 @@ def study(finished, tmp_path, monkeypatch):
     """The study, on its own copy of the results."""
     monkeypatch.chdir(shutil.copytree(finished.parent, tmp_path / "copy"))
     return Study.checked(STUDY)
+
+
+# The difference, its interval, the verdict and the answer.
+GAPS = {
+    "circuit": (0.2, 0.15, 0.25, "better", "yes"),
+    "yeast": (-0.01, -0.04, 0.02, "inconclusive", "no"),
+    "small": (0.03, -0.07, 0.13, "inconclusive", "open"),
+}
+PAIR = {"model": "hybrid", "against": "control"}
+CONTROL = 0.5
+
+
+def judged(dataset, **changes):
+    names = ("difference", "ci_low", "ci_high", "verdict", "answer")
+    row = dict(zip(names, GAPS[dataset], strict=True)) | PAIR | {"dataset": dataset}
+    return row | {"metric": "mcc", "standard_error": 0.02, "p": 0.1, "p_holm": 0.3} | changes
+
+
+def scored(dataset, model):
+    mean = CONTROL + GAPS[dataset][0] * (model == "hybrid")
+    folds = list(mean + np.linspace(-0.1, 0.1, 10 if dataset == "yeast" else 50))
+    row = {"dataset": dataset, "model": model, "status": "ok", "n_folds": len(folds)}
+    return row | {"fold_mcc": folds, "mcc_mean": mean, "mcc_std": 0.06, "wilcoxon_p_holm": 0.2}
+
+
+def lowered(dataset, loss, **level):
+    gap, low, high = (value - loss for value in GAPS[dataset][:3])
+    row = judged(dataset, difference=gap, ci_low=low, ci_high=high, **level)
+    row |= {"answer": "no", "verdict": "worse"} if high < 0 else {}
+    scores = {"hybrid_mcc_mean": CONTROL + gap, "control_mcc_mean": CONTROL}
+    scores |= {"model_score": CONTROL + gap - loss, "against_score": CONTROL - loss}
+    return row | scores | {"p_hybrid_better": 0.4, "hybrid_mcc_rethresholded_mean": CONTROL}
+
+
+def made_up(**settings):
+    """Results written by hand: a test knows what the report must show, and trains nothing."""
+    study = {
+        "datasets": {name: {"bundled": "yeast3"} for name in GAPS},
+        "noise_levels": [0.01, 0.1],
+        "shots": [100],
+        "streams": {"datasets": {"yeast": {"bundled": "phishing"}}},
+    }
+    profile = {"n_samples": 900, "n_positives": 90, "n_features": 4, "n_duplicates": 0}
+    profile |= {"source": "a file", "target": "y", "positive_label": "1", "group": None}
+    profile |= {"dropped_columns": {}, "categorical": [], "missing_markers": [], "notes": []}
+    advice = {"small": "About 4,000 rows would settle it."}
+    record = {
+        "summary": [scored(name, model) for name in GAPS for model in PAIR.values()],
+        "comparisons": [judged(name, caution=None, advice=advice.get(name)) for name in GAPS],
+        "cross_dataset": {"answers": [PAIR | {"sentence": "Open: overall (-0.01 to +0.15)."}]},
+        "datasets": {
+            name: profile | {"synthetic": name == "circuit", "credit": f"Makers of {name}"}
+            for name in GAPS
+        },
+    }
+    tables = {
+        "noise": [lowered(d, 3 * p, noise_level=p) for d in GAPS for p in (0.01, 0.1)],
+        "shots": [lowered(d, 0.02, shots=100) for d in GAPS],
+        "learning_curves": [lowered(d, 5 / n, train_size=n) for d in GAPS for n in (50, 100, 800)],
+        "stream_comparisons": [judged("yeast", answer="open", caution="hybrid stayed at chance.")],
+    }
+    frames = {name: pd.DataFrame(rows) for name, rows in tables.items()}
+    return ReportData(Study.checked(study | settings), record, frames)
+
+
+@pytest.fixture(name="made_up")
+def made_up_fixture():
+    return made_up
+
+
+@pytest.fixture(name="judged")
+def judged_fixture():
+    return judged
 
 
 class Browser:

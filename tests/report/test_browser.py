@@ -63,16 +63,17 @@ def test_its_scores_are_those_of_summary_csv(page, finished):
 
 def test_its_verdicts_are_those_of_comparisons_csv(page, finished):
     table = read(finished / "comparisons.csv")
-    columns = ["difference", "ci_low", "ci_high", "p", "p_holm"]
+    columns = ["difference", "ci_low", "ci_high", "standard_error", "p", "p_holm"]
     for cells, (_, row) in zip(page.evaluate(CELLS % "comparisons"), table.iterrows(), strict=True):
-        assert (cells[0], cells[4]) == (row["dataset"], row["verdict"])
-        assert_rounds(cells[2:7], row[columns])
+        assert cells[0] == row["dataset"] and row["verdict"] in cells
+        shown = row[table.columns.intersection(columns)][[c for c in columns if c in row]]
+        assert_rounds(cells[2 : 2 + len(shown) + ("answer" in row)], shown)
     opening = page.evaluate(
         "[...document.querySelectorAll('#answer > .verdicts li')].map(li => li.innerText)"
     )
     matched = table[table["against"] == "control"]
     for line, row in zip(opening, matched.itertuples(), strict=True):
-        assert line.split()[:2] == [row.dataset, row.verdict]
+        assert line.split()[:2] == [row.dataset, getattr(row, "answer", row.verdict)]
         assert f"{row.ci_low:+.3f} to {row.ci_high:+.3f}" in line.replace("\N{MINUS SIGN}", "-")
 
 

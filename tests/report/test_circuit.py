@@ -9,9 +9,10 @@ import torch
 from qverdict.circuits import QuantumLayer
 from qverdict.circuits.circuit import Circuit
 from qverdict.models import HybridBinaryClassifier
-from qverdict.report.drawing.marks import Text
+from qverdict.report.charts import Chart
 from qverdict.report.figures.circuit import MOST_STRIPS, columns, draw_circuit
 from qverdict.report.gates import Gate, describe, gates_of
+from qverdict.report.rendering import figure_of
 
 
 @pytest.mark.parametrize("encoding", ["angle", "reuploading", "iqp"])
@@ -56,13 +57,14 @@ def test_drawing_leaves_the_random_state_alone():
 
 def test_a_wide_deep_circuit_wraps_at_a_phones_width_and_loses_no_gate():
     panels, left_out = draw_circuit("wide", *describe(QuantumLayer(16, 6).circuit))
-    texts = [(panel, mark) for panel in panels for mark in panel.marks if isinstance(mark, Text)]
-    labels = Counter(mark.text for _, mark in texts)
+    axes = figure_of(Chart("wide", "", panels)).axes
+    labels = Counter(text.get_text() for ax in axes for text in ax.texts)
     assert (labels["RX"], labels["Rot"], labels["⟨Z⟩"], left_out) == (16, 96, 16, 0)
-    assert all(0 < mark.x < panel.width <= 340 for panel, mark in texts)
+    assert all(0 < t.get_position()[0] < ax.get_xlim()[1] <= 340 for ax in axes for t in ax.texts)
 
 
 def test_an_endless_circuit_says_how_much_is_left_out():
     panels, left_out = draw_circuit("deep", ["0"], [Gate("RY", (0,), "trained")] * 1000)
-    drawn = sum(getattr(mark, "text", "") == "RY" for panel in panels for mark in panel.marks)
+    axes = figure_of(Chart("deep", "", panels)).axes
+    drawn = sum(text.get_text() == "RY" for ax in axes for text in ax.texts)
     assert (len(panels), drawn + left_out) == (MOST_STRIPS, 1000)

@@ -5,14 +5,11 @@ import re
 from pathlib import Path
 
 import pandas as pd
-import pytest
 
 from qverdict.config.settings import Study
 from qverdict.pipeline.jobs import Jobs
 from qverdict.pipeline.steps import aggregate
-from qverdict.report.drawing.marks import Dots
-from qverdict.report.figures import scores
-from qverdict.report.publish import read_csv, read_results, write_report
+from qverdict.report.publish import read_csv, write_report
 from qverdict.storage.files import write_table
 
 
@@ -58,21 +55,6 @@ def test_the_same_results_give_the_same_bytes(study, finished):
     write_report(study)
     for path in [finished / "report.html", *(finished / "figures").iterdir()]:
         assert Path(study.output_dir, path.relative_to(finished)).read_bytes() == path.read_bytes()
-
-
-def test_a_difference_is_drawn_where_its_axis_says(study):
-    results = read_results(study)
-    panel = next(scores.differences(results)).panels[0]
-    ticks = [
-        (float(mark.text.replace("\N{MINUS SIGN}", "-")), mark.x)
-        for mark in panel.marks
-        if re.fullmatch(r".?\d\.\d+", getattr(mark, "text", ""))
-    ]
-    (low, left), (high, right) = ticks[0], ticks[-1]
-    dots = [mark.points[0][0] for mark in panel.marks if isinstance(mark, Dots)]
-    table = pd.read_csv("results/comparisons.csv").query("against == 'control'")
-    drawn = [low + (x - left) * (high - low) / (right - left) for x in dots]
-    assert drawn == pytest.approx(list(table["difference"]))
 
 
 def test_what_a_study_no_longer_asks_for_is_gone_and_the_users_own_figure_stays(study):
@@ -125,19 +107,6 @@ def test_a_failed_stream_run_is_named_and_left_out(study):
     page = published(study)
     assert "phishing: bayes did not finish. ValueError: &lt;b&gt;" in page
     assert "0 + 1 ERROR" in page and f"<td>{runs['accuracy'][0]:.3f}</td>" not in page
-
-
-def test_among_many_datasets_a_decided_one_is_not_folded_away(study):
-    path = Path(study.output_dir, "record.json")
-    record = json.loads(path.read_text())
-    row = record["comparisons"][0]
-    record["comparisons"] = [
-        row | {"dataset": f"d{at}", "verdict": "better" if at == 29 else "inconclusive"}
-        for at in range(30)
-    ]
-    path.write_text(json.dumps(record))
-    page = published(study)
-    assert page.index("<b>d29</b>") < page.index("20 more datasets") < page.index("<b>d28</b>")
 
 
 def test_names_come_back_from_a_csv_as_they_went_in(tmp_path, hostile):

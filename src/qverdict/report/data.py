@@ -7,7 +7,9 @@ from typing import Any
 
 import pandas as pd
 
+from qverdict.config.models import Control
 from qverdict.config.settings import Study
+from qverdict.report.names import label_of
 
 Row = dict[str, Any]
 
@@ -22,6 +24,18 @@ def grouped(rows: Iterable[Row], *keys: str) -> dict[Any, list[Row]]:
         label = row[keys[0]] if len(keys) == 1 else tuple(row[key] for key in keys)
         groups.setdefault(label, []).append(row)
     return groups
+
+
+def outcome(row: Row) -> str:
+    """A comparison's answer. Results from release 0.1 have only a verdict."""
+    word = row.get("answer", row["verdict"])
+    return word if isinstance(word, str) else "failed"
+
+
+def _marked(rows: Iterable[Row], models: Mapping[str, object]) -> list[Row]:
+    """With `matched`, for whether a row sets a hybrid against its own control."""
+    pairs = {(model.of, name) for name, model in models.items() if isinstance(model, Control)}
+    return [row | {"matched": (row["model"], row["against"]) in pairs} for row in rows]
 
 
 @dataclass(frozen=True)
@@ -52,8 +66,40 @@ class ReportData:
         return list(self.recorded("summary"))
 
     @property
+    def metric(self) -> str:
+        return getattr(self.study, "metric", "mcc")
+
+    @property
+    def metric_label(self) -> str:
+        return label_of(self.metric)
+
+    @property
+    def folds(self) -> str:
+        """How many there are, in words: large tables get fewer repeats."""
+        counts = sorted({row["n_folds"] for row in self.finished.values()}) or [0]
+        return f"{counts[0]} to " * (len(counts) > 1) + f"{counts[-1]} folds"
+
+    @property
+    def level(self) -> str:
+        """Of the intervals of differences."""
+        return f"{100 - 200 * self.study.alpha:g}%"
+
+    @property
+    def synthetic(self) -> set[str]:
+        return {name for name, facts in self.recorded("datasets").items() if facts.get("synthetic")}
+
+    @cached_property
     def comparisons(self) -> list[Row]:
-        return list(self.recorded("comparisons"))
+        return _marked(self.recorded("comparisons"), self.study.models)
+
+    @cached_property
+    def stream_comparisons(self) -> list[Row]:
+        rows = self.of_streams("stream_comparisons").to_dict("records")
+        return _marked(rows, self.study.streams.models) if self.study.streams else []
+
+    def paired(self, name: str) -> list[Row]:
+        """`rows` of a table that sets one model against another."""
+        return _marked(self.rows(name), self.study.models)
 
     @cached_property
     def finished(self) -> dict[tuple[str, str], Row]:
@@ -64,15 +110,6 @@ class ReportData:
         """The rows of a table, for the models that finished."""
         rows = self.tables[name].to_dict("records") if name in self.tables else []
         return [row for row in rows if (row["dataset"], row["model"]) in self.finished]
-
-    @cached_property
-    def histories(self) -> dict[tuple[str, str], list[dict[str, list[float]]]]:
-        table, found = self.tables.get("histories", pd.DataFrame()), {}
-        if not table.empty:
-            table = table[(table["fold"] < CURVE_FOLDS) & (table["seed_index"] == 0)]
-            for cell, runs in table.groupby(["dataset", "model"], sort=False):
-                found[cell] = [run.to_dict("list") for _, run in runs.groupby("fold")]
-        return {cell: found[cell] for cell in self.finished if cell in found}
 
     @cached_property
     def stream_runs(self) -> list[Row]:

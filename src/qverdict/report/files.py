@@ -1,35 +1,87 @@
-"""A report as text and bytes."""
+"""A report as text, bytes and Matplotlib figures. Nothing here touches a file."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from qverdict.errors import InputError, suggestion
 from qverdict.report import tables
+from qverdict.report.charts import Chart, Panel
 from qverdict.report.data import ReportData
-from qverdict.report.drawing.marks import Figure, Panel, Text
-from qverdict.report.drawing.pdf import pdf
+from qverdict.report.figures.reliability import control_reliability
 from qverdict.report.latex import latex
 from qverdict.report.names import planned_figures
-from qverdict.report.page import render, sections_of
+from qverdict.report.page import charts_of, render, sections_of
+from qverdict.report.rendering import Rendered, figure_of
 
 
+def _nothing(ax: Axes) -> None:
+    ax.set_axis_off()
+    ax.text(0, 0.3, "No results to draw.")
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Figures are many small objects that stay alive, and a search for garbage finds none."""
+    running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if running:
+            gc.enable()
+
+
+@_collector_paused()
 def page(data: ReportData) -> str:
     """The report as one HTML page."""
-    return render(data, sections_of(data))
+    sections = sections_of(data)
+    return render(data, sections, {n: Rendered(c) for n, c in charts_of(sections).items()})
 
 
 def figure_names(data: ReportData) -> list[str]:
-    """The figures that these results allow."""
-    return [p.name for s in sections_of(data) for p in s.parts if isinstance(p, Figure)]
+    """The figures that these results allow, in the order of the page."""
+    return list(charts_of(sections_of(data)))
 
 
+def plot(data: ReportData, name: str) -> Figure:
+    """A new Matplotlib figure, with an `Axes` for each panel.
+
+    Parameters
+    ----------
+    data
+        The study and its results.
+    name
+        One of `figure_names(data)`.
+    """
+    charts = charts_of(sections_of(data))
+    if name not in charts:
+        raise InputError(f'"{name}" is not a figure of this study. {suggestion(name, charts)}')
+    return figure_of(charts[name])
+
+
+@_collector_paused()
 def report_files(data: ReportData) -> dict[str, bytes]:
-    """The content of each of `planned_files`."""
-    sections = sections_of(data)
-    drawn = {p.name: p for s in sections for p in s.parts if isinstance(p, Figure)}
-    empty = [Panel("", 20, marks=[Text(2, 10, "No results to draw.", "start")])]
-    figures = {name: Figure(name, "", empty) for name in planned_figures(data.study)} | drawn
+    """The content of each of `planned_files`. A figure with no results says so in one line."""
+    charts = charts_of(sections := sections_of(data))
+    every = {
+        name: Chart(name, "", [Panel("", _nothing, 20)]) for name in planned_figures(data.study)
+    } | charts
+    drawn = {name: Rendered(chart) for name, chart in every.items()}
     texts = {
-        "report.html": render(data, sections),
-        "figures/captions.txt": "\n".join(f"{n}.pdf\n{f.caption}\n" for n, f in drawn.items()),
+        "report.html": render(data, sections, drawn),
+        "figures/captions.txt": "\n".join(f"{n}.pdf\n{c.caption}\n" for n, c in charts.items()),
     }
     if data.study.datasets:
         texts["summary.tex"] = "".join(map(latex, tables.summary(data)))
-    pdfs = {f"figures/{name}.pdf": pdf(figure) for name, figure in figures.items()}
+    pdfs = {f"figures/{name}.pdf": chart.pdf() for name, chart in drawn.items()}
     return {path: text.encode() for path, text in texts.items()} | pdfs
+
+
+def control_pdf(curves: pd.DataFrame, temperature: float) -> bytes:
+    """The reliability diagram of the calibration control."""
+    return Rendered(control_reliability(curves.to_dict("records"), temperature)).pdf()

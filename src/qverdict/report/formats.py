@@ -7,6 +7,12 @@ from typing import Any
 
 MINUS = "\N{MINUS SIGN}"
 NOTHING = "\N{EN DASH}"
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufffe\uffff]")
+
+
+def printable(text: str) -> str:
+    """One line, without the characters that break or reverse the text around them."""
+    return _UNPRINTABLE.sub(" ", text)
 
 
 def known(value: Any) -> bool:
@@ -42,8 +48,8 @@ def interval(low: Any, high: Any, style: str = "+.3f") -> str:
 
 
 def true_minus(sentence: str) -> str:
-    """For sentences of numbers only: a hyphen would let a line break after the sign."""
-    return re.sub(r"-(?=\d)", MINUS, sentence)
+    """A hyphen would let a line break after the sign."""
+    return re.sub(r"(?<!\w)-(?=\d)", MINUS, sentence)
 
 
 def listed(items: Iterable[object]) -> str:

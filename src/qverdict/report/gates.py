@@ -9,7 +9,8 @@ import torch
 from pennylane.measurements import MeasurementProcess
 from pennylane.operation import Operator, StatePrepBase
 
-from qverdict.circuits.circuit import Circuit, expand, is_gate, random_state_kept
+from qverdict.circuits.circuit import Circuit, expand, is_gate
+from qverdict.circuits.isolation import random_state_kept
 
 Role = Literal["data", "trained", "fixed", "readout"]
 
@@ -45,7 +46,7 @@ def describe(circuit: Circuit) -> tuple[list[str], list[Gate]]:
 
 
 def _recorded(circuit: Circuit, vary_inputs: bool) -> tuple[list[Operator], list[Any]]:
-    rows, weights = circuit.probe(1)
+    rows, weights = circuit.example(1)
     row = circuit.one_row(rows).requires_grad_(vary_inputs)
     tape = circuit.record(row, [weight.requires_grad_(not vary_inputs) for weight in weights])
     return list(expand(tape.operations, is_gate)), tape.measurements

@@ -1,7 +1,6 @@
 """A table as LaTeX."""
 
-from qverdict.report.drawing.text import printable
-from qverdict.report.formats import MINUS, NOTHING
+from qverdict.report.formats import MINUS, NOTHING, printable
 from qverdict.report.tables import Table
 
 ROWS_PER_PAGE = 40

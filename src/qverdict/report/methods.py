@@ -1,14 +1,23 @@
-"""The methods section of a paper, filled in from the study."""
+"""The methods section of a paper, filled in from the study.
+
+A setting that no sentence here speaks of is listed by its name, so a new one is never left out.
+"""
 
 from collections.abc import Iterator
 
-from qverdict.config.models import Derived, HybridOptions, Sklearn
+from pydantic import BaseModel
+
+from qverdict.config.models import Derived, HybridOptions
 from qverdict.config.settings import Study
-from qverdict.config.streams import OnlineHybrid, River, Streams
+from qverdict.config.streams import Streams, verdict_metric
 from qverdict.config.training import Focal
 from qverdict.errors import counted
-from qverdict.report.data import ReportData
+from qverdict.report.data import ReportData, grouped
 from qverdict.report.formats import listed
+from qverdict.report.names import label_of, noise_in_words
+
+NO_EFFECT = {"output_dir", "verbose", "keep_predictions", "sample_runtime_every"}
+"""The settings that change no score."""
 
 _KINDS = {
     "control": "a classical network with the parameter count nearest the live count of {}",
@@ -16,6 +25,9 @@ _KINDS = {
     "frozen": "{} with its circuit weights left at their initial values",
     "logistic": "logistic regression",
     "boosting": "histogram gradient boosting",
+    "sklearn": "a scikit-learn classifier",
+    "river": "a River model",
+    "module": "a PyTorch module",
     "no_change": "a baseline that repeats the last target",
 }
 _SOFTWARE = {
@@ -24,48 +36,73 @@ _SOFTWARE = {
     "torch": "PyTorch",
     "scikit-learn": "scikit-learn",
     "imbalanced-learn": "imbalanced-learn",
+    "river": "River",
     "python": "Python",
 }
+# What the sentences below speak of.
+_OF_HYBRIDS = "kind n_qubits n_layers encoding_type entangler readout shots circuit"
+_OF_STREAMS = "task datasets models n_runs seeds max_samples delay normalize metric"
+_OF_STUDIES = (
+    "datasets models streams protocol random_state n_splits n_repeats duplicates scaling "
+    "validation_folds oversample smote_kwargs loss lr batch_size max_epochs patience tuning "
+    "n_seeds metric alpha equivalence_margin noise_levels noise_position noise_channel"
+)
 
 
 def methods(data: ReportData) -> Iterator[str]:
     study = data.study
     if study.datasets:
         yield " ".join(_model(name, model) for name, model in study.models.items())
-        yield " ".join([*_folds(study), *_training(study)])
-        if study.controls:
-            yield _tests(study)
+        yield " ".join([*_sources(data), *_folds(data)])
+        yield " ".join(_training(data))
+        yield " ".join(_tests(data))
     if study.streams:
-        yield " ".join(_streams(study.streams))
-    if versions := data.recorded("versions"):
-        used = listed(f"{name} {versions[key]}" for key, name in _SOFTWARE.items())
-        yield f"The study ran with {used}, from random state {study.random_state}."
+        yield " ".join(_streams(study, study.streams))
+    versions = data.recorded("versions")
+    if used := [f"{name} {versions[key]}" for key, name in _SOFTWARE.items() if key in versions]:
+        yield f"The study ran with {listed(used)}."
 
 
-def _model(name: str, model: object) -> str:
+def _rest(settings: BaseModel, told: str = "", defaults: bool = True) -> str:
+    """The settings that have a value and are not among the `told`, as a study would give them."""
+    given = settings.model_dump(
+        mode="json", exclude={*told.split(), *NO_EFFECT}, exclude_defaults=not defaults
+    )
+    return _written({key: value for key, value in given.items() if value not in ([], {})})[1:-1]
+
+
+def _written(value: object) -> str:
+    if isinstance(value, dict):
+        parts = (f"{key}: {_written(each)}" for key, each in value.items() if each is not None)
+        return f"{{{', '.join(parts)}}}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_written, value))}]"
+    return str(value).lower() if isinstance(value, bool | None) else str(value)
+
+
+def _aside(text: str) -> str:
+    return f" ({text})" if text else ""
+
+
+def _model(name: str, model: BaseModel) -> str:
     if isinstance(model, HybridOptions):
-        text = _hybrid(model)
-    elif isinstance(model, Sklearn | River):
-        text = f"{model.estimator}({', '.join(f'{k}={v!r}' for k, v in model.params.items())})"
-    else:
-        kind = getattr(model, "kind", "")
-        text = _KINDS.get(kind, kind).format(model.of if isinstance(model, Derived) else "")
-    if isinstance(model, River) and model.scale:
-        text += " after a running standardisation"
-    if isinstance(model, OnlineHybrid):
-        text += f", with learning rate {model.lr:g}"
-    return f"“{name}” is {text}."
+        return f"“{name}” is {_hybrid(model)}{_aside(_rest(model, _OF_HYBRIDS))}."
+    kind = dict(model)["kind"]
+    text = _KINDS.get(kind, f"a model of the kind {kind}")
+    if isinstance(model, Derived):
+        text = text.format(model.of) if kind in _KINDS else f"{text}, derived from {model.of}"
+    return f"“{name}” is {text}{_aside(_rest(model, 'kind of'))}."
 
 
 def _hybrid(model: HybridOptions) -> str:
     circuit = (
-        f"the circuit {model.circuit}"
+        f"the circuit {model.model_dump(mode='json')['circuit']}"
         if model.circuit
         else f"{model.encoding_type.replace('iqp', 'IQP')} encoding, "
         f"{counted(model.n_layers, model.entangler.replace('_', ' ') + ' layer')} and Pauli-Z "
         f"readout of {'every' if model.readout == 'all' else 'the first'} qubit"
     )
-    parallel = ", beside a classical branch," * (getattr(model, "kind", "") == "parallel")
+    parallel = ", beside a classical branch," * (dict(model)["kind"] == "parallel")
     shots = f"{model.shots:,} shots a row" if model.shots else "exact expectations"
     return (
         f"a linear encoder, a quantum layer of {counted(model.n_qubits, 'qubit')} "
@@ -73,76 +110,105 @@ def _hybrid(model: HybridOptions) -> str:
     )
 
 
-def _folds(study: Study) -> Iterator[str]:
-    repeats = f", repeated {study.n_repeats} times" * (study.n_repeats > 1)
+def _sources(data: ReportData) -> Iterator[str]:
+    named = data.study.datasets.items()
+    yield f"The data were {listed(n + _aside(_rest(s, defaults=False)) for n, s in named)}."
+    profiles = (facts | {"name": name} for name, facts in data.recorded("datasets").items())
+    for credit, each in grouped((p for p in profiles if p.get("credit")), "credit").items():
+        yield f"Credit for {listed(facts['name'] for facts in each)}: {credit.rstrip('.')}."
+
+
+def _folds(data: ReportData) -> Iterator[str]:
+    study = data.study
+    repeats = f", repeated {study.n_repeats} times" * (study.n_repeats != 1)
+    if study.n_repeats == "auto":
+        folds = {dataset: row["n_folds"] for (dataset, _), row in data.finished.items()}
+        counts = grouped(
+            ({"name": n, "times": k // study.n_splits} for n, k in folds.items()), "times"
+        )
+        repeats = "".join(
+            f"; {counted(times, 'repeat')}"
+            + f" for {listed(r['name'] for r in each)}" * (len(counts) > 1)
+            for times, each in counts.items()
+        )
     yield (
         f"All models were scored on the same stratified {study.n_splits}-fold cross-validation "
-        f"of {counted(len(study.datasets), 'dataset')}{repeats}."
+        f"(random state {study.random_state}{repeats})."
     )
     if study.duplicates == "group":
         yield "Rows with identical features stayed on one side of every split."
-    scaling = "standardisation" if study.scaling == "standard" else "quantile scaling"
+    scaling = "standardisation" if study.scaling == "standard" else f"{study.scaling} scaling"
     yield (
         f"Imputation, encoding and {scaling} were fitted on each fold's training part, "
         f"of which 1/{study.validation_folds} was then held out for validation."
     )
     if study.oversample:
-        smote = study.smote_kwargs
         yield (
-            f"SMOTE (Chawla et al., 2002) with up to {counted(smote.k_neighbors, 'neighbour')} "
-            f"raised the remaining training rows to a class ratio of {smote.sampling_strategy:g}:1."
+            "SMOTE (Chawla et al., 2002) oversampled the rarer class in the remaining training "
+            f"rows ({_rest(study.smote_kwargs)})."
         )
 
 
-def _training(study: Study) -> Iterator[str]:
+def _training(data: ReportData) -> Iterator[str]:
+    study = data.study
     if any(model.trained_by_gradient for model in study.models.values()):
-        loss = "binary cross-entropy"
-        if isinstance(focal := study.loss, Focal):
-            loss = f"focal loss (Lin et al., 2017; alpha {focal.alpha:g}, gamma {focal.gamma:g})"
+        loss = "focal loss" if isinstance(study.loss, Focal) else "binary cross-entropy"
+        source = "Lin et al., 2017; " * isinstance(study.loss, Focal)
         plan = study.schedule(1)
-        stop = (
-            f", stopping after {counted(plan.patience, 'epoch')} without a gain"
-            if plan.patience
-            else ""
-        )
+        stop = f", stopping after {counted(plan.patience or 0, 'epoch')} without a gain"
         yield (
-            f"Networks minimised {loss} with Adam (learning rate {plan.lr:g}, batches of "
-            f"{plan.batch_size:,}) for up to {counted(plan.max_epochs, 'epoch')}{stop}, and kept "
+            f"Under the {study.protocol} protocol, networks minimised "
+            f"{loss}{_aside(source + _rest(study.loss, 'kind'))} with Adam "
+            f"(learning rate {plan.lr:g}, batches of "
+            f"{plan.batch_size:,}) for up to {counted(plan.max_epochs, 'epoch')}"
+            f"{stop * bool(plan.patience)}, and kept "
             "the weights of the epoch with the best validation MCC."
         )
-    if tuning := study.tuning:
-        spaces = [
-            f"“{name}” ({', '.join(f'{key} in {values}' for key, values in space.choices.items())})"
-            for name, space in tuning.search_spaces.items()
-        ]
-        yield (
-            f"For {listed(spaces)}, these settings were instead chosen in each fold from up to "
-            f"{counted(tuning.n_trials, 'random trial')}, on {tuning.inner_folds} inner folds."
-        )
+    if study.tuning:
+        yield f"Settings were tuned in each fold by random search ({_rest(study.tuning)})."
     yield (
         "Each decision threshold maximised the Matthews correlation coefficient (MCC) on "
         "validation rows and was applied unchanged to test rows."
     )
     if study.n_seeds > 1:
-        yield f"A fold's score is the mean over {study.n_seeds} initialisations."
+        yield f"Scores are means over {study.n_seeds} initialisations."
 
 
-def _tests(study: Study) -> str:
+def _tests(data: ReportData) -> Iterator[str]:
+    study = data.study
+    if study.controls:
+        yield (
+            f"Differences in test {data.metric_label} were judged with the corrected resampled "
+            f"t-test (Nadeau and Bengio, 2003). {_rules(study, 'datasets')}"
+        )
+        if len(study.datasets) > 1:
+            yield "Rank tests across datasets follow Demšar (2006)."
+    if study.noise_levels:
+        yield (
+            f"Trained hybrids were also scored with {noise_in_words(study)}, at the levels "
+            f"{listed(f'{level:g}' for level in study.noise_levels)}."
+        )
+    if rest := _rest(study, _OF_STUDIES):
+        yield f"The other settings were {rest}."
+
+
+def _rules(study: Study, units: str) -> str:
+    margin = f"{study.equivalence_margin:g}"
     return (
-        "Differences in test MCC were judged with the corrected resampled t-test (Nadeau and "
-        f"Bengio, 2003), two-sided at alpha {study.alpha:g}, with Holm's correction over the "
-        "datasets of each pair of models. Failing a difference, two models were called equivalent "
-        f"if two one-sided tests, corrected alike, put them within {study.equivalence_margin:g} "
-        "of each other and both scored reliably above zero; otherwise the result is inconclusive."
-        + " Tests across datasets follow Demšar (2006)."
-        * (len(study.datasets) > 1)
+        f"Tests were at alpha {study.alpha:g}, with Holm's correction over the {units} of each "
+        "pair of models. The answer is yes if a two-sided test found the first model better, no if "
+        f"a gain of {margin} or more was ruled out, and otherwise open. Two models were called "
+        f"equivalent if two one-sided tests put them within {margin} of each other and both "
+        "scored above chance."
     )
 
 
-def _streams(section: Streams) -> Iterator[str]:
+def _streams(study: Study, section: Streams) -> Iterator[str]:
+    sources = listed(n + _aside(_rest(s, defaults=False)) for n, s in section.sources.items())
     yield (
-        f"On {counted(len(section.sources), 'stream')} ({section.task}), each model predicted "
-        f"every instance before learning from it, with {counted(len(section.run_seeds), 'seed')}."
+        f"On {sources}, taken as streams for {section.task}, each model predicted every instance "
+        f"before learning from it, under the {study.protocol} protocol and with the seeds "
+        f"{_written(section.run_seeds)}."
     )
     if section.max_samples:
         yield f"Streams were cut at {counted(section.max_samples, 'instance')}."
@@ -151,3 +217,11 @@ def _streams(section: Streams) -> Iterator[str]:
     if section.normalize:
         yield "Features were min-max scaled over the instances seen so far."
     yield from (_model(name, model) for name, model in section.models.items())
+    if section.pairs:
+        yield (
+            f"Intervals of differences in {label_of(verdict_metric(section.task, section.metric))} "
+            "add the variance of a jackknife over up to 20 consecutive batches of the stream to "
+            "that between seeds; they speak for this stream's length and drift, not for its "
+            f"future. {_rules(study, 'streams')}"
+        )
+    yield f"The other settings were {_rest(section, _OF_STREAMS)}."

@@ -1,6 +1,6 @@
 """The sections of the report, and the page that holds them."""
 
-from collections.abc import Sequence, Sized
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -8,26 +8,33 @@ from markupsafe import Markup
 
 from qverdict.errors import counted
 from qverdict.report import prose, tables
+from qverdict.report.answers import answers
+from qverdict.report.charts import Chart
 from qverdict.report.data import ReportData
-from qverdict.report.drawing.marks import Figure
-from qverdict.report.drawing.svg import svg
-from qverdict.report.drawing.text import printable
 from qverdict.report.figures import circuit, learning, reliability, robustness, scores
+from qverdict.report.formats import printable
 from qverdict.report.methods import methods
+from qverdict.report.rendering import Rendered, swatch
 
 # Each yields figures, tables or paragraphs. A section to which none yields anything is absent.
 SECTIONS = {
     "Differences": (scores.differences, tables.comparisons),
     "Scores": (scores.folds, tables.summary),
     "Ranks": (scores.ranks,),
-    "Noise": (prose.under_noise, robustness.noise),
-    "Shots": (robustness.shots,),
+    "Noise": (prose.under_noise, robustness.noise, tables.noise),
+    "Shots": (prose.under_shots, robustness.shots, tables.shots),
+    "Training size": (robustness.learning_curves, tables.learning_curves),
     "Calibration": (reliability.reliability, tables.calibration),
     "Shifts": (robustness.shifts,),
     "Constraints": (tables.constraints,),
     "Cost": (tables.cost,),
     "Learning": (learning.epochs,),
-    "Streams": (prose.on_streams, tables.streams, learning.streams),
+    "Streams": (
+        scores.stream_differences,
+        tables.stream_comparisons,
+        tables.streams,
+        learning.streams,
+    ),
     "Circuit": (circuit.circuits,),
 }
 
@@ -35,7 +42,7 @@ SECTIONS = {
 @dataclass
 class Section:
     title: str
-    parts: list[Figure | tables.Table | str]
+    parts: list[Chart | tables.Table | str]
 
 
 def sections_of(data: ReportData) -> list[Section]:
@@ -46,7 +53,11 @@ def sections_of(data: ReportData) -> list[Section]:
     return [section for section in every if section.parts]
 
 
-def render(data: ReportData, sections: Sequence[Section]) -> str:
+def charts_of(sections: Sequence[Section]) -> dict[str, Chart]:
+    return {p.name: p for section in sections for p in section.parts if isinstance(p, Chart)}
+
+
+def render(data: ReportData, sections: Sequence[Section], drawn: Mapping[str, Rendered]) -> str:
     environment = Environment(
         loader=PackageLoader("qverdict.report"),
         autoescape=True,
@@ -55,27 +66,30 @@ def render(data: ReportData, sections: Sequence[Section]) -> str:
         lstrip_blocks=True,
         finalize=lambda v: printable(v) if isinstance(v, str) and not isinstance(v, Markup) else v,
     )
-    environment.filters["svg"] = svg
-    environment.tests["figure"] = lambda part: isinstance(part, Figure)
+    environment.filters |= {"svgs": lambda chart: drawn[chart.name].svgs, "swatch": swatch}
+    environment.tests["figure"] = lambda part: isinstance(part, Chart)
     return environment.get_template("page.html").render(
         scope=_scope(data),
         failures=list(prose.failures(data)),
-        answers=prose.answers(data, matched=True),
-        rivals=prose.answers(data, matched=False),
+        answers=list(answers(data)),
         cautions=list(prose.cautions(data)),
         sections=sections,
         provenance=prose.provenance(data),
         methods=list(methods(data)),
-        study=data.study,
+        data=data,
+        quantum=bool(data.study.controls) or any(r["matched"] for r in data.stream_comparisons),
     )
 
 
 def _scope(data: ReportData) -> list[str]:
-    study = data.study
-    sizes: dict[str, Sized] = {}
+    study, parts = data.study, []
     if study.datasets:
-        sizes |= {"dataset": study.datasets, "model": study.models, "fold": study.folds}
-        sizes |= {"seed": range(study.n_seeds)} if study.n_seeds > 1 else {}
-    if study.streams:
-        sizes |= {"stream": study.streams.sources, "online model": study.streams.models}
-    return [counted(len(members), noun) for noun, members in sizes.items()]
+        parts += [counted(len(study.datasets), "dataset"), counted(len(study.models), "model")]
+        parts += [data.folds] * bool(data.finished)
+        parts += [counted(study.n_seeds, "seed")] * (study.n_seeds > 1)
+    if streams := study.streams:
+        parts += [
+            counted(len(streams.sources), "stream"),
+            counted(len(streams.models), "online model"),
+        ]
+    return parts

@@ -1,88 +1,12 @@
-"""What the report says in sentences, short of the methods."""
+"""What the report says in sentences, short of the answers and the methods."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from statistics import fmean
 
-from qverdict.compare.wording import explain, threshold_caution
-from qverdict.config.models import Control
+from qverdict.compare.wording import threshold_caution
 from qverdict.errors import counted
-from qverdict.report.data import ReportData, Row, grouped
-from qverdict.report.formats import known, listed, number, p_is, p_value, true_minus
-from qverdict.report.names import STREAM_METRICS
+from qverdict.report.data import ReportData, Row, grouped, outcome
+from qverdict.report.formats import known, listed
 from qverdict.storage.layout import Layout
-
-_RELATIONS = {
-    "better": "is better than",
-    "worse": "is worse than",
-    "equivalent": "is equivalent to",
-}
-
-
-@dataclass
-class Answer:
-    """One hybrid against one other model."""
-
-    headline: str
-    lines: list[tuple[str, str, str]]
-    """A dataset, its verdict, and the rest of the sentence."""
-    across: str | None
-
-
-def answers(data: ReportData, matched: bool) -> list[Answer]:
-    """Against the matched controls, or else against all the other models."""
-    study = data.study
-    return [
-        Answer(
-            _headline(model, _as_control(model, other) if matched else other, rows),
-            [
-                (
-                    row["dataset"],
-                    row["verdict"] or "no verdict",
-                    true_minus(explain(row, study.equivalence_margin)),
-                )
-                for row in rows
-            ],
-            _across(data, model) if matched else None,
-        )
-        for (model, other), rows in grouped(data.comparisons, "model", "against").items()
-        if (study.controls[model] == other) == matched
-    ]
-
-
-def _as_control(hybrid: str, name: str) -> str:
-    obvious = name in ("control", f"{hybrid}_control")
-    return "its matched classical control" + f" ({name})" * (not obvious)
-
-
-def _headline(model: str, other: str, rows: Sequence[Row]) -> str:
-    counts = Counter(row["verdict"] for row in rows)
-    if len(counts) == 1:
-        (verdict,) = counts
-        where = rows[0]["dataset"] if len(rows) == 1 else f"all {len(rows)} datasets"
-        where = "both datasets" if len(rows) == 2 else where
-        if verdict in _RELATIONS:
-            return f"On {where}, {model} {_RELATIONS[verdict]} {other}."
-        outcome = "is inconclusive" if verdict else "could not be judged"
-        return f"On {where}, {model} against {other} {outcome}."
-    words = {word: word for word in (*_RELATIONS, "inconclusive")} | {None: "without a verdict"}
-    parts = [f"{text} on {counts[word]}" for word, text in words.items() if counts[word]]
-    return f"Against {other}, {model} is {listed(parts)} of {len(rows)} datasets."
-
-
-def _across(data: ReportData, hybrid: str) -> str | None:
-    test, alpha = data.recorded("cross_dataset")["hybrids"][hybrid], data.study.alpha
-    if not test or not test["n_pairs"]:
-        return None
-    ahead = "the hybrid" if test["rank_biserial"] > 0 else "the control"
-    finding = f"{ahead} is ahead" if test["wilcoxon_p"] < alpha else "neither is reliably ahead"
-    least = test["wilcoxon_min_p"]
-    floor = f"; the smallest possible is {p_value(least)}" * (least >= 0.001)
-    return (
-        f"Taking the {test['n_datasets']} datasets together, {finding} "
-        f"(Wilcoxon {p_is(test['wilcoxon_p'])}{floor})."
-    )
 
 
 def failures(data: ReportData) -> Iterator[str]:
@@ -129,47 +53,39 @@ def cautions(data: ReportData) -> Iterator[str]:
 
 def under_noise(data: ReportData) -> Iterator[str]:
     study = data.study
-    rows = data.rows("noise_summary") if study.noise_levels else []
-    if rows and 0.5**study.n_splits >= study.alpha:
-        yield f"{study.n_splits} folds are too few to test at which level a lead is lost."
+    if not study.noise_levels:
         return
-    for hybrid, each in grouped(rows, "model").items():
-        ahead = [row for row in each if row["better_noiseless"]]
+    yield from _swept(data.rows("noise"), "noise_level", "noise level")
+    rows = data.rows("noise_summary")
+    if rows and 0.5**study.n_splits < study.alpha:  # With fewer folds it cannot find a lead.
         test = "By a one-sided Wilcoxon test over folds, which is more lenient than the verdict"
-        if not ahead:
-            yield f"{test}, {hybrid} has no significant lead over its control for noise to remove."
-            continue
-        fates = [
-            f"{row['dataset']} (lost at {row['lost_at']:g})"
-            if known(row["lost_at"])
-            else f"{row['dataset']} (kept at every level)"
-            for row in ahead
-        ]
-        yield f"{test}, {hybrid} leads its control without noise on {listed(fates)}."
+        for hybrid, each in grouped(rows, "model").items():
+            fates = [
+                f"{row['dataset']} (lost at {row['lost_at']:g})"
+                if known(row["lost_at"])
+                else f"{row['dataset']} (kept at every level)"
+                for row in each
+                if row["better_noiseless"]
+            ]
+            if fates:
+                yield f"{test}, {hybrid} leads its control without noise on {listed(fates)}."
+            else:
+                yield f"{test}, {hybrid} has no significant lead for noise to remove."
 
 
-def on_streams(data: ReportData) -> Iterator[str]:
-    if (section := data.study.streams) is None:
-        return
-    metric, label = next(iter(STREAM_METRICS[section.task].items()))
-    scored = (run for run in data.stream_runs if not known(run["error"]) and known(run[metric]))
-    means = {
-        cell: fmean(run[metric] for run in runs)
-        for cell, runs in grouped(scored, "dataset", "framework").items()
-    }
-    for control, model in section.models.items():
-        if not isinstance(model, Control):
-            continue
-        scores = [
-            f"{number(means[name, model.of])} against {number(means[name, control])} on {name}"
-            for name in section.sources
-            if (name, model.of) in means and (name, control) in means
-        ]
-        if scores:
-            yield (
-                f"By {label}, {model.of} and {_as_control(model.of, control)} score "
-                f"{listed(scores)}. A stream is one sample, so it gets no verdict."
-            )
+def under_shots(data: ReportData) -> Iterator[str]:
+    return _swept(data.rows("shots") if data.study.shots else [], "shots", "number of shots")
+
+
+def _swept(rows: Sequence[Row], key: str, noun: str) -> Iterator[str]:
+    for hybrid, each in grouped((row for row in rows if "answer" in row), "model").items():
+        by_answer: dict[str, list[str]] = {"yes": [], "no": [], "open": []}
+        for dataset, levels in grouped(each, "dataset").items():
+            for answer, places in by_answer.items():
+                if at := [f"{row[key]:,g}" for row in levels if outcome(row) == answer]:
+                    places.append(dataset + f" (at {listed(at)})" * (len(at) < len(levels)))
+        found = [f"{word.title()} on {listed(on)}." for word, on in by_answer.items() if on]
+        yield " ".join([f"Does {hybrid} earn its parameters at each {noun}?", *found])
 
 
 def provenance(data: ReportData) -> dict[str, list[str]]:
@@ -185,6 +101,8 @@ def provenance(data: ReportData) -> dict[str, list[str]]:
 def _handling(profile: Row, runs: Sequence[Row], keep_duplicates_together: bool) -> Iterator[str]:
     rows, positives = profile["n_samples"], profile["n_positives"]
     features, positive = counted(profile["n_features"], "feature"), profile["positive_label"]
+    if profile.get("synthetic"):
+        yield "A synthetic positive control: generated rows, which say nothing of real data."
     yield f"From {profile['source']}: {counted(rows, 'row')}, {features}."
     yield (
         f"The target is “{profile['target']}”, and its positive class “{positive}” "

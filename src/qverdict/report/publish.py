@@ -6,10 +6,8 @@ import pandas as pd
 
 from qverdict.config.settings import Study
 from qverdict.report.data import CURVE_FOLDS, ReportData
-from qverdict.report.drawing.marks import Figure
-from qverdict.report.drawing.pdf import pdf
 from qverdict.report.files import report_files
-from qverdict.storage.files import PathLike, atomic, read_json, write_json
+from qverdict.storage.files import atomic, read_json, write_json
 from qverdict.storage.layout import Layout
 from qverdict.storage.tables import read_arrow
 
@@ -33,11 +31,6 @@ def write_report(study: Study) -> None:
     for name, content in files.items():
         with atomic(Path(layout.root, name)) as scratch:
             scratch.write_bytes(content)
-
-
-def write_pdf(figure: Figure, path: PathLike) -> None:
-    with atomic(path) as scratch:
-        scratch.write_bytes(pdf(figure))
 
 
 def read_results(study: Study) -> ReportData:

@@ -9,9 +9,14 @@ import numpy as np
 
 from qverdict.report.data import ReportData, Row, grouped
 from qverdict.report.formats import NOTHING, interval, known, number, p_value, spread, whole
-from qverdict.report.names import STREAM_METRICS
+from qverdict.report.names import STREAM_METRICS, label_of
 
 Columns = Mapping[str, Callable[[Row], str]]
+
+_WILCOXON = (
+    "Folds share training rows, so the Wilcoxon test over folds overstates the evidence; it is "
+    "given for comparison."
+)
 
 
 @dataclass
@@ -54,54 +59,95 @@ _MODEL: Columns = {"model": lambda row: row["model"]}
 _PAIR: Columns = {"models": lambda row: f"{row['model']} \N{MINUS SIGN} {row['against']}"}
 
 
+def _word(key: str) -> Callable[[Row], str]:
+    return lambda row: row[key] if known(row[key]) else "ERROR"
+
+
+def _p(key: str) -> Callable[[Row], str]:
+    return lambda row: p_value(row[key])
+
+
 def summary(data: ReportData) -> Iterator[Table]:
-    controls = data.study.controls
-    verdicts = {
-        (row["dataset"], row["model"]): row["verdict"]
-        for row in data.comparisons
-        if controls[row["model"]] == row["against"]
-    }
+    matched = {(row["dataset"], row["model"]): row for row in data.comparisons if row["matched"]}
+    blank = {"answer": "", "verdict": ""}
+    rows = [row | matched.get((row["dataset"], row["model"]), blank) for row in data.summary]
+    scores = dict.fromkeys([data.metric, "roc_auc", "average_precision"])
     columns: Columns = {
         **_MODEL,
         "MCC": lambda r: spread(r["mcc_mean"], r["mcc_std"]) if r["status"] == "ok" else "ERROR",
-        "verdict": lambda row: verdicts.get((row["dataset"], row["model"])) or "",
-        "ROC AUC": _of("roc_auc_mean"),
-        "AP": _of("average_precision_mean"),
+        **{key: _word(key) for key in blank if any(key in row for row in matched.values())},
+        **{
+            "AP" if name == "average_precision" else label_of(name): _of(f"{name}_mean")
+            for name in scores
+            if name != "mcc"
+        },
         "parameters": _of("n_parameters", ",.0f"),
         "live": _of("n_live_parameters", ",.0f"),
     }
     caption = (
-        f"Test scores over {len(data.study.folds)} folds: MCC as mean ± standard deviation, "
-        "ROC AUC and average precision (AP). Live parameters are those that can move the output."
-        + " A verdict sets a hybrid against its matched control."
-        * bool(controls)
+        f"Test scores over {data.folds}: MCC as mean ± standard deviation, ROC AUC and average "
+        "precision (AP). Live parameters are those that can move the output."
+        + f" A hybrid is judged by {data.metric_label} against its matched control."
+        * bool(matched)
     )
-    shown = {name: cell for name, cell in columns.items() if controls or name != "verdict"}
-    return _table("summary", caption, data.summary, shown)
+    return _table("summary", caption, rows, columns)
+
+
+def _judged(
+    name: str, caption: str, data: ReportData, rows: Sequence[Row], first: Columns, folded: str
+) -> Iterator[Table]:
+    """Of any comparisons, with those of the columns that they have."""
+    every = {
+        "answer": ("answer", _word("answer")),
+        "difference": ("difference", _of("difference", "+.3f")),
+        "ci_low": (f"{data.level} interval", lambda row: interval(row["ci_low"], row["ci_high"])),
+        "verdict": ("verdict", _word("verdict")),
+        "standard_error": ("standard error", _of("standard_error")),
+        "p": ("p", _p("p")),
+        "p_holm": ("Holm p", _p("p_holm")),
+        "p_corrected_t": ("corrected t p", _p("p_corrected_t")),
+        "wilcoxon_p_holm": ("Wilcoxon Holm p", _p("wilcoxon_p_holm")),
+        "hybrid_mcc_mean": ("hybrid MCC", _of("hybrid_mcc_mean")),
+        "control_mcc_mean": ("control MCC", _of("control_mcc_mean")),
+        "p_hybrid_better": ("Wilcoxon p", _p("p_hybrid_better")),
+    }
+    columns = dict(column for key, column in every.items() if rows and key in rows[0])
+    return _table(name, caption, rows, {**first, **columns}, folded)
 
 
 def comparisons(data: ReportData) -> Iterator[Table]:
-    study = data.study
+    ranked = {cell: row["wilcoxon_p_holm"] for cell, row in data.finished.items()}
+    rows = [
+        r | {"wilcoxon_p_holm": ranked.get((r["dataset"], r["model"])) if r["matched"] else None}
+        for r in data.comparisons
+    ]
+    caption = f"Verdicts rest on the Holm-adjusted p. {_WILCOXON}"
+    return _judged("comparisons", caption, data, rows, _PAIR, "Every comparison")
 
-    def wilcoxon(row: Row) -> str:
-        own = data.finished.get((row["dataset"], row["model"]), {})
-        matched = study.controls[row["model"]] == row["against"]
-        return p_value(own.get("wilcoxon_p_holm") if matched else None)
 
-    columns: Columns = {
-        **_PAIR,
-        "difference": _of("difference", "+.3f"),
-        f"{1 - 2 * study.alpha:.0%} interval": lambda row: interval(row["ci_low"], row["ci_high"]),
-        "verdict": lambda row: row["verdict"] or "ERROR",
-        "p": lambda row: p_value(row["p"]),
-        "Holm p": lambda row: p_value(row["p_holm"]),
-        "Wilcoxon Holm p": wilcoxon,
-    }
-    caption = (
-        "Verdicts rest on the corrected t-test and its Holm-adjusted p. Folds share training rows, "
-        "so the Wilcoxon test over folds overstates the evidence; it is given for comparison."
-    )
-    return _table("comparisons", caption, data.comparisons, columns, "Every comparison")
+def stream_comparisons(data: ReportData) -> Iterator[Table]:
+    caption, rows = "Verdicts rest on the Holm-adjusted p.", data.stream_comparisons
+    return _judged("stream_comparisons", caption, data, rows, _PAIR, "Every comparison")
+
+
+def noise(data: ReportData) -> Iterator[Table]:
+    rows = data.rows("noise") if data.study.noise_levels else []
+    caption = f"The noisy hybrid minus its noise-free control. {_WILCOXON}"
+    first = {**_MODEL, "noise level": _of("noise_level", "g")}
+    return _judged("noise", caption, data, rows, first, "Every noise level")
+
+
+def shots(data: ReportData) -> Iterator[Table]:
+    rows = data.rows("shots") if data.study.shots else []
+    caption = f"The hybrid with this many shots minus its control. {_WILCOXON}"
+    first = {**_MODEL, "shots": _of("shots", ",.0f")}
+    return _judged("shots", caption, data, rows, first, "Every number of shots")
+
+
+def learning_curves(data: ReportData) -> Iterator[Table]:
+    caption = f"Differences in test {data.metric_label}, by the number of training rows."
+    first, rows = {**_PAIR, "rows": _of("train_size", ",.0f")}, data.rows("learning_curves")
+    return _judged("learning_curves", caption, data, rows, first, "Every size")
 
 
 def calibration(data: ReportData) -> Iterator[Table]:

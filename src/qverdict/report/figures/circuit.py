@@ -1,40 +1,35 @@
 """Each hybrid's circuit, gate by gate, cut into strips that wrap like lines of text."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import pairwise
 
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection, PolyCollection
+
 from qverdict.errors import counted
+from qverdict.report.charts import WIDTH, Chart, Panel
 from qverdict.report.data import ReportData
-from qverdict.report.drawing.marks import (
-    COLOURS,
-    INK,
-    MUTED,
-    WHITE,
-    WIDTH,
-    Area,
-    Dots,
-    Figure,
-    Line,
-    Mark,
-    Panel,
-    Style,
-    Text,
-    box,
-)
-from qverdict.report.drawing.text import shortened, width_of
+from qverdict.report.formats import printable
 from qverdict.report.gates import Gate, gates_of
+from qverdict.report.style import COLOURS, INK, MUTED, WHITE, Style, shortened, width_of
 
 MOST_STRIPS = 30
 _UNCUT = 420
 _PITCH, _HALF, _TOP, _SIZE = 22, 8.5, 20, 9.5
+_FILLS = {"data": COLOURS[4], "trained": COLOURS[0], "fixed": MUTED, "readout": WHITE}
 _ROLES = {
-    "takes the data": Style(COLOURS[4], "square", None),
-    "trained": Style(COLOURS[0], "square", None),
-    "readout": Style(INK, "square", None, hollow=True),
+    "takes the data": Style(_FILLS["data"], "s", ""),
+    "trained": Style(_FILLS["trained"], "s", ""),
+    "readout": Style(INK, "s", "", hollow=True),
 }
+_CONTROL, _OPEN_CONTROL = Style(INK, line=""), Style(INK, line="", hollow=True)
+
+Strip = list[tuple[float, list[Gate]]]
+"""Columns of gates, each with its middle."""
 
 
-def circuits(data: ReportData) -> Iterator[Figure]:
+def circuits(data: ReportData) -> Iterator[Chart]:
     built = {
         name: model for each in data.recorded("models").values() for name, model in each.items()
     }
@@ -45,7 +40,7 @@ def circuits(data: ReportData) -> Iterator[Figure]:
             f" It goes on for {counted(left_out, 'more operation')}, not drawn." if left_out else ""
         )
         described = [row["architecture"] for row in data.finished.values() if row["model"] == name]
-        yield Figure(
+        yield Chart(
             f"circuit_{name}",
             f"The circuit of {name}{f' ({described[0]})' if described else ''}. "
             f"{'Its parts follow one another in reading order.' * (len(panels) > 1)}{rest}".strip(),
@@ -56,13 +51,13 @@ def circuits(data: ReportData) -> Iterator[Figure]:
 
 def draw_circuit(name: str, wires: Sequence[str], gates: Sequence[Gate]) -> tuple[list[Panel], int]:
     """The strips, and how many gates and readouts did not fit in them."""
-    labels = [shortened(wire, 50, _SIZE) for wire in wires]
+    labels = [shortened(printable(wire), 50, _SIZE) for wire in wires]
     start = max(width_of(label, _SIZE) for label in labels) + 10
     every = columns(gates, len(wires))
     # A phone can shrink a circuit that is a little too long, which reads better than a cut.
     whole = start + sum(map(_room, every)) + 8
     width = max(whole, WIDTH) if whole <= _UNCUT else WIDTH
-    strips: list[list[tuple[float, list[Gate]]]] = [[]]
+    strips: list[Strip] = [[]]
     x = start
     for column in every:
         if x + (room := _room(column)) > width - 6:
@@ -72,14 +67,9 @@ def draw_circuit(name: str, wires: Sequence[str], gates: Sequence[Gate]) -> tupl
         x += room
     panels = []
     for at, strip in enumerate(strips[:MOST_STRIPS], 1):
-        panel = Panel(f"circuit of {name}, part {at}", _TOP + _PITCH * len(wires), width)
-        end = WIDTH - 4 if at < len(strips) else strip[-1][0]
-        for wire, label in enumerate(labels):
-            panel.add(Text(start - 5, _y(wire), label, "end", MUTED, _SIZE))
-            panel.add(Line([(start, _y(wire)), (end, _y(wire))], MUTED, 0.8))
-        for x, column in strip:
-            panel.add(*(mark for gate in column for mark in _marks(gate, x)))
-        panels.append(panel)
+        ends, height = (start, WIDTH - 4 if at < len(strips) else strip[-1][0]), _y(len(wires))
+        draw = partial(_draw, labels, strip, ends, (width, height))
+        panels.append(Panel(f"circuit of {name}, part {at}", draw, height, width))
     return panels, sum(len(column) for strip in strips[MOST_STRIPS:] for _, column in strip)
 
 
@@ -111,7 +101,7 @@ def _y(wire: int) -> float:
 
 
 def _label(gate: Gate) -> str:
-    return shortened(gate.label, 120, _SIZE)
+    return shortened(printable(gate.label), 120, _SIZE)
 
 
 def _width(gate: Gate) -> float:
@@ -122,29 +112,46 @@ def _room(column: Sequence[Gate]) -> float:
     return max(map(_width, column)) + 4
 
 
-def _marks(gate: Gate, x: float) -> Iterator[Mark]:
-    heights = [_y(wire) for wire in gate.wires]
-    if len(heights) > 1:
-        yield Line([(x, min(heights)), (x, max(heights))])
-    if gate.controls:
+def _draw(
+    wires: Sequence[str],
+    strip: Strip,
+    ends: tuple[float, float],
+    size: tuple[float, float],
+    ax: Axes,
+) -> None:
+    ax.set_axis_off()
+    ax.set(xlim=(0, size[0]), ylim=(size[1], 0))
+    write = partial(ax.text, size=_SIZE, verticalalignment="baseline")
+    for wire, label in enumerate(wires):
+        write(ends[0] - 5, _y(wire) + 3.5, label, ha="right", color=MUTED)
+    ax.hlines([_y(wire) for wire in range(len(wires))], *ends, color=MUTED, lw=0.8, zorder=1)
+    links, boxes, fills = [], [], []
+    dots: dict[str, list[tuple[float, float]]] = {"on": [], "off": [], "flip": []}
+    for x, gate in ((x, gate) for x, column in strip for gate in column):
+        heights = [_y(wire) for wire in gate.wires]
+        links += [[(x, min(heights)), (x, max(heights))]] * (len(heights) > 1)
         for y, value in zip(heights, gate.controls, strict=False):
-            yield Dots([(x, y)], radius=2.8, hollow=not value)
-    targets = sorted(heights[len(gate.controls) :])
-    if gate.controls and gate.label == "X":
-        yield Dots([(x, y := targets[0])], radius=5.5, hollow=True)
-        yield from (Line([(x - 5.5, y), (x + 5.5, y)]), Line([(x, y - 5.5), (x, y + 5.5)]))
-    elif gate.controls and gate.label == "Z":
-        yield Dots([(x, targets[0])], radius=2.8)
-    elif targets[-1] - targets[0] == _PITCH * (len(targets) - 1):
-        yield from _boxed(gate, x, targets[0], targets[-1])
-    else:  # One tall box would seem to act on the wires in between too.
-        yield from (mark for y in targets for mark in _boxed(gate, x, y, y))
-
-
-def _boxed(gate: Gate, x: float, top: float, bottom: float) -> Iterator[Mark]:
-    data, trained, _ = _ROLES.values()
-    fill = {"data": data.colour, "trained": trained.colour, "readout": WHITE}.get(gate.role, MUTED)
-    outline = box(x - _width(gate) / 2, top - _HALF, x + _width(gate) / 2, bottom + _HALF)
-    yield Area(outline, fill, edge=INK if fill == WHITE else None)
-    ink = INK if gate.role in ("data", "readout") else WHITE
-    yield Text(x, (top + bottom) / 2, _label(gate), colour=ink, size=_SIZE)
+            dots["on" if value else "off"].append((x, y))
+        targets = sorted(heights[len(gate.controls) :])
+        if gate.controls and gate.label in ("X", "Z"):
+            dots["flip" if gate.label == "X" else "on"].append((x, targets[0]))
+            continue
+        # One tall box would seem to act on the wires in between too.
+        adjacent = targets[-1] - targets[0] == _PITCH * (len(targets) - 1)
+        left, right = x - _width(gate) / 2, x + _width(gate) / 2
+        for top, bottom in [(targets[0], targets[-1])] if adjacent else [(y, y) for y in targets]:
+            low, high = top - _HALF, bottom + _HALF
+            boxes.append([(left, low), (right, low), (right, high), (left, high)])
+            fills.append(_FILLS[gate.role])
+            ink = INK if gate.role in ("data", "readout") else WHITE
+            write(x, (top + bottom) / 2 + 3.5, _label(gate), ha="center", color=ink)
+    edges = [INK if fill == WHITE else "none" for fill in fills]
+    ax.add_collection(LineCollection(links, color=INK, linewidth=1, zorder=1.2))
+    ax.add_collection(PolyCollection(boxes, facecolors=fills, edgecolors=edges, zorder=1.5))
+    for kind, look in (
+        ("on", _CONTROL.keywords(5.4)),
+        ("off", _OPEN_CONTROL.keywords(5.4)),
+        ("flip", _OPEN_CONTROL.keywords(11)),
+        ("flip", _OPEN_CONTROL._replace(marker="+").keywords(11)),
+    ):
+        ax.plot([x for x, _ in dots[kind]], [y for _, y in dots[kind]], **look)

@@ -1,26 +1,23 @@
-"""Scores on a noisy device, with few shots, and on shifted data."""
+"""Scores on a noisy device, with few shots, with few training rows, and on shifted data."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
+import numpy as np
+from matplotlib.axes import Axes
+
+from qverdict.arrays import Floats
 from qverdict.config.models import HybridOptions
+from qverdict.report.charts import WIDTH, Chart, Panel, band, limits, row_panel, series, xy_panel
 from qverdict.report.data import ReportData, Row, grouped
-from qverdict.report.drawing.axes import Axis, Plot, Rows
-from qverdict.report.drawing.marks import (
-    COLOURS,
-    DASHED,
-    DOTTED,
-    Figure,
-    Panel,
-    Style,
-    styles,
-)
 from qverdict.report.formats import listed
+from qverdict.report.names import noise_in_words
+from qverdict.report.style import COLOURS, Style, styles, width_of
 
 _SWEEP = {
     "hybrid": Style(COLOURS[0]),
-    "hybrid, threshold chosen again": Style(COLOURS[0], dash=DOTTED, hollow=True),
-    "control": Style(COLOURS[1], None, DASHED),
+    "control": Style(COLOURS[1], "", "--"),
+    "hybrid, threshold chosen again": Style(COLOURS[0], line=":", hollow=True),
 }
 _SHIFTS = {
     "gaussian": "adds noise of deviation s to each scaled feature",
@@ -29,25 +26,18 @@ _SHIFTS = {
     "dropout": "loses each value with probability s",
     "prior": "replaces a share s of the negatives by positives",
 }
-_SWEPT = ("hybrid_mcc_mean", "hybrid_mcc_rethresholded_mean")
 _AGAIN = (
-    "The solid line keeps the threshold from training. The dotted one chooses it again on "
+    " The solid line keeps the threshold from training. The dotted one chooses it again on "
     "validation rows under the same conditions, which separates lost information from a stale "
     "threshold."
 )
 
 
-def noise(data: ReportData) -> Iterator[Figure]:
+def noise(data: ReportData) -> Iterator[Chart]:
     study = data.study
     if not (study.noise_levels and (rows := data.rows("noise"))):
         return
-    where = (
-        "after every gate" if study.noise_position == "all" else "once on each qubit, at the end"
-    )
-    channel = study.noise_channel.replace("_", " ")
-    caption = (
-        f"Mean test MCC with {channel} noise {where}, against the noise-free control. {_AGAIN}"
-    )
+    caption = f"with {noise_in_words(study)}, against the noise-free control."
     prepared = [
         name
         for name, model in study.models.items()
@@ -58,58 +48,121 @@ def noise(data: ReportData) -> Iterator[Figure]:
             f" Under amplitude encoding ({listed(prepared)}) the state preparation is noise-free. "
             "On hardware it takes many gates, so this understates the harm."
         )
-    panels = []
-    for (dataset, hybrid), swept in grouped(rows, "dataset", "model").items():
-        steps = {f"{row['noise_level']:g}": row for row in swept}
-        steps = {"0": _as_trained(data, dataset, hybrid)} | steps
-        panels.append(_sweep(data, swept[0], "noise level", steps))
-    yield Figure("noise", caption, panels, _SWEEP)
+    yield _sweeps("noise", caption, data, rows, "noise_level")
 
 
-def shots(data: ReportData) -> Iterator[Figure]:
-    if not (data.study.shots and (rows := data.rows("shots"))):
-        return
-    panels = []
-    for (dataset, hybrid), swept in grouped(rows, "dataset", "model").items():
-        own = getattr(data.study.models[hybrid], "shots", None)
-        steps = {f"{row['shots']:,}": row for row in swept}
-        steps["as trained" if own else "exact"] = _as_trained(data, dataset, hybrid)
-        panels.append(_sweep(data, swept[0], "shots", steps))
-    caption = f"Mean test MCC when readouts are estimated from a finite number of shots. {_AGAIN}"
-    yield Figure("shots", caption, panels, _SWEEP)
+def shots(data: ReportData) -> Iterator[Chart]:
+    if data.study.shots and (rows := data.rows("shots")):
+        caption = "when readouts are estimated from a finite number of shots."
+        yield _sweeps("shots", caption, data, rows, "shots")
 
 
-def _as_trained(data: ReportData, dataset: str, hybrid: str) -> Row:
-    return dict.fromkeys(_SWEPT, data.finished[dataset, hybrid]["mcc_mean"])
+def _sweeps(name: str, condition: str, data: ReportData, rows: Sequence[Row], key: str) -> Chart:
+    intervals = "ci_low" in rows[0]
+    looks = dict(list(_SWEEP.items())[: 3 if data.metric == "mcc" else 2])
+    caption = f"Mean test {data.metric_label} {condition}{_about_bands(data) * intervals}"
+    panels = [_sweep(data, each, key, looks) for each in grouped(rows, "dataset", "model").values()]
+    return Chart(name, caption + _AGAIN * (len(looks) > 2), panels, looks)
 
 
-def _sweep(data: ReportData, first: Row, label: str, steps: dict[str, Row]) -> Panel:
-    several = len(data.study.controls) > 1
-    title = f"{first['dataset']}: {first['model']}" if several else first["dataset"]
-    kept, again = ([row[column] for row in steps.values()] for column in _SWEPT)
-    x, control = Axis.steps(label, list(steps)), first["control_mcc_mean"]
-    plot = Plot(title, x, Axis.around("test MCC", [*kept, *again, control], 0.1))
-    kept_style, again_style, control_style = _SWEEP.values()
-    plot.series([(x.low, control), (x.high, control)], control_style)
-    plot.series(enumerate(again), again_style)
-    plot.series(enumerate(kept), kept_style)
-    return plot
+def _about_bands(data: ReportData) -> str:
+    return (
+        f" The band is the other model's score plus the {data.level} interval of the difference, "
+        "so where it covers that model's line, the interval includes zero."
+    )
 
 
-def shifts(data: ReportData) -> Iterator[Figure]:
+def _sweep(data: ReportData, rows: Sequence[Row], key: str, looks: Mapping[str, Style]) -> Panel:
+    study, dataset, hybrid = data.study, rows[0]["dataset"], rows[0]["model"]
+    control = study.controls[hybrid]
+    own, level = (data.finished[dataset, m][f"{data.metric}_mean"] for m in (hybrid, control))
+    score = f"hybrid_{data.metric}_mean"
+    clean = {score: own, "hybrid_mcc_rethresholded_mean": own}
+    if "ci_low" in rows[0]:
+        tested = grouped(data.comparisons, "dataset", "model", "against")
+        clean |= tested.get((dataset, hybrid, control), [{}])[0]
+    swept = [row if score in row else row | {score: level + row["difference"]} for row in rows]
+    if key == "shots":
+        unchanged = "as trained" if getattr(study.models[hybrid], "shots", None) else "exact"
+        steps = {f"{row[key]:,}": row for row in swept} | {unchanged: clean}
+    else:
+        steps = {"0": clean} | {f"{row[key]:g}": row for row in swept}
+    kept, low, high, again = _columns(
+        list(steps.values()), score, "ci_low", "ci_high", "hybrid_mcc_rethresholded_mean"
+    )
+    curves = dict(zip(looks, [kept, np.full(len(steps), level), again], strict=False))
+    title = f"{dataset}: {hybrid}" if len(study.controls) > 1 else dataset
+    labels = key.replace("_", " "), f"test {data.metric_label}"
+    return _stepped(
+        title, labels, dict(enumerate(steps)), curves, level + np.array([low, high]), looks
+    )
+
+
+def learning_curves(data: ReportData) -> Iterator[Chart]:
+    rows, looks, panels = data.paired("learning_curves"), styles(list(data.study.models)), []
+    cells = grouped(sorted(rows, key=lambda row: not row["matched"]), "dataset", "model", "against")
+    for (dataset, model, against), each in cells.items():
+        sizes, first, second, low, high = _columns(
+            each, "train_size", "model_score", "against_score", "ci_low", "ci_high"
+        )
+        title = f"{dataset}: {model} and {against}" if len(looks) > 2 else dataset
+        labels = "training rows", f"test {data.metric_label}"
+        steps, ends = {math.log(n): f"{n:,.0f}" for n in sizes}, second + np.array([low, high])
+        panels.append(_stepped(title, labels, steps, {model: first, against: second}, ends, looks))
+    if panels:
+        caption = (
+            f"Mean test {data.metric_label} after training on nested subsets of each fold's "
+            f"training part, with the same test rows. The sizes are on a log scale."
+        )
+        shown = {name: looks[name] for cell in cells for name in cell[1:]}
+        yield Chart("learning_curves", caption + _about_bands(data), panels, shown)
+
+
+def _columns(rows: Sequence[Row], *keys: str) -> Floats:
+    return np.array([[row.get(key) for row in rows] for key in keys], float)
+
+
+def _stepped(
+    title: str,
+    labels: tuple[str, str],
+    steps: Mapping[float, str],
+    curves: Mapping[str, Floats],
+    ends: Floats,
+    looks: Mapping[str, Style],
+) -> Panel:
+    """Curves over a few named steps, the first with an interval between `ends`."""
+
+    def draw(ax: Axes) -> None:
+        x, first = list(steps), looks[next(iter(curves))]
+        ax.set(xlim=limits(x, 1), ylim=limits([*curves.values(), *ends], 0.1))
+        # As many names as there is room for.
+        room = max(width_of(name, 10) + 6 for name in steps.values()) / (WIDTH - 100) * np.ptp(x)
+        named = x[:1]
+        for step in x[1:]:
+            named += [step] * bool(step - named[-1] >= room)
+        ax.set_xticks(named, [steps[step] for step in named])
+        band(ax, x, ends[0], ends[1], first)
+        ax.vlines(x, ends[0], ends[1], color=first.colour, alpha=0.5, linewidth=1)
+        for at, (name, scores) in enumerate(curves.items()):
+            series(ax, x, scores, looks[name], name, at)
+
+    return xy_panel(title, *labels, draw)
+
+
+def shifts(data: ReportData) -> Iterator[Chart]:
     if not (data.study.shifts and (rows := data.rows("shifts"))):
         return
-    looks, datasets = styles(list(data.study.models), lines=False), grouped(rows, "dataset")
+    looks, datasets = styles(list(data.study.models), line=""), grouped(rows, "dataset")
     kinds = dict.fromkeys(shift.kind for shift in data.study.shifts)
     meanings = "; ".join(f"{kind} {_SHIFTS[kind]}" for kind in kinds)
-    yield Figure(
+    yield Chart(
         "shifts",
         "Mean test MCC when the test rows are shifted, in the same way for every model. "
         f"Nothing is retrained, and thresholds stay as they were. With strength s, {meanings}.",
         [_shifted(name, each, "mcc", "test MCC", looks) for name, each in datasets.items()],
         looks,
     )
-    yield Figure(
+    yield Chart(
         "shifts_brier",
         "Brier score of calibrated probabilities when the test rows are shifted. Lower is better.",
         [_shifted(name, each, "brier", "Brier score", looks) for name, each in datasets.items()],
@@ -123,11 +176,13 @@ def _shifted(
 ) -> Panel:
     by_shift, step = grouped(rows, "kind", "strength"), 5 if len(looks) < 6 else 4
     names = ["no shift" if kind == "none" else f"{kind} {size:g}" for kind, size in by_shift]
-    axis = Axis.around(label, (row[metric] for row in rows))
-    chart = Rows(dataset, axis, names, 12 + step * len(looks))
-    offsets = {name: step * (at - (len(looks) - 1) / 2) for at, name in enumerate(looks)}
-    for shifted, y in zip(by_shift.values(), chart.middles, strict=True):
-        for row in (row for row in shifted if math.isfinite(row[metric])):
-            dot = chart.x(row[metric]), y + offsets[row["model"]]
-            chart.add(*looks[row["model"]].marks([], [dot], 3))
-    return chart
+
+    def draw(ax: Axes) -> None:
+        ax.set_xlim(limits([row[metric] for row in rows]))
+        for at, (model, style) in enumerate(looks.items()):
+            scores = {(r["kind"], r["strength"]): r[metric] for r in rows if r["model"] == model}
+            heights = np.arange(len(names)) + step * (at - (len(looks) - 1) / 2) / pitch
+            x = [scores.get(shift, np.nan) for shift in by_shift]
+            ax.plot(x, heights, label=model, **style.keywords())
+
+    return row_panel(dataset, label, names, draw, pitch := 12 + step * len(looks))

@@ -1,98 +1,115 @@
 """Who is ahead: differences, the folds behind them, and ranks across datasets."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from qverdict.report.data import ReportData, Row, grouped
-from qverdict.report.drawing.axes import Axis, Rows
-from qverdict.report.drawing.marks import (
-    COLOURS,
-    INK,
-    MUTED,
-    WIDTH,
-    Area,
-    Dots,
-    Figure,
-    Line,
-    Panel,
-    Style,
-    Text,
-    box,
-    styles,
-)
-from qverdict.report.drawing.text import shortened, width_of
-from qverdict.report.formats import known, p_is
+import numpy as np
+from matplotlib.axes import Axes
 
-VERDICTS = {
-    "better": Style(COLOURS[0], "up"),
-    "worse": Style(COLOURS[1], "down"),
-    "equivalent": Style(COLOURS[2], "square"),
-    "inconclusive": Style(MUTED, "circle", hollow=True),
+from qverdict.report.charts import WIDTH, Chart, Panel, limits, row_panel
+from qverdict.report.data import ReportData, Row, grouped, outcome
+from qverdict.report.formats import MINUS, known, p_is
+from qverdict.report.names import label_of
+from qverdict.report.style import COLOURS, INK, MUTED, Style, shortened, styles, width_of
+
+_AHEAD, _BEHIND, _OPEN = Style(COLOURS[0], "^"), Style(COLOURS[1], "v"), Style(MUTED, hollow=True)
+_OUTCOMES = {
+    "yes": _AHEAD,
+    "no": Style(COLOURS[1], "s"),
+    "open": _OPEN,
+    "better": _AHEAD,
+    "worse": _BEHIND,
+    "equivalent": Style(COLOURS[2], "s"),
+    "inconclusive": _OPEN,
 }
 _BAND = "#aadfd0"
 _ENDS = ("ci_low", "difference", "ci_high")
 
 
-def differences(data: ReportData) -> Iterator[Figure]:
-    study, judged = data.study, [row for row in data.comparisons if row["verdict"]]
-    if not judged:
+def differences(data: ReportData) -> Iterator[Chart]:
+    return _forests("differences", data, data.comparisons, f"test {data.metric_label}")
+
+
+def stream_differences(data: ReportData) -> Iterator[Chart]:
+    if rows := data.stream_comparisons:
+        yield from _forests("stream_differences", data, rows, label_of(rows[0]["metric"]))
+
+
+def _forests(name: str, data: ReportData, rows: Sequence[Row], score: str) -> Iterator[Chart]:
+    if not (judged := [row for row in rows if known(row["difference"])]):
         return
-    matched_first = sorted(
-        data.comparisons, key=lambda row: study.controls[row["model"]] != row["against"]
+    margin, label = data.study.equivalence_margin, f"difference in {score}"
+    span = limits([-margin, margin, *(row[end] for row in judged for end in _ENDS)])
+    pairs = grouped(sorted(rows, key=lambda row: not row["matched"]), "model", "against")
+    meanings = {"yes": "yes, a gain", "no": f"no, a gain of {margin:g} is ruled out"}
+    found = set(map(outcome, judged))
+    yield Chart(
+        name,
+        f"The {label}, with its {data.level} interval. Right of the line, the first model is "
+        f"ahead. The shaded band is the equivalence margin, ±{margin:g}. The tests are adjusted "
+        "for the number of datasets and the intervals are not, so an interval can miss zero or "
+        "the margin and still settle nothing.",
+        [
+            _forest(f"{a} {MINUS} {b}", label, each, span, margin, data.synthetic)
+            for (a, b), each in pairs.items()
+        ],
+        {meanings.get(word, word): style for word, style in _OUTCOMES.items() if word in found}
+        | {f"within ±{margin:g}": Style(_BAND, "s", "")},
     )
-    margin, pairs = study.equivalence_margin, grouped(matched_first, "model", "against")
-    ends = [row[end] for row in judged for end in _ENDS if known(row[end])]
-    axis = Axis.around("difference in test MCC", [*ends, -margin, margin])
-    yield Figure(
-        "differences",
-        f"Mean difference in test MCC, with its {1 - 2 * study.alpha:.0%} interval. Right of the "
-        f"line, the hybrid is ahead. The shaded band is the equivalence margin, ±{margin:g}. "
-        f"A verdict is stricter than the interval (two-sided at alpha {study.alpha:g}, adjusted "
-        "for the number of datasets), so an interval can miss zero and still be inconclusive.",
-        [_forest(f"{a} \N{MINUS SIGN} {b}", rows, axis, margin) for (a, b), rows in pairs.items()],
-        {word: VERDICTS[word] for word in VERDICTS if word in grouped(judged, "verdict")}
-        | {f"within ±{margin:g}": Style(_BAND, "square", None)},
-    )
 
 
-def _forest(title: str, rows: Sequence[Row], axis: Axis, margin: float) -> Panel:
-    chart = Rows(title, axis, [row["dataset"] for row in rows])
-    band = box(chart.x(-margin), chart.top, chart.x(margin), chart.bottom)
-    chart.marks.insert(0, Area(band, _BAND, 0.5))
-    chart.rule(0, INK)
-    for row, y in zip(rows, chart.middles, strict=True):
-        if row["verdict"]:
-            ends = [(chart.x(row[end]), y) for end in _ENDS if known(row[end])]
-            chart.add(*VERDICTS[row["verdict"]].marks(ends, [(chart.x(row["difference"]), y)], 4))
-        else:
-            chart.add(Text(chart.left + 4, y, "failed", "start", MUTED))
-    return chart
+def _forest(
+    title: str,
+    label: str,
+    rows: Sequence[Row],
+    span: tuple[float, float],
+    margin: float,
+    synthetic: set[str],
+) -> Panel:
+    def draw(ax: Axes) -> None:
+        ax.set_xlim(span)
+        ax.axvspan(-margin, margin, color=_BAND, alpha=0.5, linewidth=0, zorder=0.2)
+        ax.axvline(0, color=INK, linewidth=1)
+        for y, row in enumerate(rows):
+            if known(row["difference"]):
+                look = _OUTCOMES.get(outcome(row), _OPEN).keywords(7.5)
+                ends = np.array([row[end] for end in _ENDS], float)
+                ax.plot(ends, [y] * 3, markevery=[1], label=row["dataset"], **look)
+            else:
+                ax.text(
+                    0.02, y, "failed", color=MUTED, va="center", transform=ax.get_yaxis_transform()
+                )
+
+    names = [row["dataset"] + " (synthetic)" * (row["dataset"] in synthetic) for row in rows]
+    return row_panel(title, label, names, draw)
 
 
-def folds(data: ReportData) -> Iterator[Figure]:
-    looks = styles(list(data.study.models))
-    panels: list[Panel] = []
-    for dataset, rows in grouped(data.finished.values(), "dataset").items():
-        axis = Axis.around("test MCC", (mcc for row in rows for mcc in row["fold_mcc"]))
-        panels.append(chart := Rows(dataset, axis, [row["model"] for row in rows], 26))
-        for row, y in zip(rows, chart.middles, strict=True):
-            last, mean = len(row["fold_mcc"]) - 1, chart.x(row["mcc_mean"])
-            # A fold has the same height in every row, which also keeps equal scores apart.
-            dots = [
-                (chart.x(mcc), y - 6 + 12 * at / last) for at, mcc in enumerate(row["fold_mcc"])
-            ]
-            chart.add(*looks[row["model"]].marks([], dots, 2.3 if last < 20 else 1.4))
-            chart.add(Line([(mean, y - 10), (mean, y + 10)], INK, 2))
-    if panels:
+def folds(data: ReportData) -> Iterator[Chart]:
+    looks = styles(list(data.study.models), line="")
+    if datasets := grouped(data.finished.values(), "dataset"):
         seeds = ", averaged over its seeds" * (data.study.n_seeds > 1)
         caption = f"Test MCC of each fold{seeds}. The bar is the mean. Scales differ by dataset."
-        yield Figure("folds", caption, panels)
+        yield Chart("folds", caption, [_strips(*each, looks) for each in datasets.items()])
 
 
-def ranks(data: ReportData) -> Iterator[Figure]:
+def _strips(dataset: str, rows: Sequence[Row], looks: Mapping[str, Style]) -> Panel:
+    def draw(ax: Axes) -> None:
+        ax.set_xlim(limits([mcc for row in rows for mcc in row["fold_mcc"]]))
+        for y, row in enumerate(rows):
+            # A fold has the same height in every row, which also keeps equal scores apart.
+            heights = y + np.linspace(-0.25, 0.25, len(row["fold_mcc"]))
+            look = looks[row["model"]].keywords(4.4 if heights.size <= 20 else 2.8)
+            ax.plot(row["fold_mcc"], heights, label=row["model"], **look)
+        means = [row["mcc_mean"] for row in rows]
+        ax.plot(means, range(len(rows)), "|", color=INK, ms=20, mew=2, label="mean")
+
+    return row_panel(dataset, "test MCC", [row["model"] for row in rows], draw, 26)
+
+
+def ranks(data: ReportData) -> Iterator[Chart]:
     if not (test := data.recorded("cross_dataset").get("friedman")):
         return
     found = known(p := test["iman_davenport_p"]) and p < test["alpha"]
-    yield Figure(
+    yield Chart(
         "critical_difference",
         f"Average rank over {len(test['datasets'])} datasets; 1 is best. Models joined by a bar "
         f"are closer than Nemenyi's critical difference (CD) of {test['critical_difference']:.2f} "
@@ -117,26 +134,28 @@ def _rank_diagram(average: dict[str, float], critical: float) -> Panel:
     """Demšar's diagram: better models hang to the left of the scale, the others to its right."""
     names, count = sorted(average, key=lambda name: average[name]), len(average)
     bars, half = cliques(sorted(average.values()), critical), (count + 1) // 2
-    side = min(max(map(width_of, names)), 110) + 16
-    width = max(WIDTH, 2 * side + 180)
-    x = Axis("", 1, max(count, 1 + critical), {}).between(side, width - side)
-    scale, first_row = 52, 70 + 7 * len(bars)
-    panel = Panel("critical-difference diagram", first_row + 26 * half, width)
-    left, right = x(1), x(1 + critical)
-    panel.add(Line([(left, 24), (left, 20), (right, 20), (right, 24)], MUTED))
-    panel.add(Text((left + right) / 2, 11, "CD", colour=MUTED))
-    panel.add(Line([(x(1), scale), (x(count), scale)]))
-    for rank in range(1, count + 1, 1 + count // 13):
-        panel.add(Line([(x(rank), scale), (x(rank), scale - 5)]), Text(x(rank), 39, str(rank)))
-    for at, name in enumerate(names):
-        place, y = x(average[name]), first_row + 26 * min(at, count - 1 - at)
-        edge, gap = (side - 8, -4) if at < half else (width - side + 8, 4)
-        label = Text(edge + gap, y, shortened(name, side - 15), "end" if at < half else "start")
-        panel.add(Line([(place, scale), (place, y), (edge, y)], MUTED), Dots([(place, scale)]))
-        panel.add(
-            label, label._replace(y=y + 12, text=f"{average[name]:.2f}", colour=MUTED, size=9)
-        )
-    for at, (low, high) in enumerate(bars):
-        y = scale + 10 + 7 * at
-        panel.add(Line([(x(low) - 3, y), (x(high) + 3, y)], COLOURS[0], 3.5))
-    return panel
+    side, last = min(max(map(width_of, names)), 110) + 16, max(count, 1 + critical)
+    width, first_row = max(WIDTH, 2 * side + 180), 18 + 7 * len(bars)
+    point = (last - 1) / (width - 2 * side)
+
+    def draw(ax: Axes) -> None:
+        # Heights are in points, down from the scale.
+        ax.set_axis_off()
+        ax.set(xlim=(1 - side * point, last + side * point), ylim=(first_row + 26 * half, -52))
+        ax.plot([1, 1, 1 + critical, 1 + critical], [-28, -32, -32, -28], color=MUTED, lw=1)
+        ax.text(1 + critical / 2, -37, "CD", color=MUTED, ha="center")
+        ax.plot([1, count], [0, 0], color=INK, lw=1)
+        for tick in range(1, count + 1, 1 + count // 13):
+            ax.plot([tick, tick], [0, -5], color=INK, lw=1)
+            ax.text(tick, -9, str(tick), ha="center")
+        for at, name in enumerate(names):
+            rank, y = average[name], first_row + 26 * min(at, count - 1 - at)
+            start, step, align = (1, -point, "right") if at < half else (last, point, "left")
+            ax.plot([rank, rank, start + 8 * step], [0, y, y], color=MUTED, lw=1)
+            ax.text(start + 12 * step, y + 4, shortened(name, side - 15), ha=align)
+            ax.text(start + 12 * step, y + 15, f"{rank:.2f}", ha=align, color=MUTED, size=9)
+        ax.plot(list(average.values()), [0] * count, "o", color=INK, ms=5)
+        for at, ends in enumerate(bars):
+            ax.plot(ends, [10 + 7 * at] * 2, color=COLOURS[0], lw=3.5)
+
+    return Panel("critical-difference diagram", draw, 52 + first_row + 26 * half, width)

@@ -1,0 +1,87 @@
+"""The answers that open the report."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from qverdict.compare.wording import sentence
+from qverdict.errors import counted
+from qverdict.report.data import ReportData, Row, grouped, outcome
+from qverdict.report.formats import interval, known, listed, number, p_is, p_value, true_minus
+
+_ORDER = ("yes", "no", "better", "worse", "equivalent", "open", "inconclusive", "failed")
+
+
+class Line(NamedTuple):
+    dataset: str
+    outcome: str
+    reason: str
+    advice: str | None
+    synthetic: bool
+
+
+@dataclass
+class Answer:
+    """One model against one other."""
+
+    pair: str
+    headline: str
+    notes: list[str]
+    lines: list[Line]
+    leads: bool
+
+
+def answers(data: ReportData) -> Iterator[Answer]:
+    """Those against matched controls lead, or all of them if the study compares no such pair."""
+    across = grouped(data.recorded("cross_dataset").get("answers", []), "model", "against")
+    for noun, rows in (("dataset", data.comparisons), ("stream", data.stream_comparisons)):
+        for (model, against), each in grouped(rows, "model", "against").items():
+            matched, tables = each[0]["matched"], noun == "dataset"
+            pair = f"{model} against {_as_control(model, against) if matched else against}"
+            lines = [_line(data, row, tables and row["dataset"] in data.synthetic) for row in each]
+            if len(each) == 1 and "answer" in each[0]:
+                only = lines.pop()
+                pair += f", on {only.dataset}" + ", a synthetic positive control" * only.synthetic
+                statements = [sentence(each[0], data.study.equivalence_margin), only.advice]
+            else:
+                pair += ", on streams" * (not tables)
+                overall = across.get((model, against), []) if tables else []
+                statements = [*(row["sentence"] for row in overall), _tally(each, noun)]
+            statements += _by_ranks(data, model) if matched and tables else ()
+            headline, *notes = map(true_minus, filter(None, statements))
+            leads = matched or not any(row["matched"] for row in rows)
+            yield Answer(pair, headline, notes, lines, leads)
+
+
+def _as_control(hybrid: str, name: str) -> str:
+    obvious = name in ("control", f"{hybrid}_control")
+    return "its matched classical control" + f" ({name})" * (not obvious)
+
+
+def _line(data: ReportData, row: Row, synthetic: bool) -> Line:
+    if "answer" in row or not known(row["verdict"]):
+        reason = sentence(row, data.study.equivalence_margin).partition(": ")[2]
+    else:
+        reason = f"{number(row['difference'], '+.3f')} ({interval(row['ci_low'], row['ci_high'])})"
+    advice = row["advice"] if known(row.get("advice")) else None
+    return Line(row["dataset"], outcome(row), true_minus(reason), advice, synthetic)
+
+
+def _tally(rows: Sequence[Row], noun: str) -> str:
+    counts = Counter(map(outcome, rows))
+    parts = listed(f"{word} on {counts[word]}" for word in _ORDER if counts[word])
+    return f"{parts.capitalize()} of {counted(len(rows), noun)}."
+
+
+def _by_ranks(data: ReportData, hybrid: str) -> Iterator[str]:
+    test = data.recorded("cross_dataset").get("hybrids", {}).get(hybrid)
+    if test and test["n_pairs"]:
+        ahead = "the hybrid" if test["rank_biserial"] > 0 else "the control"
+        found, least = test["wilcoxon_p"] < data.study.alpha, test["wilcoxon_min_p"]
+        who = ahead if found else "neither"
+        floor = f"; the smallest possible is {p_value(least)}" * (least >= 0.001)
+        yield (
+            f"By Wilcoxon's test over {test['n_datasets']} datasets, "
+            f"{who} is reliably ahead ({p_is(test['wilcoxon_p'])}{floor})."
+        )
