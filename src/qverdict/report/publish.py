@@ -40,7 +40,7 @@ def read_results(study: Study) -> ReportData:
     if study.datasets and Path(layout.record).is_file():
         record = read_json(layout.record)
         stored = {"protocol": "published"} | record["study"]
-        if stored != study.model_dump(mode="json", exclude={"output_dir"}):
+        if Study.checked(stored | {"output_dir": study.output_dir}) != study:
             record = None
     histories = [
         read_arrow(layout.at(dataset=dataset, fold=fold, model=model, seed=0).history)
