@@ -15,7 +15,7 @@ from numba.extending import intrinsic  # noqa: E402
 
 from qverdict.circuits import QuantumLayer, TorchLayer  # noqa: E402
 from qverdict.circuits.ansatz import ENCODINGS, ENTANGLERS  # noqa: E402
-from qverdict.circuits.simd import Code, Floats, Value, Variable  # noqa: E402
+from qverdict.circuits.simd import Code, Scalars, Value, Variable  # noqa: E402
 from qverdict.circuits.simulator import simulator_for  # noqa: E402
 from qverdict.circuits.simulator.kernel import vector_bytes  # noqa: E402
 
@@ -98,7 +98,7 @@ def multiply_adds(typing_context, array, rounds):
 
     def generate(context, builder, signature, args):
         code = Code(builder, ir.FloatType(), 4, LANES)
-        data = Floats(code, context.make_array(array)(context, builder, args[0]).data)
+        data = Scalars(code, context.make_array(array)(context, builder, args[0]).data)
         factor, chains = data[0], [Variable(data[k + 1]) for k in range(12)]
         for _ in code.range(Value(code, args[1])):
             for chain in chains:

@@ -1,10 +1,14 @@
 """Users' circuits, against `qml.qnn.TorchLayer`."""
 
+import argparse
 import copy
+import dataclasses
 import math
+import os
 import pickle
 import random
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from types import SimpleNamespace
 
 import cloudpickle
@@ -16,12 +20,14 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from torch.autograd import forward_ad
 from torch.testing import assert_close
 
 from qverdict import usercode
-from qverdict.circuits import Noise, TorchLayer, load_circuit
+from qverdict.circuits import MixedStateError, Noise, TorchLayer, load_circuit
 from qverdict.circuits.generator import GENERATOR
-from qverdict.circuits.simulator import simulator
+from qverdict.circuits.noise import check_noisy_size
+from qverdict.circuits.simulator import runner, simulator
 from qverdict.errors import InputError
 
 WIRES = range(3)
@@ -48,6 +54,7 @@ def with_gradients(layer, x, run=None):
 def assert_same(ours, theirs, x, device="qverdict"):
     assert_close(with_gradients(ours, x), with_gradients(theirs, x), atol=1e-5, rtol=1e-5)
     assert ours.device_name == device
+    assert (ours.fallback_reason is None) == (device == "qverdict")
 
 
 def encoded(middle, readout=lambda: [qml.expval(qml.Z(i)) for i in WIRES]):
@@ -93,11 +100,25 @@ def circuits(draw):
     words += ["I" * i + "Z" + "I" * (n - i - 1) for i in range(n) if rng.random() < 0.5]
     words = [word for word in words[rng.random() < 0.5 :] if word.strip("I")] or words[:1]
 
+    some = rng.sample(range(n), rng.randint(1, min(n, 3)))
+    size, numbers = 2 ** len(some), np.random.default_rng(rng.randrange(2**32))
+    matrix = numbers.normal(size=(size, size)) + 1j * numbers.normal(size=(size, size))
+    others = [
+        lambda: qml.probs(some),
+        lambda: qml.var(qml.pauli.string_to_pauli_word(words[0])),
+        lambda: qml.expval(qml.Hermitian(matrix + matrix.conj().T, some)),
+        lambda: qml.var(qml.Hermitian(matrix + matrix.conj().T, some)),
+        lambda: qml.expval(qml.Projector([wire % 2 for wire in some], some)),
+        lambda: qml.expval(qml.Projector(matrix[0] / np.linalg.norm(matrix[0]), some)),
+    ]
+    others = rng.sample(others, rng.choice([0, 0, 1, 3]))
+
     def circuit(inputs, w):
         qml.RY(inputs[..., 0] + w[0], n - 1)
         for gate, wires, angles in steps:
             gate(*(angle(inputs[..., i], w[j]) for angle, i, j in angles), wires=wires)
-        return [qml.expval(qml.pauli.string_to_pauli_word(word)) for word in words]
+        paulis = [qml.expval(qml.pauli.string_to_pauli_word(word)) for word in words]
+        return paulis + [measure() for measure in others]
 
     return circuit, n
 
@@ -259,6 +280,11 @@ def test_the_output_shape_follows_a_change_of_measurements():
         assert_same(ours, theirs, torch.randn(4, 3))
 
 
+def by_shifts(qnode):
+    """With a transform, which keeps it on PennyLane."""
+    return qml.transforms.remove_barrier(qnode.update(diff_method="parameter-shift"))
+
+
 HARD_TO_SPLIT = {
     "MultiRZ": lambda angle: qml.MultiRZ(angle, [0, 1]),
     "PauliRot": lambda angle: qml.PauliRot(angle, "XY", [0, 1]),
@@ -277,7 +303,7 @@ def test_a_batch_splits_into_rows_and_rows_join_into_a_batch(name):
         return circuit(inputs, w)
 
     (ours, theirs), x = pair(batched), torch.randn(2, 3)
-    shifted, _ = pair(batched, wrap=lambda qnode: qnode.update(diff_method="parameter-shift"))
+    shifted, _ = pair(batched, wrap=by_shifts)
     assert_same(shifted, theirs, x, "default.qubit")
     assert ours.gate_counts()["shift_executions"] == 1 + 2 * 4
     one_row, _ = pair(lambda inputs, w: circuit(inputs, w, 0))
@@ -290,7 +316,7 @@ def test_a_template_with_weights_for_each_row_runs_by_parameter_shift():
         lambda x, w: qml.BasicEntanglerLayers((x * w)[..., None, :], WIRES),
         lambda: qml.probs([0]),
     )
-    ours, _ = pair(circuit, wrap=lambda qnode: qnode.update(diff_method="parameter-shift"))
+    ours, _ = pair(circuit, wrap=by_shifts)
     assert_same(ours, pair(circuit)[1], torch.randn(2, 3), "default.qubit")
 
 
@@ -330,9 +356,13 @@ READOUTS = {
     "list of one": (lambda: [qml.expval(qml.X(0))], "qverdict"),
     "tuple": (lambda: (qml.expval(qml.Z(0)), qml.expval(qml.Z(0) @ qml.Y(1))), "qverdict"),
     "lists": (lambda: tuple([qml.expval(p(i)) for i in WIRES] for p in (qml.Z, qml.X)), "qverdict"),
-    "probabilities": (lambda: qml.probs([0, 1]), "default.qubit"),
-    "mixed": (lambda: [qml.var(qml.Z(0)), qml.probs([1])], "default.qubit"),
-    "hermitian": (lambda: qml.expval(qml.Hermitian(np.diag([2.0, 1]), 0)), "default.qubit"),
+    "probabilities": (lambda: qml.probs([2, 0]), "qverdict"),
+    "all probabilities": (qml.probs, "qverdict"),
+    "tuple of probabilities": (lambda: (qml.probs([0]), qml.probs([2])), "qverdict"),
+    "mixed": (lambda: [qml.var(qml.Z(0)), qml.probs([1]), qml.expval(qml.Y(2))], "qverdict"),
+    "hermitian": (lambda: qml.expval(qml.Hermitian(np.diag([2.0, 1]), 0)), "qverdict"),
+    "rotated probabilities": (lambda: qml.probs(op=qml.X(0)), "default.qubit"),
+    "purity": (lambda: qml.purity([0]), "default.qubit"),
 }
 
 
@@ -523,3 +553,264 @@ def test_threads_with_their_own_generators_give_the_numbers_of_the_global_one():
         threaded = list(pool.map(lambda k: run(k, torch.Generator().manual_seed(k)), range(8)))
     assert_close(threaded, serial, atol=0, rtol=0)
     assert torch.equal(before, torch.get_rng_state())
+
+
+DAMPING = {qml.noise.op_eq(qml.RY): qml.noise.partial_wires(qml.AmplitudeDamping, 0.2)}
+MISREADING = {qml.noise.meas_eq(qml.expval): qml.noise.partial_wires(qml.BitFlip, 0.1)}
+
+
+def on_mixed(*maps):
+    return qml.add_noise(qml.device("default.mixed", wires=3), qml.NoiseModel(*maps))
+
+
+@pytest.mark.parametrize("position", ["all", "end"])
+def test_a_devices_noise_stays_under_further_noise(position):
+    circuit, x = encoded(lambda x, w: None), torch.randn(3, 3)
+    ours, _ = pair(circuit, device=on_mixed(DAMPING))
+    both = partial(qml.noise.insert, op=qml.DepolarizingChannel, op_args=0.05, position=position)
+    _, theirs = pair(circuit, device=on_mixed(DAMPING), wrap=both)
+    assert_close(ours(x, noise=Noise(0.05, position)), theirs(x), atol=1e-5, rtol=0)
+
+
+@pytest.mark.parametrize(
+    "device",
+    [
+        on_mixed(DAMPING, MISREADING),
+        qml.noise.insert(qml.device("default.mixed", wires=3), qml.BitFlip, 0.1),
+        qml.noise.insert(qml.device("default.qubit", wires=3), qml.RX, 0.2),
+    ],
+)
+def test_a_sweep_starts_from_the_noisy_devices_own_readouts(device):
+    (ours, theirs), x = pair(encoded(lambda x, w: None), device=device), torch.randn(3, 3)
+    assert_close(ours(x, noise=Noise(1e-7)), theirs(x), atol=1e-5, rtol=0)
+    assert torch.equal(ours(x, shots=9, seed=1), ours(x, shots=9, seed=1))
+
+
+def test_noise_is_refused_on_a_device_whose_own_is_unknown():
+    ours, _ = pair(encoded(lambda x, w: None), device=qml.device("reference.qubit", wires=3))
+    with pytest.raises(InputError, match="Noise cannot be added"):
+        ours(torch.zeros(1, 3), noise=Noise(0.1))
+
+
+MIXING = {
+    "norm": lambda x: x / torch.norm(x),
+    "centred": lambda x: x - x.mean(0),
+    "flipped": lambda x: x.flip(0),
+    "clamped": lambda x: x / x.abs().max().clamp(min=1),
+    "only in batches": lambda x: x[:, :3] / x.norm(),
+    "large batches": lambda x: x * (2 if len(x) > 6 else 1),
+}
+
+
+@pytest.mark.parametrize("device_name", [None, "default.qubit"])
+@pytest.mark.parametrize("name", MIXING)
+def test_a_loaded_circuit_gives_each_row_what_pennylane_gives_it_alone(name, device_name):
+    def circuit(inputs, w):
+        return encoded(lambda x, w: None)(MIXING[name](inputs), w)
+
+    layer, x = load_circuit(circuit, {"w": 3}, 3, device_name=device_name), torch.randn(7, 3) * 2
+    _, theirs = pair(circuit)
+    theirs.load_state_dict(layer.state_dict())
+    alone = torch.vstack([theirs(row[None] if "only" in name else row) for row in x])
+    assert_close([layer(x), layer(x, noise=Noise(0))], [alone] * 2, atol=1e-5, rtol=0)
+    assert layer.device_name == (device_name or "qverdict")
+
+
+@dataclasses.dataclass(slots=True)
+class Settings:
+    k0: float = 1.0
+
+
+@pytest.mark.parametrize(
+    ("settings", "read"),
+    [
+        (argparse.Namespace(k0=1.0), lambda args: vars(args)["k0"]),
+        (argparse.Namespace(k0=1.0), lambda args: getattr(args, f"k{0}")),
+        (Settings(), lambda args: dataclasses.asdict(args)["k0"]),
+        (Settings(), lambda _: float(os.environ["ANGLE"])),
+        (Settings(), lambda _: float(os.getenv("ANGLE"))),
+    ],
+)
+def test_values_read_without_their_name_are_followed(settings, read, monkeypatch):
+    ours, theirs = pair(encoded(lambda x, w: qml.RY(read(settings), 0)))
+    for settings.k0 in (1.0, 2.0):
+        monkeypatch.setenv("ANGLE", str(settings.k0))
+        assert_same(ours, theirs, torch.randn(2, 3))
+
+
+def test_a_branch_on_the_size_of_the_batch_is_followed():
+    ours, theirs = pair(encoded(lambda x, w: qml.X(0) if len(x) > 8 else None))
+    for n_rows in (2, 9, 1):
+        assert_same(ours, theirs, torch.randn(n_rows, 3))
+
+
+def test_forward_mode_differentiation_gets_its_tangent():
+    (ours, theirs), (x, dx) = pair(encoded(lambda x, w: None)), torch.randn(2, 4, 3)
+    _, wanted = torch.autograd.functional.jvp(theirs, x, dx)
+    with forward_ad.dual_level():
+        assert_close(forward_ad.unpack_dual(ours(forward_ad.make_dual(x, dx))).tangent, wanted)
+    assert_close(torch.func.jvp(ours, (x,), (dx,))[1], wanted)
+
+
+def test_replacing_the_qnode_its_device_or_a_weight_takes_effect():
+    layers, x = pair(encoded(lambda x, w: None)), torch.randn(2, 3)
+    layers[0](x)
+    other = qml.QNode(encoded(lambda x, w: qml.H(1), qml.probs), layers[0].qnode.device)
+    weight = torch.randn(3, requires_grad=True)
+    for layer in layers:
+        layer.qnode = other
+    assert layers[0].n_outputs == 8
+    assert_same(*layers, x)
+    for layer in layers:
+        layer.qnode_weights["w"] = weight
+    assert_same(*layers, x)
+    assert_close(*(torch.autograd.grad(layer(x)[0, 0], weight) for layer in layers))
+    layers[0].device = on_mixed(DAMPING)
+    assert_same(*layers, x, "default.mixed")
+
+
+def test_a_replaced_parameter_takes_effect():
+    (ours, theirs), x = pair(encoded(lambda x, w: None)), torch.randn(2, 3)
+    theirs.load_state_dict(state := {"w": torch.randn(3)})
+    assert_close(torch.func.functional_call(ours, state, x), theirs(x))
+
+
+@pytest.mark.parametrize("shots", [20, (10, 10, 30)])
+@pytest.mark.parametrize("readout", ["lone", "tuple", "mixed"])
+def test_a_seeded_device_draws_the_same_shots(shots, readout):
+    circuit, x = encoded(lambda x, w: None, READOUTS[readout][0]), torch.randn(4, 3)
+    wrap = partial(qml.set_shots, shots=shots)
+    ours, theirs = (
+        pair(circuit, device=qml.device("default.qubit", wires=3, seed=7), wrap=wrap)[which]
+        for which in (0, 1)
+    )
+    assert_close([ours(x), ours(x[0])], [theirs(x), theirs(x[0])])
+    assert ours(x, seed=0).shape == theirs(x).shape
+
+
+def test_pennylanes_tools_see_the_circuit():
+    (ours, theirs), x = pair(encoded(lambda x, w: None)), torch.randn(3)
+    assert "AngleEmbedding" in qml.draw(ours)(x) == qml.draw(theirs)(x)
+    assert qml.specs(ours)(x).resources == qml.specs(theirs)(x).resources
+    assert "AngleEmbedding" in str(qml.specs(ours)(x))
+    assert_close(ours(inputs=x), theirs(inputs=x))
+
+
+def test_the_input_argument_can_be_renamed():
+    TorchLayer.set_input_argument("x")
+    try:
+        assert_same(*pair(lambda x, w: encoded(lambda x, w: None)(x, w)), torch.randn(2, 3))
+    finally:
+        TorchLayer.set_input_argument()
+
+
+@pytest.mark.parametrize("readout", ["lone", "list of one", "tuple", "probabilities"])
+def test_a_vector_of_one_number_serves_as_an_angle(readout):
+    def circuit(inputs, w):
+        qml.RX(inputs, 0)
+        qml.RY(w, 0)
+        qml.CNOT([0, 1])
+        return READOUTS[readout][0]()
+
+    (ours, theirs), x = pair(circuit, {"w": (1,)}), torch.randn(4, 1)
+    assert_close(with_gradients(ours, x[0]), with_gradients(theirs, x[0]))
+    alone = torch.stack([theirs(row) for row in x], int(readout == "tuple"))
+    assert_close(ours(x).flatten(), alone.flatten())
+    assert_close(ours(x, noise=Noise(0)), ours(x), atol=1e-5, rtol=0)
+    assert ours.device_name == "qverdict"
+
+
+def test_a_vector_or_a_number_for_one_angle_is_read_as_pennylane_reads_it():
+    ours, theirs = pair(lambda inputs, w: qml.expval(qml.RX(inputs * w, 0) and qml.Z(0)), {"w": 1})
+    for x in (torch.randn(5), torch.tensor(0.3)):
+        assert_close(ours(x), theirs(x))
+
+
+def test_a_tuple_of_unequal_sizes_is_refused_as_by_pennylane():
+    ours, theirs = pair(encoded(lambda x, w: None, lambda: (qml.probs([0]), qml.probs([1, 2]))))
+    with pytest.raises(RuntimeError):
+        theirs(torch.zeros(2, 3))
+    with pytest.raises(InputError, match=r"not \[2, 4\]. Return a list"):
+        ours(torch.zeros(2, 3))
+
+
+@pytest.mark.parametrize(
+    ("middle", "device", "depth", "gates", "shifts"),
+    [
+        (lambda x, w: qml.cond(qml.measure(1), qml.RY)(w[0], 0), "default.qubit", 7, 4, 15),
+        (lambda x, w: qml.DepolarizingChannel(0.1, 0), "default.mixed", 5, 3, 13),
+    ],
+)
+def test_a_circuit_with_no_pure_state_runs_and_is_counted(middle, device, depth, gates, shifts):
+    layer, x = load_circuit(encoded(middle), {"w": 3}, 3), torch.randn(2, 3)
+    _, theirs = pair(encoded(middle), device=qml.device(device))
+    theirs.load_state_dict(layer.state_dict())
+    assert_same(layer, theirs, x, device)
+    assert_same(layer.exact(), theirs, x, device)
+    assert_close(layer(x, noise=Noise(0)), theirs(x), atol=1e-5, rtol=0)
+    assert list(layer.gate_counts().values()) == [depth, 3, 0, gates, 3, shifts]
+    assert layer.gate_counts(frozen=True)["shift_executions"] == 7
+    with pytest.raises(MixedStateError):
+        layer.states(x)
+
+
+EXPONENTIALS = {
+    "exp": lambda angle: qml.exp(qml.X(0) @ qml.Y(1), 1j * angle),
+    "evolve": lambda angle: qml.evolve(qml.X(0) @ qml.Y(1), angle),
+    "sum": lambda angle: qml.evolve(qml.X(0) @ qml.Y(1) + 0.5 * qml.Z(0) @ qml.Z(2), angle),
+    "scaled": lambda angle: qml.exp(qml.s_prod(2.0, qml.X(0)), 1j * angle),
+    "adjoint": lambda angle: qml.adjoint(qml.evolve(2 * qml.X(0), angle)),
+}
+
+
+@pytest.mark.parametrize("column", [0, (..., 0)])
+@pytest.mark.parametrize("name", EXPONENTIALS)
+def test_exponentials_of_the_inputs_are_scored_under_noise(name, column):
+    circuit, x = encoded(lambda x, w: EXPONENTIALS[name](x[column])), torch.randn(2, 3).double()
+    layer = load_circuit(circuit, {"w": 3}, 3).double()
+
+    def as_matrix(x, w):
+        with qml.QueuingManager.stop_recording():
+            op = EXPONENTIALS[name](x[0])
+        qml.QubitUnitary(op.matrix(), op.wires)
+
+    qnode = qml.QNode(encoded(as_matrix), qml.device("default.mixed"))
+    qnode = qml.noise.insert(qnode, qml.BitFlip, 0.05)
+    wanted = torch.tensor([qnode(row.numpy(), layer.w.numpy(force=True)) for row in x])
+    assert_close(layer(x, noise=Noise(0.05, channel="bit_flip")), wanted, atol=1e-5, rtol=0)
+    check_noisy_size(layer.tape(x[:1]))
+
+
+@pytest.mark.parametrize("bits", [lambda x: x, lambda x: (x > 0.5).int()])
+def test_basis_embedding_runs_on_the_simulator(bits):
+    def circuit(inputs, w):
+        qml.BasisEmbedding(bits(inputs), WIRES)
+        qml.BasicEntanglerLayers(w[None], WIRES, qml.RY)
+        return qml.probs(WIRES)
+
+    (ours, theirs), x = pair(circuit), torch.tensor([[0.0, 1, 1], [1, 0, 0], [1, 1, 0]])
+    row_by_row = with_gradients(theirs, x, lambda x: torch.stack([*map(theirs, x)]))
+    assert_close(with_gradients(ours, x), row_by_row)
+    assert ours.device_name == "qverdict"
+    assert_close(ours(x, noise=Noise(0)), row_by_row[0], atol=1e-5, rtol=0)
+    if bits(x) is x:
+        with pytest.raises(InputError, match=r"0 and 1, not 0\.5"):
+            ours(x / 2)
+
+
+def test_probabilities_from_amplitudes_keep_their_gradient_when_states_are_not_kept(monkeypatch):
+    def circuit(inputs, w):
+        qml.AmplitudeEmbedding(inputs, range(5), pad_with=0.0)
+        qml.StronglyEntanglingLayers(w.expand(2, 5, 3), range(5))
+        return qml.probs([3, 1])
+
+    monkeypatch.setattr(runner, "MOST_KEPT_BYTES", 0)
+    monkeypatch.setattr(simulator, "HELD_AMPLITUDES", 32 * 20)
+    ours, theirs = pair(circuit, device=qml.device("default.qubit"))
+    assert_same(ours, theirs, x := torch.randn(37, 21))
+    assert_close(torch.from_numpy(ours.numpy_step(x.numpy())[0]), theirs(x))
+    assert_close(ours(x[:2], shots=10**5, seed=0), theirs(x[:2]), atol=0.01, rtol=0)
+
+
+def test_a_layer_says_why_it_runs_on_pennylane():
+    assert "through item" in pair(encoded(UNTRACEABLE["item"]))[0].fallback_reason

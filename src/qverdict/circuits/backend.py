@@ -2,22 +2,26 @@
 
 import copy
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pennylane as qml
 import torch
 from pennylane.exceptions import DeviceError, QuantumFunctionError
+from pennylane.measurements import Shots
 from pennylane.tape import QuantumScript
 from torch import Tensor
 
 from qverdict.circuits.circuit import Circuit, expand, is_gate, select_rows
 from qverdict.circuits.isolation import pennylane_lock
+from qverdict.circuits.noise import Noise
+from qverdict.circuits.noise.devices import with_both_noises
 from qverdict.circuits.preparation import state_as_rotations
 from qverdict.errors import InputError
 
 OURS = "qverdict"
 IDEAL_DEVICES = ("DefaultQubit", "LightningQubit")
+SIMULATORS = (*IDEAL_DEVICES, "DefaultMixed")
 MAX_QUBITS = 20
 # Simulators that hold the whole state; "default.qubit" stands for ours as well.
 MOST_QUBITS = {"default.qubit": MAX_QUBITS, "lightning.qubit": MAX_QUBITS, "default.mixed": 12}
@@ -31,33 +35,61 @@ class Backend:
     device_name: str | None = None
     diff_method: str | None = None
     qnode: qml.QNode | None = None
+    mixed: bool = False  # whether the circuit holds channels
 
     def __post_init__(self) -> None:
         if self.device_name == OURS:  # so that a recorded device can be asked for again
             object.__setattr__(self, "device_name", None)
 
     @property
-    def replaceable(self) -> bool:
-        """Whether our simulator computes what was asked for."""
+    def reason(self) -> str | None:
+        """Why our simulator would not compute what was asked for. None if it would."""
         if self.device_name or self.diff_method:
-            return False
+            return "it was given a device_name or diff_method"
+        if self.mixed:
+            return "it holds noise channels"
         if (qnode := self.qnode) is None:
-            return True
-        plain = not qnode.shots and not qnode.compile_pipeline
-        return plain and self._is_ideal and qnode.diff_method in EXACT_GRADIENTS
+            return None
+        if not self._is_ideal:
+            return "its device is not a plain default.qubit or lightning.qubit"
+        if qnode.shots or qnode.compile_pipeline or qnode.diff_method not in EXACT_GRADIENTS:
+            return "its QNode has shots, transforms or an approximate gradient method"
+        return None
 
     @property
     def name(self) -> str:
-        return self.device_name or (self.qnode.device.name if self.qnode else "default.qubit")
+        default = "default.mixed" if self.mixed else "default.qubit"
+        return self.device_name or (self.qnode.device.name if self.qnode else default)
 
     def exact(self) -> "Backend":
         """Ours or `default.qubit`, keeping a QNode's transforms and a device that adds noise."""
         if self.qnode is None or (self._is_ideal and not self.qnode.compile_pipeline):
-            return Backend()
+            return Backend(mixed=self.mixed)
         qnode = qml.set_shots(self.qnode, None)
-        if self._is_ideal:
+        if self._is_ideal and not self.mixed:
             return Backend("default.qubit", "backprop", qnode)
-        return Backend(None, "best", qnode)
+        return Backend(self.device_name if self._is_ideal else None, "best", qnode, self.mixed)
+
+    def for_channels(self) -> "Backend":
+        if (mixed := replace(self, mixed=True)).name in ("default.qubit", "lightning.qubit"):
+            raise InputError(f'{mixed.name} cannot run noise channels. Use "default.mixed".')
+        return mixed
+
+    def under(self, noise: Noise) -> "Backend | None":
+        """What runs the circuit under `noise`, if its device adds noise that a tape lacks."""
+        if self.qnode is None or self.device_name or _class_of(self.qnode.device) in SIMULATORS:
+            return None
+        if not hasattr(self.qnode.device, "original_device"):
+            raise InputError(
+                f"Noise cannot be added to whatever {self.name} has of its own. "
+                "Put the QNode on default.qubit or default.mixed."
+            )
+        return Backend(qnode=with_both_noises(self.qnode, noise))
+
+    def shots_for(self, shots: int | None) -> Shots:
+        """`shots`, split as the QNode's own shot vector splits that many."""
+        own = self.qnode is not None and self.qnode.shots.total_shots == shots
+        return self.qnode.shots if self.qnode is not None and own else Shots(shots)
 
     def check_width(self, n_qubits: int) -> None:
         if n_qubits > (limit := MOST_QUBITS.get(self.name, n_qubits)):
@@ -101,18 +133,18 @@ class Backend:
         qnode = self._qnode(circuit, shots, seed)
         if shots or not self._backpropagates(qnode):
             # Shift rules cannot differentiate a broadcast angle, so each row gets its own tape.
-            qnode = state_as_rotations(_row_by_row(qnode))
+            # A device that draws its own shots is left to draw them in PennyLane's order.
+            qnode = state_as_rotations(_row_by_row(qnode, always=not shots or seed is not None))
         inputs = rows
         if qnode.diff_method in ("finite-diff", "spsa"):  # float32 would round their steps away
             inputs, weights = rows.double(), [weight.double() for weight in weights]
-        if not circuit.takes_batches:
-            return torch.cat([_columns(qnode(row, *weights), 1) for row in inputs]).to(rows)
-        return _columns(qnode(inputs, *weights), len(rows)).to(rows)
+        calls = circuit.calls(inputs)
+        results = [_columns(qnode(own, *weights), len(rows) // len(calls)) for own in calls]
+        return torch.cat(results).to(rows)
 
     @property
     def _is_ideal(self) -> bool:
-        # By exact class: a noise transform hands back a subclass under the same device name.
-        return self.qnode is not None and type(self.qnode.device).__name__ in IDEAL_DEVICES
+        return self.qnode is not None and _class_of(self.qnode.device) in IDEAL_DEVICES
 
     def _backpropagates(self, qnode: qml.QNode) -> bool:
         simulator = self.name in ("default.qubit", "default.mixed")
@@ -125,26 +157,47 @@ class Backend:
         else:
             qnode = copy.copy(self.qnode)
             qnode.func = circuit
-            if self.device_name or (self._is_ideal and seed is not None):
+            if self.device_name:
                 qnode.device = _device(self.name, circuit, seed)
+            elif seed is not None:
+                qnode.device = _seeded(qnode.device, circuit, seed)
             qnode.diff_method = self.diff_method or qnode.diff_method
-        return qml.set_shots(qnode, shots)
+        return qml.set_shots(qnode, self.shots_for(shots))
 
 
 @qml.transform
-def _row_by_row(tape: QuantumScript) -> tuple[list[QuantumScript], Callable[..., Any]]:
+def _row_by_row(
+    tape: QuantumScript, always: bool
+) -> tuple[list[QuantumScript], Callable[..., Any]]:
     # Some templates hide that their parameters are batched until they are expanded.
-    tape = tape.copy(operations=list(expand(tape.operations, is_gate)))
+    ops = list(expand(tape.operations, is_gate))
+    batched = [value for op in ops if op.batch_size for value in op.data]
+    if not always and not qml.math.get_trainable_indices(batched):
+        return [tape], lambda results: results[0]
+    tape = tape.copy(operations=ops)
     tapes = [select_rows(tape, row) for row in range(tape.batch_size or 1)]
     for own in tapes:
         own.trainable_params = qml.math.get_trainable_indices(own.get_parameters(False))
+    return tapes, _stack
 
-    def stack(results: Sequence[Any]) -> Any:
-        if len(tape.measurements) == 1:
-            return qml.math.stack(results)
-        return tuple(map(qml.math.stack, zip(*results, strict=True)))
 
-    return tapes, stack
+def _stack(results: Sequence[Any]) -> Any:
+    if isinstance(results[0], tuple | list):
+        return tuple(map(_stack, zip(*results, strict=True)))
+    return qml.math.stack(results)
+
+
+def _class_of(device: Any) -> str:
+    """A noise transform hands back a subclass under the same device name."""
+    return type(device).__name__
+
+
+def _seeded(device: Any, circuit: Circuit, seed: int) -> Any:
+    """One of PennyLane's simulators anew, with its transforms. Any other device stays."""
+    if hasattr(device, "original_device"):
+        original = _seeded(device.original_device, circuit, seed)
+        return device.transform(original, *device.targs, **device.tkwargs)
+    return _device(device.name, circuit, seed) if _class_of(device) in SIMULATORS else device
 
 
 def _device(name: str, circuit: Circuit, seed: int | None) -> Any:

@@ -5,6 +5,7 @@ from dataclasses import asdict, replace
 import torch
 from torch import nn
 
+from qverdict.arrays import Floats
 from qverdict.circuits.ansatz import Ansatz
 from qverdict.circuits.backend import Backend
 from qverdict.circuits.circuit import Circuit
@@ -14,7 +15,41 @@ from qverdict.circuits.layer import CircuitLayer
 
 
 class QuantumLayer(CircuitLayer):
-    """An encoding, `n_layers` entangling layers with `weights`, and <Z> readouts."""
+    """An encoding, `n_layers` entangling layers with `weights`, and <Z> readouts.
+
+    Parameters
+    ----------
+    n_qubits
+        The number of qubits, at most 20.
+    n_layers
+        The number of entangling layers.
+    encoding_type
+        `angle`, `reuploading` (the angles before every layer), `iqp`, or `amplitude` (up to
+        2**n_qubits inputs, padded and normalised).
+    embedding_rotation
+        `X` or `Y`: the axis of `angle` and `reuploading`.
+    entangler
+        `ring`, `strongly_entangling`, `brickwork` or `hardware_efficient`.
+    readout
+        `all` qubits, or the `first`.
+    trainable_input_scaling
+        With `reuploading`, adds `input_scaling`, a factor for each layer and qubit.
+    init_strategy
+        The spread of the normal initial weights: `restricted`, pi / sqrt(n_qubits n_layers);
+        `block_local`, narrower with each layer; or `normal`, `init_std`.
+    init_std
+        Their standard deviation under `normal`.
+    entangling
+        False drops every gate on several qubits.
+    shots
+        Samples behind each row's readouts. None is exact.
+    seed
+        Fixes the shots of the layer's whole sequence of calls.
+    device_name
+        A PennyLane device to run on, in place of the fast simulator.
+    diff_method
+        A PennyLane gradient method. Alone, it means `default.qubit`.
+    """
 
     def __init__(
         self,
@@ -54,20 +89,29 @@ class QuantumLayer(CircuitLayer):
         shapes = tuple((name, tuple(weight.shape)) for name, weight in self.named_parameters())
         n_inputs = 2**n_qubits if encoding_type == "amplitude" else n_qubits
         self.circuit = Circuit(ansatz, shapes, n_inputs, tuple(range(n_qubits)), entangling)
-        if not self.backend.replaceable:
+        if self.backend.reason:
             self.backend.check(self.circuit, shots)
 
     def extra_repr(self) -> str:
         return ", ".join(f"{name}={value!r}" for name, value in asdict(self.ansatz).items())
 
-    def _circuit_for(self, width: int) -> Circuit:
-        if 0 < width < self.circuit.n_inputs and self.ansatz.encoding_type == "amplitude":
+    def _circuit_for(self, rows: torch.Tensor | Floats) -> Circuit:
+        if (
+            0 < (width := rows.shape[1]) < self.circuit.n_inputs
+            and self.ansatz.encoding_type == "amplitude"
+        ):
             return replace(self.circuit, n_inputs=width)
-        return super()._circuit_for(width)
+        return super()._circuit_for(rows)
 
 
 def warm_up(dtype: torch.dtype = torch.float32) -> None:
-    """Compile or load the kernel for `dtype` and trace the default circuit. Starts no threads."""
+    """Compile or load the kernel for `dtype` and trace the default circuit. Starts no threads.
+
+    Parameters
+    ----------
+    dtype
+        `torch.float32` or `torch.float64`.
+    """
     token = GENERATOR.set(torch.Generator())
     layer = QuantumLayer(8, 2).to(dtype)
     GENERATOR.reset(token)

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import pennylane as qml
 import torch
-from pennylane.operation import Operator, StatePrepBase
+from pennylane.operation import Channel, Operator, StatePrepBase
 
 from qverdict.circuits.circuit import Circuit, entangles, expand, is_gate, select_rows
 from qverdict.circuits.isolation import random_state_kept
@@ -17,18 +17,24 @@ SIZES = {1: "one", 2: "two"}
 
 @lru_cache(maxsize=64)
 @random_state_kept()
-def gate_counts(circuit: Circuit) -> dict[str, int]:
+def gate_counts(circuit: Circuit, frozen: bool = False) -> dict[str, int]:
     """Depth and counts of one- and two-qubit gates, and the circuits that one gradient takes."""
     with torch.inference_mode(False), torch.enable_grad():
         by_inputs = _gates(circuit, weights_vary=False)
-        by_either = _gates(circuit, weights_vary=True)
+        by_either = by_inputs if frozen else _gates(circuit, weights_vary=True)
     counts = {f"{part}_{size}_qubit_gates": 0 for part in PARTS for size in SIZES.values()}
     depths: Counter[object] = Counter()
     for gate, source in by_inputs:
-        # A gate without parameters belongs with the template that it came from.
-        part = "encoding" if any(_varying(gate if gate.data else source)) else "trainable"
-        counts[f"{part}_{SIZES[min(len(gate.wires), 2)]}_qubit_gates"] += 1
-        depth = 1 + max(depths[wire] for wire in gate.wires)
+        if isinstance(gate, Channel):
+            continue
+        awaited = gate.meas_val.measurements if isinstance(gate, qml.ops.Conditional) else []
+        depth = 1 + max(depths[before] for before in [*gate.wires, *awaited])
+        if isinstance(gate, qml.ops.MidMeasure):
+            depths[gate] = depth
+        else:
+            # A gate without parameters belongs with the template that it came from.
+            part = "encoding" if any(_varying(gate if gate.data else source)) else "trainable"
+            counts[f"{part}_{SIZES[min(len(gate.wires), 2)]}_qubit_gates"] += 1
         for wire in gate.wires:
             depths[wire] = depth
     shifts = sum(_shifts(gate) for gate, _ in by_either)
@@ -65,7 +71,8 @@ def _shifts(gate: Operator) -> int:
     if not any(varying):
         return 0
     try:
-        frequencies = gate.parameter_frequencies
+        base = gate.base if isinstance(gate, qml.ops.Conditional) else gate
+        frequencies = base.parameter_frequencies
     except qml.exceptions.ParameterFrequenciesUndefinedError:
         return 2 * sum(varying)
     return sum(2 * len(each) for each, varies in zip(frequencies, varying, strict=True) if varies)

@@ -1,7 +1,9 @@
 """What every circuit layer can do, wherever it runs."""
 
 import copy
-from typing import Self
+from collections.abc import Callable, Hashable, Sequence
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 import pennylane as qml
@@ -9,11 +11,12 @@ import torch
 from numpy.typing import NDArray
 from pennylane.tape import QuantumScript
 from torch import Tensor, nn
+from torch.autograd.forward_ad import unpack_dual
 
 from qverdict.arrays import Floats
 from qverdict.circuits.backend import OURS, Backend
 from qverdict.circuits.checks import check_count
-from qverdict.circuits.circuit import Circuit
+from qverdict.circuits.circuit import Circuit, RaggedError, expand, is_gate
 from qverdict.circuits.counts import gate_counts
 from qverdict.circuits.generator import GENERATOR
 from qverdict.circuits.isolation import pennylane_lock
@@ -21,21 +24,34 @@ from qverdict.circuits.noise import Noise, noisy_expectations
 from qverdict.circuits.simulator import DTYPES, Pullback, Simulator, simulator_for
 from qverdict.errors import InputError
 
+NOISY_ENTRIES = 4**11  # of the density matrices that PennyLane holds at once
+
+
+class MixedStateError(InputError, qml.exceptions.DeviceError):
+    """The circuit holds channels or mid-circuit measurements, and so ends in no pure state."""
+
 
 class CircuitLayer(nn.Module):
-    """A circuit as a torch module: rows x inputs to rows x readouts."""
+    """A circuit as a torch module: rows x inputs to rows x readouts.
+
+    The base of `QuantumLayer`, `TorchLayer` and what `load_circuit` returns.
+
+    Parameters
+    ----------
+    backend
+        Where the circuit was asked to run. By default, wherever is fastest.
+    shots, seed
+        As for `QuantumLayer`.
+    """
 
     circuit: Circuit
     n_outputs: int
 
     def __init__(
-        self,
-        backend: Backend,
-        shots: int | None,
-        seed: int | None,
+        self, backend: Backend | None = None, shots: int | None = None, seed: int | None = None
     ) -> None:
         super().__init__()
-        self.backend = backend
+        self.backend = backend or Backend()
         self.shots = shots
         self._seeds = None if seed is None else np.random.default_rng(seed)
 
@@ -50,19 +66,25 @@ class CircuitLayer(nn.Module):
     @property
     def shots(self) -> int | None:
         """Samples behind each row's readouts; None is exact."""
-        return self._shots
+        return self._n_shots
 
     @shots.setter
     def shots(self, shots: int | None) -> None:
         if shots is not None:
             check_count("shots", shots)
-        self._shots = shots
+        self._n_shots = shots
 
     @property
     def device_name(self) -> str:
         """What the circuit really runs on."""
+        return self.backend.name if self.fallback_reason else OURS
+
+    @property
+    def fallback_reason(self) -> str | None:
+        """Why the circuit runs on PennyLane, as a clause. None on the fast simulator."""
         dtype = next((p.dtype for p in self.parameters()), torch.get_default_dtype())
-        return OURS if self._simulator(self.circuit, dtype) else self.backend.name
+        chosen = self._simulator(self.circuit, dtype, 1, self.shots)
+        return chosen if isinstance(chosen, str) else None
 
     def forward(
         self,
@@ -71,36 +93,41 @@ class CircuitLayer(nn.Module):
         shots: int | None = None,
         seed: int | None = None,
     ) -> Tensor:
-        """The readouts: exact, under `noise` (with no gradient), or estimated from `shots`."""
-        if not isinstance(angles, Tensor):
-            raise InputError(f"A circuit takes a torch tensor, not {type(angles).__name__}.")
-        if angles.ndim != 2:
-            values = CircuitLayer.forward(self, _as_rows(angles), noise, shots, seed)
-            return values.reshape(*angles.shape[:-1], values.shape[1])
-        rows = angles if angles.dtype in DTYPES else angles.float()
-        circuit = self._circuit_for(rows.shape[1])
-        if shots is None:
-            shots = self._shots
-        else:
-            check_count("shots", shots)
-        if not rows.shape[0]:
-            return rows.new_zeros(0, self.n_outputs)
-        if noise is not None:
-            return self._noisy(rows, noise, shots)
-        return self._run(circuit, rows, self._weights_like(rows), shots, seed)
+        """The readouts of each row.
+
+        Parameters
+        ----------
+        angles
+            One row of inputs, or rows along any leading axes.
+        noise
+            Gives the exact readouts under this noise, with no gradient.
+        shots
+            Estimates the readouts from this many samples, in place of the layer's own `shots`.
+        seed
+            Fixes this call's samples.
+        """
+        rows = as_rows(angles)
+        values = self._values(self._circuit_for(rows), rows, noise, shots, seed)
+        return values if angles.ndim == 2 else values.reshape(*angles.shape[:-1], values.shape[1])
 
     def numpy_step(self, angles: Floats) -> tuple[Floats, Pullback]:
-        """Readouts for rows x inputs, and the map from their gradient to those of the inputs
-        and of each parameter. The parameters' own `grad` is left alone."""
+        """The readouts, and the map from their gradient to those of the inputs and of each
+        parameter. The parameters' own `grad` is left alone.
+
+        Parameters
+        ----------
+        angles
+            An array of rows x inputs.
+        """
         if angles.ndim != 2:
             raise InputError(f"numpy_step takes rows x inputs, not shape {angles.shape}.")
         dtype = torch.float32 if angles.dtype == np.float32 else torch.float64
-        simulator = self._simulator(self._circuit_for(angles.shape[1]), dtype)
-        if simulator is None or simulator.trace.preamble:
+        shots = self._n_shots
+        simulator = self._simulator(self._circuit_for(angles), dtype, len(angles), shots)
+        if isinstance(simulator, str) or simulator.needs_torch:
             return self._step_through_torch(torch.tensor(angles, dtype=dtype))
         weights = [weight.numpy(force=True) for weight in self._weights()]
-        seed = self._next_seed() if self._shots else None
-        return simulator.step(angles, weights, self._shots, seed)
+        return simulator.step(angles, weights, shots, self._next_seed(shots) if shots else None)
 
     def exact(self) -> Self:
         """A copy without shots, on our simulator if it can take the circuit."""
@@ -109,31 +136,66 @@ class CircuitLayer(nn.Module):
         return twin
 
     def tape(self, angles: Tensor) -> QuantumScript:
-        """The PennyLane tape for these rows at the current weights."""
-        rows = _as_rows(torch.as_tensor(angles))
-        tape = self._circuit_for(rows.shape[1]).tape(rows, self._weights_like(rows))
-        return self.backend.transformed(tape)
+        """The broadcast PennyLane tape at the current weights.
+
+        Parameters
+        ----------
+        angles
+            One row of inputs, or several.
+        """
+        rows = as_rows(torch.as_tensor(angles))
+        return self._tape(self._circuit_for(rows), rows)
 
     @torch.no_grad()
     def states(self, angles: Tensor | Floats) -> NDArray[np.complexfloating]:
-        """The state before measurement, rows x 2**n, in PennyLane's order."""
-        rows = _as_rows(torch.as_tensor(angles))
-        if simulator := self._simulator(self._circuit_for(rows.shape[1]), rows.dtype):
+        """The state before measurement, rows x 2**n, in PennyLane's order.
+
+        Raises `MixedStateError` if the circuit holds channels or mid-circuit measurements.
+
+        Parameters
+        ----------
+        angles
+            One row of inputs, or several.
+        """
+        rows = as_rows(torch.as_tensor(angles))
+        circuit = self._circuit_for(rows)
+        simulator = self._simulator(circuit, rows.dtype, len(rows), None)
+        if not isinstance(simulator, str):
             return simulator.states(rows, self._weights_like(rows))
-        with pennylane_lock():
-            device = qml.device("default.qubit", wires=self.circuit.wires, seed=0)
-            tape = QuantumScript(self.tape(rows).operations, [qml.state()])
-            states = np.asarray(qml.execute([tape], device, diff_method=None)[0])
-        return np.broadcast_to(states, (len(rows), 2**self.n_qubits)).copy()
+        return self._by_tape(circuit, rows, partial(_states, wires=circuit.wires))
 
-    def gate_counts(self) -> dict[str, int]:
-        """Depth, gates by part and size, and circuits per row for one gradient on hardware."""
-        return dict(gate_counts(self.circuit))
+    def gate_counts(self, frozen: bool = False) -> dict[str, int]:
+        """Depth, gates by part and size, and circuits per row for one gradient on hardware.
 
-    def _circuit_for(self, width: int) -> Circuit:
-        if width != self.circuit.n_inputs:
+        Parameters
+        ----------
+        frozen
+            Leaves the weights out of that gradient.
+        """
+        return dict(gate_counts(self.circuit, frozen))
+
+    def _circuit_for(self, rows: Tensor | Floats) -> Circuit:
+        if (width := rows.shape[1]) != self.circuit.n_inputs:
             raise InputError(f"This circuit takes {self.n_inputs} inputs a row, not {width}.")
         return self.circuit
+
+    def _values(
+        self,
+        circuit: Circuit,
+        rows: Tensor,
+        noise: Noise | None,
+        shots: int | None,
+        seed: int | None,
+    ) -> Tensor:
+        if shots is None:
+            shots = self._n_shots
+        else:
+            check_count("shots", shots)
+        if not rows.shape[0]:
+            return rows.new_zeros(0, self.n_outputs)
+        if noise is not None:
+            return self._noisy(circuit, rows, noise, shots)
+        return self._run(circuit, rows, self._weights_like(rows), shots, seed)
 
     def _run(
         self,
@@ -144,21 +206,26 @@ class CircuitLayer(nn.Module):
         seed: int | None,
     ) -> Tensor:
         if shots and seed is None:
-            seed = self._next_seed()
-        simulator = self._simulator(circuit, rows.dtype)
-        if simulator is None:
+            seed = self._next_seed(shots)
+        simulator = self._simulator(circuit, rows.dtype, rows.shape[0], shots)
+        if isinstance(simulator, str) or _has_tangent(rows, *weights):
             return self.backend.run(circuit, rows, weights, shots, seed)
         if rows.is_cpu:
             return simulator.run(rows, weights, shots, seed)
         return simulator.run(rows.cpu(), [w.cpu() for w in weights], shots, seed).to(rows.device)
 
-    def _simulator(self, circuit: Circuit, dtype: torch.dtype) -> Simulator | None:
-        return simulator_for(circuit, dtype) if self.backend.replaceable else None
+    def _simulator(
+        self, circuit: Circuit, dtype: torch.dtype, n_rows: int, shots: int | None
+    ) -> Simulator | str:
+        return self.backend.reason or simulator_for(circuit, dtype, n_rows, shots)
+
+    def _weight(self, name: str) -> Tensor:
+        return getattr(self, name)
 
     def _weights(self) -> list[Tensor]:
         weights = []
         for name, shape in self.circuit.weight_shapes:
-            weights.append(weight := getattr(self, name))
+            weights.append(weight := self._weight(name))
             if weight.shape != shape:  # The kernel would read past its end.
                 raise InputError(f"{name} must have shape {shape}, not {tuple(weight.shape)}.")
         return weights
@@ -166,25 +233,43 @@ class CircuitLayer(nn.Module):
     def _weights_like(self, rows: Tensor) -> list[Tensor]:
         return [w if w.dtype == rows.dtype else w.to(rows.dtype) for w in self._weights()]
 
-    def _next_seed(self) -> int:
+    def _next_seed(self, shots: int) -> int | None:
         if self._seeds is None:
             return int(torch.randint(2**31, (), generator=GENERATOR.get()))
         return int(self._seeds.integers(2**31))
 
+    def _tape(self, circuit: Circuit, rows: Tensor) -> QuantumScript:
+        return self.backend.transformed(circuit.tape(rows, self._weights_like(rows)))
+
+    def _by_tape(
+        self, circuit: Circuit, rows: Tensor, run: Callable[[QuantumScript], NDArray[Any]]
+    ) -> NDArray[Any]:
+        """A result for each row, from one tape if they make one."""
+        try:
+            tape = self._tape(circuit, rows)
+        except RaggedError:
+            return np.vstack([run(self._tape(circuit, row)) for row in rows.split(1)])
+        results = np.atleast_2d(run(tape))
+        return np.broadcast_to(results, (len(rows), results.shape[1])).copy()
+
     @torch.no_grad()
-    def _noisy(self, rows: Tensor, noise: Noise, shots: int | None) -> Tensor:
+    def _noisy(self, circuit: Circuit, rows: Tensor, noise: Noise, shots: int | None) -> Tensor:
         if not isinstance(noise, Noise):
             raise InputError(f"noise must be a Noise, such as Noise(0.01), not {noise!r}.")
         if shots:
             raise InputError("Noise is scored exactly and cannot be combined with shots.")
-        values = torch.as_tensor(noisy_expectations(self.tape(rows), noise))
-        return values.to(rows).expand(len(rows), -1)
+        if backend := self.backend.under(noise):
+            backend.check_width(n_qubits := len(circuit.wires))
+            weights, parts = self._weights_like(rows), rows.split(NOISY_ENTRIES // 4**n_qubits or 1)
+            return torch.cat([backend.run(circuit, part, weights, None, None) for part in parts])
+        values = self._by_tape(circuit, rows, partial(noisy_expectations, noise=noise))
+        return torch.from_numpy(values).to(rows)
 
     @torch.enable_grad()
     def _step_through_torch(self, rows: Tensor) -> tuple[Floats, Pullback]:
         sources = [t.detach().clone().requires_grad_() for t in (rows, *self._weights_like(rows))]
-        circuit = self._circuit_for(rows.shape[1])
-        values = self._run(circuit, sources[0], sources[1:], self._shots, None)
+        circuit = self._circuit_for(rows)
+        values = self._run(circuit, sources[0], sources[1:], self._n_shots, None)
 
         def pullback(grad_values: Floats) -> tuple[Floats, list[Floats]]:
             outer = torch.tensor(grad_values).to(values).reshape(values.shape)
@@ -194,7 +279,24 @@ class CircuitLayer(nn.Module):
         return values.detach().numpy(), pullback
 
 
-def _as_rows(angles: Tensor) -> Tensor:
+def as_rows(angles: Tensor) -> Tensor:
+    if not isinstance(angles, Tensor):
+        raise InputError(f"A circuit takes a torch tensor, not {type(angles).__name__}.")
     if angles.ndim == 0:
         raise InputError("A circuit takes rows of inputs, not a single number.")
-    return angles.reshape(-1, angles.shape[-1])
+    rows = angles if angles.ndim == 2 else angles.reshape(-1, angles.shape[-1])
+    return rows if rows.dtype in DTYPES else rows.float()
+
+
+def _has_tangent(*tensors: Tensor) -> bool:
+    """Whether forward-mode differentiation is under way, which only PennyLane follows."""
+    return any(unpack_dual(tensor).tangent is not None for tensor in tensors)
+
+
+@pennylane_lock()
+def _states(tape: QuantumScript, wires: Sequence[Hashable]) -> NDArray[np.complexfloating]:
+    ops = list(expand(tape.operations, is_gate))
+    if any(isinstance(op, qml.operation.Channel | qml.ops.MidMeasure) for op in ops):
+        raise MixedStateError("A circuit with channels or measurements in it has no pure state.")
+    device = qml.device("default.qubit", wires=wires, seed=0)
+    return np.asarray(qml.execute([QuantumScript(ops, [qml.state()])], device, diff_method=None)[0])

@@ -215,11 +215,11 @@ class Vectors(Pointer):
         start = Pointer(self.code, self.cast(ir.IntType(8))) + count
         return Vectors(self.code, start.cast(self.code.vector_type))
 
-    def floats(self) -> "Floats":
-        return Floats(self.code, self.cast(self.code.vector_type.element))
+    def floats(self) -> "Scalars":
+        return Scalars(self.code, self.cast(self.code.vector_type.element))
 
 
-class Floats(Pointer):
+class Scalars(Pointer):
     """Single floats, which reach vectors by broadcast or lane by lane."""
 
     def __getitem__(self, index: Value | int) -> Value:

@@ -5,7 +5,6 @@ from qverdict.circuits.noise.expectations import (
     MAX_NOISY_QUBITS,
     check_noisy_size,
     noisy_expectations,
-    warm_up,
 )
 
 __all__ = [
@@ -15,5 +14,4 @@ __all__ = [
     "Noise",
     "check_noisy_size",
     "noisy_expectations",
-    "warm_up",
 ]

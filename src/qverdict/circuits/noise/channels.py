@@ -19,7 +19,17 @@ POSITIONS = ("all", "end")
 
 @dataclass(frozen=True)
 class Noise:
-    """A one-qubit channel of strength `p`: after every gate (`all`) or once per qubit (`end`)."""
+    """A one-qubit channel at one strength throughout a circuit.
+
+    Parameters
+    ----------
+    p
+        The strength, from 0 to 1, or to 0.75 if depolarizing.
+    position
+        `all`, after every gate on each of its wires, or `end`, once on each qubit.
+    channel
+        `depolarizing`, `amplitude_damping`, `phase_damping`, `bit_flip` or `phase_flip`.
+    """
 
     p: float
     position: str = "all"

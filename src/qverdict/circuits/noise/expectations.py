@@ -7,7 +7,8 @@ from pennylane.tape import QuantumScript
 from qverdict.arrays import Floats
 from qverdict.circuits.isolation import pennylane_lock
 from qverdict.circuits.noise.channels import Noise
-from qverdict.circuits.noise.lowering import Circuit, UnsupportedError, lower
+from qverdict.circuits.noise.exponentials import without_exponentials
+from qverdict.circuits.noise.lowering import NoisyCircuit, UnsupportedError, lower
 from qverdict.circuits.noise.mixed import on_default_mixed
 from qverdict.circuits.noise.simulate import simulate
 from qverdict.errors import InputError
@@ -17,25 +18,36 @@ _MOST_GATES_AT_FULL_WIDTH = 400  # each has 4 MiB of masks
 
 
 def noisy_expectations(tape: QuantumScript, noise: Noise) -> Floats:
-    """Exact expectations under `noise`, rows x measurements. Broadcast parameters are the rows."""
-    circuit = _lower_within_limits(tape, noise)
-    return on_default_mixed(tape, noise) if circuit is None else simulate(circuit)
+    """Exact expectations under noise, as rows x measurements.
+
+    Parameters
+    ----------
+    tape
+        A PennyLane tape. Its broadcast parameters are the rows; with none, it is one row.
+    noise
+        The channel, its strength and its position.
+    """
+    parts = []
+    for part in without_exponentials(tape):
+        circuit = _lower_within_limits(part, noise)
+        parts.append(on_default_mixed(part, noise) if circuit is None else simulate(circuit))
+    return np.vstack(parts)
 
 
+@pennylane_lock()
 def check_noisy_size(tape: QuantumScript) -> None:
-    """Refuse a circuit whose noisy simulation would not fit in memory."""
-    _lower_within_limits(tape, Noise(0))
+    """Refuse a circuit whose noisy simulation would not fit in memory.
+
+    Parameters
+    ----------
+    tape
+        A PennyLane tape, which is not run.
+    """
+    _lower_within_limits(without_exponentials(tape)[0], Noise(0))
 
 
 @pennylane_lock()
-def warm_up() -> None:
-    """Load every kernel, so that forks of this process need not. Starts no threads."""
-    gates = [qml.RX(np.ones(1), 0), qml.CNOT([0, 1])]
-    noisy_expectations(QuantumScript(gates, [qml.expval(qml.Z(1))]), Noise(0.1))
-
-
-@pennylane_lock()
-def _lower_within_limits(tape: QuantumScript, noise: Noise) -> Circuit | None:
+def _lower_within_limits(tape: QuantumScript, noise: Noise) -> NoisyCircuit | None:
     """The circuit for our simulator, or None if only `default.mixed` can run it."""
     # PennyLane defers each mid-circuit measurement onto a qubit of its own.
     width = len(tape.wires) + sum(isinstance(gate, qml.ops.MidMeasure) for gate in tape.operations)

@@ -11,7 +11,7 @@ from llvmlite import ir
 from numba import extending, types
 from numba.extending import models, register_model
 
-from qverdict.circuits.simd import Code, Floats, Value
+from qverdict.circuits.simd import Code, Scalars, Value
 
 intrinsic: Any = extending.intrinsic  # its annotations count the context as an argument
 
@@ -39,7 +39,7 @@ def _operation(emit: Callable[..., Value | None], signature: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         code = Code(builder, ir.FloatType(), 4, LANES)
         operands = [
-            Floats(code, context.make_array(kind)(context, builder, arg).data)
+            Scalars(code, context.make_array(kind)(context, builder, arg).data)
             if isinstance(kind, types.Array)
             else Value(code, arg)
             for kind, arg in zip(signature.args, args, strict=True)

@@ -8,14 +8,15 @@ import numpy as np
 import pennylane as qml
 from numpy.typing import NDArray
 from pennylane.exceptions import DecompositionUndefinedError
-from pennylane.measurements import ExpectationMP, MeasurementProcess
+from pennylane.measurements import MeasurementProcess
 from pennylane.operation import Channel, Operator
 from pennylane.tape import QuantumScript
 from scipy.sparse import issparse
 
 from qverdict.arrays import Floats
+from qverdict.circuits.circuit import pauli_sum
 from qverdict.circuits.noise.channels import CHANNELS, Noise
-from qverdict.circuits.noise.transfer import LETTERS, Step, rotation, transfer_terms
+from qverdict.circuits.noise.transfer import LETTERS, Superoperator, rotation, transfer_terms
 
 # A weight for each Pauli string, coded in base 4 with the first qubit as the highest digit.
 Observable = dict[int, float]
@@ -34,16 +35,16 @@ class UnsupportedError(Exception):
     """The tape holds something that only `default.mixed` can run."""
 
 
-class Circuit(NamedTuple):
+class NoisyCircuit(NamedTuple):
     n_qubits: int
     n_rows: int
     amplitudes: NDArray[Any] | None  # the first qubits' initial state; None for all zeros
-    steps: list[Step]
+    steps: list[Superoperator]
     observables: list[Observable]
 
 
 @qml.QueuingManager.stop_recording()
-def lower(tape: QuantumScript, noise: Noise) -> Circuit:
+def lower(tape: QuantumScript, noise: Noise) -> NoisyCircuit:
     """The circuit that `qml.noise.insert` would make of `tape`."""
     n_rows = 1 if tape.batch_size is None else tape.batch_size
     # Inserting nowhere leaves just its expansion of templates, which decides what a gate is.
@@ -59,10 +60,10 @@ def lower(tape: QuantumScript, noise: Noise) -> Circuit:
         amplitudes = np.atleast_2d(_array(preparations[0].data[0]))
     else:
         steps[:0] = [step for gate in preparations for step in _steps(gate, qubits)]
-    return Circuit(n_qubits, n_rows, amplitudes, steps, observables)
+    return NoisyCircuit(n_qubits, n_rows, amplitudes, steps, observables)
 
 
-def _starts_from_amplitudes(preparations: list[Operator], steps: list[Step]) -> bool:
+def _starts_from_amplitudes(preparations: list[Operator], steps: list[Superoperator]) -> bool:
     """Whether a state vector is all that differs between rows."""
     return (
         len(preparations) == 1
@@ -71,14 +72,16 @@ def _starts_from_amplitudes(preparations: list[Operator], steps: list[Step]) -> 
     )
 
 
-def _noisy_steps(gates: list[Operator], qubits: dict[Any, int], noise: Noise) -> Iterator[Step]:
+def _noisy_steps(
+    gates: list[Operator], qubits: dict[Any, int], noise: Noise
+) -> Iterator[Superoperator]:
     channel = _channel_terms(noise)
     for gate in gates:
         yield from _steps(gate, qubits)
         if noise.position == "all":
-            yield from (Step((qubits[wire],), channel) for wire in gate.wires)
+            yield from (Superoperator((qubits[wire],), channel) for wire in gate.wires)
     if noise.position == "end":
-        yield from (Step((qubit,), channel) for qubit in qubits.values())
+        yield from (Superoperator((qubit,), channel) for qubit in qubits.values())
 
 
 @lru_cache(maxsize=64)
@@ -86,7 +89,7 @@ def _channel_terms(noise: Noise) -> Floats:
     return transfer_terms(CHANNELS[noise.channel].compute_kraus_matrices(noise.p))
 
 
-def _steps(gate: Operator, qubits: dict[Any, int]) -> Iterator[Step]:
+def _steps(gate: Operator, qubits: dict[Any, int]) -> Iterator[Superoperator]:
     """One gate without noise, in as many steps as it takes."""
     if isinstance(gate, qml.GlobalPhase | qml.Identity):
         return
@@ -98,7 +101,7 @@ def _steps(gate: Operator, qubits: dict[Any, int]) -> Iterator[Step]:
         for word, angle in zip(axes, gate.data, strict=True):
             yield rotation(word, on, _array(angle).real)
     elif is_small and gate.batch_size is None and (gate.has_matrix or isinstance(gate, Channel)):
-        yield Step(on, _fixed_terms(gate))
+        yield Superoperator(on, _fixed_terms(gate))
     else:
         for part in _parts(_in_double_precision(gate)):
             yield from _steps(part, qubits)
@@ -129,14 +132,13 @@ def _parts(gate: Operator) -> list[Operator]:
 
 
 def _observable(measurement: MeasurementProcess, qubits: dict[Any, int], width: int) -> Observable:
-    is_expectation = isinstance(measurement, ExpectationMP) and measurement.obs is not None
-    if not is_expectation or measurement.obs.pauli_rep is None:
+    if (words := pauli_sum(measurement)) is None:
         raise UnsupportedError(str(measurement))
     return {
         sum(LETTERS.index(word[wire]) * 4 ** (width - 1 - qubits[wire]) for wire in word): float(
             _array(weight).real
         )
-        for word, weight in measurement.obs.pauli_rep.items()
+        for word, weight in words.items()
     }
 
 
@@ -146,8 +148,6 @@ def _in_double_precision(gate: Operator) -> Operator:
         return qml.StatePrep(_array(gate.data[0]), gate.wires)
     if isinstance(gate, qml.QubitUnitary):
         return qml.QubitUnitary(_array(gate.data[0]), gate.wires)
-    if isinstance(gate, qml.ops.Exp):  # which does not decompose on torch tensors at all
-        return qml.ops.functions.bind_new_parameters(gate, [_array(each) for each in gate.data])
     return gate
 
 

@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 
 from qverdict.arrays import Flags, Floats, Ints
 from qverdict.circuits.noise.lanes import LANES
-from qverdict.circuits.noise.lowering import Circuit, Observable
-from qverdict.circuits.noise.register import Pass, Register
+from qverdict.circuits.noise.lowering import NoisyCircuit, Observable
 from qverdict.circuits.noise.stages import fuse, split_product_state, split_tail
-from qverdict.circuits.noise.transfer import PAULIS, Step
+from qverdict.circuits.noise.state import Pass, PauliState
+from qverdict.circuits.noise.transfer import PAULIS, Superoperator
 
 
-def simulate(circuit: Circuit) -> Floats:
+def simulate(circuit: NoisyCircuit) -> Floats:
     """Expectations, rows x observables."""
     n_qubits, n_rows, amplitudes, steps, observables = circuit
     score: Callable[[list[Observable]], Floats]
@@ -31,45 +31,51 @@ def simulate(circuit: Circuit) -> Floats:
 
 
 def _from_product_states(
-    bloch: Floats, body: list[Step], tail: list[Step], observables: list[Observable]
+    bloch: Floats,
+    body: list[Superoperator],
+    tail: list[Superoperator],
+    observables: list[Observable],
 ) -> Floats:
     n_qubits, _, n_rows = bloch.shape
-    register = Register(n_qubits)
+    state = PauliState(n_qubits)
     passes = [Pass.of(step, n_qubits) for step in body + tail]
     body_passes, tail_passes = passes[: len(body)], passes[len(body) :]
 
     # A string matters only on a route from the initial state to an observable.
-    first = register.trace(_strings(observables), _backwards(passes))
+    first = state.reach(_strings(observables), _backwards(passes))
     first = first[_present_in(bloch)[first]]
-    meeting = register.trace(first, body_passes)
-    last = register.trace(meeting, tail_passes)
-    _pull_back(register, observables, last, _backwards(tail_passes))
-    weights = register.read(meeting, len(observables))
+    meeting = state.reach(first, body_passes)
+    last = state.reach(meeting, tail_passes)
+    _pull_back(state, observables, last, _backwards(tail_passes))
+    weights = state.read(meeting, len(observables))
 
     bloch_tiles, factor_tiles = _tiles(bloch), _tiles(_factors(body, n_rows))
     totals = np.zeros((len(bloch_tiles), LANES, len(observables)))
     for bloch_tile, factor_tile, total in zip(bloch_tiles, factor_tiles, totals, strict=True):
-        register.load_product_state(first, bloch_tile)
+        state.load_product_state(first, bloch_tile)
         for step, factors in zip(body_passes, factor_tile, strict=True):
-            register.apply(step, factors)
-        register.add_expectations(meeting, weights, total)
+            state.apply(step, factors)
+        state.add_expectations(meeting, weights, total)
     return totals.reshape(-1, len(observables))[:n_rows]
 
 
 def _from_amplitudes(
-    amplitudes: NDArray[Any], n_qubits: int, steps: list[Step], observables: list[Observable]
+    amplitudes: NDArray[Any],
+    n_qubits: int,
+    steps: list[Superoperator],
+    observables: list[Observable],
 ) -> Floats:
-    register = Register(n_qubits)
+    state = PauliState(n_qubits)
     backwards = _backwards([Pass.of(step, n_qubits) for step in steps])
     last = _strings(observables)
-    first = register.trace(last, backwards)
-    _pull_back(register, observables, last, backwards)
+    first = state.reach(last, backwards)
+    _pull_back(state, observables, last, backwards)
 
     is_real = not amplitudes.imag.any()
     states = amplitudes.real.astype(np.float32) if is_real else amplitudes.astype(np.complex64)
     stride = 2**n_qubits // states.shape[1]  # qubits that are not prepared come last and are 0
     columns = []
-    for weights in register.read(first, len(observables)).T:
+    for weights in state.read(first, len(observables)).T:
         matrix = _matrix(first, weights, n_qubits)[::stride, ::stride]
         images = states @ np.ascontiguousarray(matrix.real if is_real else matrix).T
         columns.append(np.vecdot(states, images).real)
@@ -93,16 +99,16 @@ def _present_in(bloch: Floats) -> Flags:
 
 
 def _pull_back(
-    register: Register, observables: list[Observable], codes: Ints, backwards: list[Pass]
+    state: PauliState, observables: list[Observable], codes: Ints, backwards: list[Pass]
 ) -> None:
-    """Leave each observable in a lane of the register, as it is before these steps."""
+    """Leave each observable in a lane of the state, as it is before these steps."""
     weights = [[each.get(code, 0) for each in observables] for code in codes.tolist()]
-    register.write(codes, np.reshape(weights, (len(codes), len(observables))))
+    state.write(codes, np.reshape(weights, (len(codes), len(observables))))
     for step in backwards:
-        register.apply(step)
+        state.apply(step)
 
 
-def _factors(steps: list[Step], n_rows: int) -> Floats:
+def _factors(steps: list[Superoperator], n_rows: int) -> Floats:
     """What multiplies each term of each step: steps x 3 x rows."""
     factors = np.ones((len(steps), 3, n_rows), np.float32)
     for of_step, step in zip(factors, steps, strict=True):

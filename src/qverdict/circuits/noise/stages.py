@@ -3,13 +3,15 @@
 import numpy as np
 
 from qverdict.arrays import Floats
-from qverdict.circuits.noise.transfer import Step
+from qverdict.circuits.noise.transfer import Superoperator
 
 _IDENTITY = np.eye(4)
 _SWAPPED = np.arange(16).reshape(4, 4).T.ravel()
 
 
-def split_product_state(steps: list[Step], n_qubits: int, n_rows: int) -> tuple[Floats, list[Step]]:
+def split_product_state(
+    steps: list[Superoperator], n_qubits: int, n_rows: int
+) -> tuple[Floats, list[Superoperator]]:
     """Run each qubit alone until it meets another.
 
     Returns <I>, <X>, <Y>, <Z> as qubits x 4 x rows, and the steps that remain.
@@ -31,7 +33,7 @@ def split_product_state(steps: list[Step], n_qubits: int, n_rows: int) -> tuple[
     return bloch, rest
 
 
-def split_tail(steps: list[Step]) -> tuple[list[Step], list[Step]]:
+def split_tail(steps: list[Superoperator]) -> tuple[list[Superoperator], list[Superoperator]]:
     """The steps that each row must go through, and those that can wait until after all data."""
     waiting_for_data: set[int] = set()
     body, tail = [], []
@@ -44,30 +46,32 @@ def split_tail(steps: list[Step]) -> tuple[list[Step], list[Step]]:
     return body[::-1], tail[::-1]
 
 
-def fuse(steps: list[Step]) -> list[Step]:
+def fuse(steps: list[Superoperator]) -> list[Superoperator]:
     """The same map in fewer steps, each on an ascending pair of qubits."""
     # Folding into earlier steps, then (in reverse) into later ones, leaves few steps on one qubit.
     folded = _fold(_fold(steps, backwards=False)[::-1], backwards=True)[::-1]
     return [_on(_pair(step.qubits), step) for step in folded]
 
 
-def _fold(steps: list[Step], backwards: bool) -> list[Step]:
+def _fold(steps: list[Superoperator], backwards: bool) -> list[Superoperator]:
     """Merge each step into the last one on its qubits, where that covers them all."""
-    kept: list[Step] = []
+    kept: list[Superoperator] = []
     last: dict[int, int] = {}
     for step in steps:
         at = max(last.get(qubit, -1) for qubit in step.qubits)
         if at >= 0 and _can_absorb(host := kept[at], step):
             guest = _on(host.qubits, step).terms
             terms = host.terms @ guest if backwards else guest @ host.terms
-            kept[at] = Step(host.qubits, terms, step.angles if host.angles is None else host.angles)
+            kept[at] = Superoperator(
+                host.qubits, terms, step.angles if host.angles is None else host.angles
+            )
         else:
             last.update(dict.fromkeys(step.qubits, len(kept)))
             kept.append(step)
     return kept
 
 
-def _can_absorb(host: Step, guest: Step) -> bool:
+def _can_absorb(host: Superoperator, guest: Superoperator) -> bool:
     # A step has room for one angle per row.
     return (host.angles is None or guest.angles is None) and set(guest.qubits) <= set(host.qubits)
 
@@ -78,14 +82,14 @@ def _pair(qubits: tuple[int, ...]) -> tuple[int, ...]:
     return (qubits[0] - 1, qubits[0]) if qubits[0] else (0, 1)
 
 
-def _on(qubits: tuple[int, ...], step: Step) -> Step:
+def _on(qubits: tuple[int, ...], step: Superoperator) -> Superoperator:
     """`step` written for `qubits`, which include its own."""
     if step.qubits == qubits:
         return step
     if len(step.qubits) == 2:
-        return Step(qubits, step.terms[:, _SWAPPED[:, None], _SWAPPED], step.angles)
+        return Superoperator(qubits, step.terms[:, _SWAPPED[:, None], _SWAPPED], step.angles)
     if step.qubits[0] == qubits[0]:
         terms = step.terms[:, :, None, :, None] * _IDENTITY[:, None, :]
     else:
         terms = step.terms[:, None, :, None, :] * _IDENTITY[:, None, :, None]
-    return Step(qubits, terms.reshape(-1, 16, 16), step.angles)
+    return Superoperator(qubits, terms.reshape(-1, 16, 16), step.angles)

@@ -14,7 +14,7 @@ PAULIS = np.array([[[1, 0], [0, 1]], [[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1,
 _BASES = {2: PAULIS, 4: np.array([np.kron(a, b) for a in PAULIS for b in PAULIS])}
 
 
-class Step(NamedTuple):
+class Superoperator(NamedTuple):
     """A map on one or two qubits.
 
     With no `angles` it is `terms[0]` for every row. With them, a row's matrix is
@@ -37,12 +37,12 @@ def transfer_terms(kraus: Sequence[ArrayLike]) -> Floats:
     return np.where(np.abs(matrix) < 2e-7, 0, matrix)[None]
 
 
-def rotation(word: str, qubits: tuple[int, ...], angle: Floats) -> Step:
+def rotation(word: str, qubits: tuple[int, ...], angle: Floats) -> Superoperator:
     """exp(-i angle word / 2), for one angle or one per row."""
     terms = _rotation_terms(word)
     if angle.ndim:
-        return Step(qubits, terms, angle)
-    return Step(qubits, terms[:1] + np.cos(angle) * terms[1] + np.sin(angle) * terms[2])
+        return Superoperator(qubits, terms, angle)
+    return Superoperator(qubits, terms[:1] + np.cos(angle) * terms[1] + np.sin(angle) * terms[2])
 
 
 @cache

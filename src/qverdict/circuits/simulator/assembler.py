@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from qverdict.circuits.simulator import diagonals, passes, registers, schedule, starts
 from qverdict.circuits.simulator.angles import Angle, Atom
-from qverdict.circuits.simulator.frame import QUARTER, Frame, Gate, Rotation
+from qverdict.circuits.simulator.frame import QUARTER, Frame, Rotation, SymbolicGate
 from qverdict.circuits.simulator.kernel import HEADER, OPCODES, next_tile
 from qverdict.circuits.simulator.machine import MOST_QUBITS, READINGS, REGISTER_SIZE
 from qverdict.circuits.simulator.tracer import Trace, Word
@@ -26,7 +26,7 @@ class Instruction(NamedTuple):
 
 
 @dataclass
-class Section:
+class Routine:
     """Instructions, and those that take the gradient back through them, last first."""
 
     forward: list[Instruction] = field(default_factory=list)
@@ -47,7 +47,7 @@ class Program:
     n_columns: int
     scratch_vectors: int
     tile_vectors: int
-    passes: Section
+    passes: Routine
 
 
 def assemble(
@@ -70,10 +70,12 @@ def assemble(
     return assembler.finish(dtype, len(words), len(words))
 
 
-def _to_z_basis(words: Sequence[Word]) -> list[Gate]:
+def _to_z_basis(words: Sequence[Word]) -> list[SymbolicGate]:
     paulis = dict(factor for word in words for factor in word)
     turns = {"X": ("RY", -QUARTER), "Y": ("RX", QUARTER)}
-    return [Gate(turns[p][0], (wire,), turns[p][1:]) for wire, p in paulis.items() if p != "Z"]
+    return [
+        SymbolicGate(turns[p][0], (wire,), turns[p][1:]) for wire, p in paulis.items() if p != "Z"
+    ]
 
 
 class Assembler:
@@ -81,7 +83,7 @@ class Assembler:
         # Tables hold an amplitude in each lane, so a narrow register is padded with idle qubits.
         self.n_bits = max(n_qubits, lanes.bit_length() - 1)
         self.size, self.lanes = 1 << self.n_bits, lanes
-        self.shared, self.per_row, self.passes = Section(), Section(), Section()
+        self.shared, self.per_row, self.passes = Routine(), Routine(), Routine()
         self._constants: list[float] = []
         self._registers: dict[Hashable, int] = {}
         self._used = 2 * self.size  # the adjoint
@@ -115,9 +117,7 @@ class Assembler:
             start ^= frame.x[wire] * frame.flipped[wire]
         # Counting up by one toggles the lowest clear bit and all those below it.
         steps = accumulate((frame.x[wire] for wire in reversed(wires)), xor)
-        self.passes.forward.append(
-            Instruction((passes.export,), [1 << len(wires), start, *steps, 0])
-        )
+        self.passes.add(passes.export, passes.export_back, [1 << len(wires), start, *steps, 0])
 
     def finish(self, dtype: np.dtype[Any], n_columns: int, n_readouts: int) -> Program:
         back = [*self.passes.backward[::-1], *self.per_row.backward[::-1]]

@@ -13,7 +13,7 @@ from qverdict.circuits.simulator.angles import Angle
 QUARTER = Angle.of(math.pi / 2)
 
 
-class Gate(NamedTuple):
+class SymbolicGate(NamedTuple):
     """A gate as the tracer gives it: one of `Frame`'s methods, its wires and its angles."""
 
     name: str
@@ -52,7 +52,7 @@ class Frame:
         self.flipped = dict.fromkeys(self.z, 0)
         self.rotations: list[Rotation] = []
 
-    def apply(self, gates: Iterable[Gate]) -> None:
+    def apply(self, gates: Iterable[SymbolicGate]) -> None:
         for name, wires, angles in gates:
             GATES[name](self, *angles, *wires)
 

@@ -9,9 +9,9 @@ from numba import types
 from numba.extending import intrinsic
 
 from qverdict.circuits import simd
-from qverdict.circuits.simd import Code, Floats, Integers, Value, Variable, Vectors
+from qverdict.circuits.simd import Code, Integers, Scalars, Value, Variable, Vectors
 from qverdict.circuits.simulator import diagonals, machine, passes, registers, starts
-from qverdict.circuits.simulator.machine import MOST_QUBITS, Machine, Table
+from qverdict.circuits.simulator.machine import MOST_QUBITS, Machine, RowArray
 from qverdict.compiling import kernel, processor
 
 # A program starts with the count of amplitudes and the step from tile to tile, 1 or -1.
@@ -33,7 +33,7 @@ def _variants() -> list[tuple[Any, ...]]:
         *(diagonals.tabulate, diagonals.tabulate_back, diagonals.shared_phases),
         *(diagonals.shared_phases_back, diagonals.row_phases, diagonals.row_phases_back),
         *(starts.product, starts.product_back, starts.amplitudes, starts.amplitudes_back),
-        *(passes.controlled_turn, passes.controlled_turn_back, passes.export),
+        *(passes.controlled_turn, passes.controlled_turn_back, passes.export, passes.export_back),
     ]
     sizes, either = range(1, MOST_QUBITS + 1), (False, True)
     return [
@@ -78,11 +78,11 @@ def _run(typing_context: Any, lanes: Any, arrays: Any, tile_stride: Any) -> Any:
             return Value(code, builder.extract_value(view.shape, axis))
 
         program, n_rows = Integers(code, views[0].data), length(views[4], 0)
-        constants, weights, grad_weights = (Floats(code, view.data) for view in views[1:4])
+        constants, weights, grad_weights = (Scalars(code, view.data) for view in views[1:4])
         rows, grad_rows, values, grad_values = (
-            Table(Floats(code, view.data), length(view, 1)) for view in views[4:8]
+            RowArray(Scalars(code, view.data), length(view, 1)) for view in views[4:8]
         )
-        scratch, states = (Vectors.aligned(Floats(code, view.data)) for view in views[8:])
+        scratch, states = (Vectors.aligned(Scalars(code, view.data)) for view in views[8:])
         first_tile = (program[1] < 0).choose((n_rows - 1) / code.lanes, 0)
         m = Machine(
             *(code, constants, weights, grad_weights, rows, grad_rows, values, grad_values),

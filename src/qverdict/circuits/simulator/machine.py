@@ -9,7 +9,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from qverdict.circuits.simd import Code, Floats, Integers, Value, Variable, Vectors
+from qverdict.circuits.simd import Code, Integers, Scalars, Value, Variable, Vectors
 
 # The vectors of a register, which holds an input, a weight or half a gate's angle.
 VALUE, GRAD, COS, SIN, TAN = range(5)
@@ -22,23 +22,23 @@ LONGEST_RUN = 128
 
 
 @dataclass
-class Table:
+class RowArray:
     """A C-contiguous array with a row for each batch row, seen one tile at a time."""
 
-    data: Floats
+    data: Scalars
     width: Value
 
 
 @dataclass
 class Machine:
     code: Code
-    constants: Floats
-    weights: Floats
-    grad_weights: Floats
-    rows: Table
-    grad_rows: Table
-    values: Table
-    grad_values: Table
+    constants: Scalars
+    weights: Scalars
+    grad_weights: Scalars
+    rows: RowArray
+    grad_rows: RowArray
+    values: RowArray
+    grad_values: RowArray
     scratch: Vectors  # the adjoint state, then registers and tables
     states: Vectors
     tile_stride: Value  # 0 when no tile's state is kept
@@ -68,7 +68,7 @@ class Machine:
     def register(self, index: Value) -> Vectors:
         return self.scratch + index
 
-    def starts(self, table: Table) -> list[Value]:
+    def starts(self, table: RowArray) -> list[Value]:
         """Where each lane's row starts. Lanes past the batch's end repeat its last row."""
         first, last = self.tile.value * self.code.lanes, self.n_rows - 1
         return [(first + lane).call("smin", last) * table.width for lane in range(self.code.lanes)]

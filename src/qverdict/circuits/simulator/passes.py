@@ -170,6 +170,17 @@ def export(m: Machine, args: Integers) -> None:
             target.scatter(starts, state.skip_bytes(offset)[part] * scale)
 
 
+def export_back(m: Machine, args: Integers) -> None:
+    """Start the adjoint from the gradient of that row."""
+    for index in m.code.range(m.size * 2):  # Idle qubits that pad the register get none.
+        m.adjoint[index] = m.code.vector(0)
+    factor, starts = m.code.vector(1) / m.notes[SCALE], m.starts(m.grad_values)
+    for index, offset in m.walk(args[0], args[1], args + 2):
+        for part in (0, 1):
+            given = (m.grad_values.data + (index * 2 + part)).gather(starts)
+            m.adjoint.skip_bytes(offset)[part] = m.is_row().choose(given * factor, 0)
+
+
 def _pairs(count: int, qubit: int) -> list[tuple[int, int]]:
     return [(low, low | 1 << qubit) for low in range(count) if not low >> qubit & 1]
 

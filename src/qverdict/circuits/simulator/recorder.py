@@ -63,7 +63,7 @@ class Slot:
 
 
 @dataclass(frozen=True)
-class Call:
+class TorchCall:
     function: Callable[..., Any]
     args: Any
     kwargs: Any
@@ -81,10 +81,11 @@ class Symbol:
 class Recorder(TorchFunctionMode):
     def __init__(self, inputs: Tensor, weights: Sequence[Tensor]) -> None:
         super().__init__()
-        self.calls: list[Call] = []
+        self.calls: list[TorchCall] = []
         self.refusal: str | None = None  # kept, not raised: the function might catch it
         # For rows and for weights: the tensors whose elements are the atoms, in order.
         self.sources: dict[bool, list[Symbol]] = {True: [], False: []}
+        self.bits: list[Atom] = []
         self._symbols: dict[int, Symbol] = {}
         self._n_atoms = {True: 0, False: 0}
         for tensor in (inputs, *weights):
@@ -112,9 +113,14 @@ class Recorder(TorchFunctionMode):
             self.refusal = f"the size of a tensor depends on values, through {name}"
         elif outputs := list(leaves(result, Tensor)):
             self._follow(func, args, kwargs, outputs, any(own.per_row for own in followed))
-        elif not _checking_a_norm():
+        elif _within(qml.BasisState.__init__):  # It checks for 0 and 1, as the simulator will.
+            self.bits += [atom for bit in followed[0].angles.ravel().tolist() for atom in bit.atoms]
+        elif not _within(qml.StatePrep.__init__):  # That reads a norm, and the kernel normalises.
             self.refusal = f"it reads the value of an input or weight, through {name}"
         return result
+
+    def varies(self, values: Any) -> bool:
+        return any(id(own) in self._symbols or _trainable(own) for own in leaves(values, Tensor))
 
     def angles(self, value: Any) -> Angles:
         """What each element of a tensor, array or number is, in terms of atoms."""
@@ -153,7 +159,7 @@ class Recorder(TorchFunctionMode):
             self._remember(output, known[place] if known else None, per_row)
             for place, output in enumerate(outputs)
         ]
-        self.calls.append(Call(func, template[0], template[1], tuple(slots)))
+        self.calls.append(TorchCall(func, template[0], template[1], tuple(slots)))
 
     def _symbolic(
         self, func: Any, args: Sequence[Any], kwargs: Any, outputs: list[Tensor]
@@ -244,9 +250,8 @@ def _trainable(tensor: Tensor) -> bool:
     return tensor.requires_grad or isinstance(tensor, torch.nn.Parameter)
 
 
-def _checking_a_norm() -> bool:
-    """PennyLane looks at a state's norm only to normalise it, as the kernel always does."""
+def _within(function: Callable[..., Any]) -> bool:
     frame = inspect.currentframe()
-    while frame and frame.f_code is not qml.StatePrep._preprocess.__code__:
+    while frame and frame.f_code is not function.__code__:
         frame = frame.f_back
     return frame is not None

@@ -1,7 +1,7 @@
 """A traced circuit, ready to run on arrays or inside torch's autograd."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -12,12 +12,14 @@ from torch import Tensor
 from qverdict.arrays import Floats
 from qverdict.circuits.simulator.assembler import assemble
 from qverdict.circuits.simulator.kernel import vector_bytes
+from qverdict.circuits.simulator.measurements import measure
 from qverdict.circuits.simulator.readouts import Readouts, sample
 from qverdict.circuits.simulator.runner import FlatPullback, Runner
 from qverdict.circuits.simulator.tracer import Trace, Word
+from qverdict.errors import InputError
 
 Pullback = Callable[[Floats], tuple[Floats, list[Floats]]]
-SAMPLED_AMPLITUDES = 2**21  # held at once, however many rows there are
+HELD_AMPLITUDES = 2**21  # at once, however many rows there are
 
 
 class Simulator:
@@ -26,16 +28,19 @@ class Simulator:
     def __init__(self, trace: Trace, dtype: np.dtype[Any]) -> None:
         self.trace, self.dtype = trace, dtype
         self.readouts = Readouts(trace.observables)
+        self.needs_torch = bool(trace.preamble or trace.spectra or trace.bits)
 
     def run(
         self, rows: Tensor, weights: Sequence[Tensor], shots: int | None, seed: int | None
     ) -> Tensor:
         """Readouts with gradients. With shots, the gradient is that of their expectation."""
         operands = self.operands(rows, weights)
+        if self.trace.spectra:
+            return self._from_states(*operands)
         if torch.is_grad_enabled() and (
             rows.requires_grad or any(weight.requires_grad for weight in weights)
         ):
-            return _Adjoint.apply((self, shots, seed), *operands)
+            return _Adjoint.apply(partial(self.step, shots=shots, seed=seed), *operands)
         table, *arrays = _arrays(operands)
         if shots:
             return torch.from_numpy(self.sample(table, arrays, shots, seed))
@@ -43,14 +48,35 @@ class Simulator:
         return torch.from_numpy(self.readouts.mix([r.values(table, flat) for r in self.runners]))
 
     def operands(self, rows: Tensor, weights: Sequence[Tensor]) -> list[Tensor]:
-        return self.trace.preamble(rows, weights) if self.trace.preamble else [rows, *weights]
+        operands = self.trace.preamble(rows, weights) if self.trace.preamble else [rows, *weights]
+        if self.trace.bits:
+            table, *arrays = _arrays(operands)
+            table, flat = self._copies(table, arrays)
+            for per_row, place in self.trace.bits:
+                if wrong := set(np.ravel(table[:, place] if per_row else flat[place])) - {0, 1}:
+                    raise InputError(f"A basis state must consist of 0 and 1, not {wrong.pop()}.")
+        return operands
 
     def step(
         self, rows: Floats, weights: Sequence[Floats], shots: int | None, seed: int | None
     ) -> tuple[Floats, Pullback]:
-        table, flat = self._copies(rows, weights)
         step = self.runners[0].step if self.readouts.plain else self._mixed_step
-        values, flat_pullback = step(table, flat)
+        values, pullback = self._step(step, rows, weights)
+        return self.sample(rows, weights, shots, seed) if shots else values, pullback
+
+    def _from_states(self, rows: Tensor, *weights: Tensor) -> Tensor:
+        step = partial(self._step, self._exporter.step)
+        parts = rows.split(max(1, HELD_AMPLITUDES >> len(self.trace.wires)))
+        spectra = self.trace.spectra
+        return torch.cat([measure(_Adjoint.apply(step, part, *weights), spectra) for part in parts])
+
+    def _step(
+        self,
+        step: Callable[[Floats, Floats], tuple[Floats, FlatPullback]],
+        rows: Floats,
+        weights: Sequence[Floats],
+    ) -> tuple[Floats, Pullback]:
+        values, flat_pullback = step(*self._copies(rows, weights))
         shape = values.shape
 
         def pullback(grad_values: Floats) -> tuple[Floats, list[Floats]]:
@@ -58,14 +84,14 @@ class Simulator:
             grad_rows, grad_flat = flat_pullback(grad)
             return grad_rows, _split(grad_flat, weights)
 
-        return self.sample(rows, weights, shots, seed) if shots else values, pullback
+        return values, pullback
 
     def sample(
         self, rows: Floats, weights: Sequence[Floats], shots: int, seed: int | None
     ) -> Floats:
         table, flat = self._copies(rows, weights)
         wires, generator = self.trace.wires, np.random.default_rng(seed)
-        at_once = max(1, SAMPLED_AMPLITUDES >> len(wires))
+        at_once = max(1, HELD_AMPLITUDES >> len(wires))
         means = []
         for runner, words in zip(self._samplers, self.readouts.groups, strict=True):
             parts = np.split(table, range(at_once, len(table), at_once))
@@ -111,10 +137,11 @@ class Simulator:
 
 class _Adjoint(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, settings: tuple[Any, ...], *operands: Tensor) -> Tensor:
-        simulator, shots, seed = settings
+    def forward(
+        ctx: Any, step: Callable[..., tuple[Floats, Pullback]], *operands: Tensor
+    ) -> Tensor:
         rows, *weights = _arrays(operands)
-        values, ctx.pullback = simulator.step(rows, weights, shots, seed)
+        values, ctx.pullback = step(rows, weights)
         return torch.from_numpy(values)
 
     @staticmethod

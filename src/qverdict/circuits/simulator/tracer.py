@@ -1,21 +1,23 @@
 """From a PennyLane function to a fixed list of gates with symbolic angles."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
+import pennylane as qml
 import torch
-from pennylane.measurements import ExpectationMP, MeasurementProcess
 from pennylane.operation import Operator
+from pennylane.tape import QuantumScript
 from torch import Tensor
 
-from qverdict.circuits.circuit import Circuit, expand
+from qverdict.circuits.circuit import Circuit, expand, pauli_sum
 from qverdict.circuits.preparation import has_varying_state
 from qverdict.circuits.simulator.angles import Angle, Atom
-from qverdict.circuits.simulator.frame import GATES, Gate
+from qverdict.circuits.simulator.frame import GATES, QUARTER, SymbolicGate
+from qverdict.circuits.simulator.measurements import Spectral, spectral
 from qverdict.circuits.simulator.recorder import (
-    Call,
     Recorder,
     Slot,
+    TorchCall,
     UntraceableError,
     leaves,
     substitute,
@@ -28,7 +30,7 @@ Word = frozenset[tuple[Hashable, str]]  # a Pauli word: each wire with its lette
 class Preamble:
     """The torch calls behind the atoms that are neither inputs nor weights."""
 
-    calls: list[Call]
+    calls: list[TorchCall]
     row_slots: list[Slot]
     weight_slots: list[Slot]
     takes_batches: bool
@@ -56,8 +58,10 @@ class Trace:
     wires: tuple[Hashable, ...]
     state_wires: tuple[Hashable, ...]  # those that start from amplitudes, if any
     state_columns: tuple[int, ...]  # the amplitudes' first column and count
-    gates: list[Gate]
+    gates: list[SymbolicGate]
     observables: list[dict[Word, float]]
+    spectra: list[Spectral]  # in their place, unless all are expectations of Pauli words
+    bits: list[Atom]  # those that must be 0 or 1
     preamble: Preamble | None
 
 
@@ -69,43 +73,61 @@ def trace(circuit: Circuit, dtype: torch.dtype) -> Trace:
         tape = circuit.record(inputs, weights)
         ops = list(tape.operations)
         state = ops.pop(0) if has_varying_state(ops) else None
-        ops = list(expand(ops, lambda op: op.name in GATES))
+        ops = list(expand(ops, lambda op: op.name in GATES or _varying_bits(op, recorder)))
     if recorder.refusal:
         raise UntraceableError(recorder.refusal)
-    gates = [_gate(op, recorder, circuit) for op in ops]
+    gates = [gate for op in ops for gate in _gates(op, recorder, circuit)]
     amplitudes = list(recorder.angles(state.data[0]).flat) if state else []
     used = {atom for gate in gates for angle in gate.angles for atom in angle.atoms}
     columns = _columns(amplitudes)
     renumbered, preamble = _keep_used(
-        recorder, used.union(columns), len(weights), circuit.takes_batches
+        recorder, used.union(columns, recorder.bits), len(weights), circuit.takes_batches
     )
     return Trace(
         circuit.wires,
         tuple(state.wires) if state else (),
         (renumbered(columns[0]).position, len(columns)) if state else (),
         [g._replace(angles=tuple(_renumber(a, renumbered) for a in g.angles)) for g in gates],
-        [_observable(measurement, recorder) for measurement in tape.measurements],
+        *_measurements(tape, recorder, circuit),
+        [renumbered(atom) for atom in recorder.bits],
         preamble,
     )
 
 
-def _gate(op: Operator, recorder: Recorder, circuit: Circuit) -> Gate:
-    if op.name not in GATES or not type(op).__module__.startswith("pennylane."):
-        raise UntraceableError(f"{op.name} does not decompose into rotations and CNOTs")
+def _varying_bits(op: Operator, recorder: Recorder) -> bool:
+    return isinstance(op, qml.BasisState) and recorder.varies(op.data)
+
+
+def _gates(op: Operator, recorder: Recorder, circuit: Circuit) -> Iterator[SymbolicGate]:
     if not set(op.wires) <= set(circuit.wires):
         raise UntraceableError(f"{op.name} needs further wires")
-    angles = [recorder.angles(value).item() for value in op.data]
-    return Gate(op.name, tuple(op.wires), tuple(angles))
+    if isinstance(op, qml.BasisState):  # X is RX(pi), but for a phase.
+        for wire, bit in zip(op.wires, recorder.angles(op.data[0]), strict=True):
+            yield SymbolicGate("RX", (wire,), (bit * QUARTER * 2,))
+            yield SymbolicGate("GlobalPhase", (), (bit * -QUARTER,))
+    elif op.name in GATES and type(op).__module__.startswith("pennylane."):
+        angles = [recorder.angles(value).item() for value in op.data]
+        yield SymbolicGate(op.name, tuple(op.wires), tuple(angles))
+    else:
+        raise UntraceableError(f"{op.name} does not decompose into rotations and CNOTs")
 
 
-def _observable(measurement: MeasurementProcess, recorder: Recorder) -> dict[Word, float]:
-    words = getattr(measurement.obs, "pauli_rep", None)
-    if not isinstance(measurement, ExpectationMP) or words is None:
-        raise UntraceableError("it measures something other than expectations of Pauli words")
-    factors = {frozenset(word.items()): recorder.angles(f).item() for word, f in words.items()}
-    if any(factor.atoms for factor in factors.values()):
+def _measurements(
+    tape: QuantumScript, recorder: Recorder, circuit: Circuit
+) -> tuple[list[dict[Word, float]], list[Spectral]]:
+    if recorder.varies([own.obs.data for own in tape.measurements if own.obs is not None]):
         raise UntraceableError("an observable depends on inputs or weights")
-    return {word: factor.constant for word, factor in factors.items()}
+    sums = [words for own in tape.measurements if (words := pauli_sum(own)) is not None]
+    if len(sums) == len(tape.measurements):
+        return [
+            {frozenset(word.items()): recorder.angles(f).item().constant for word, f in own.items()}
+            for own in sums
+        ], []
+    # A device without wires of its own takes them from the tape, in an order of its own.
+    is_standard = circuit.wires == tuple(range(len(tape.wires)))
+    if not is_standard and not all(own.wires for own in tape.measurements):
+        raise UntraceableError("a measurement does not name its wires")
+    return [], [spectral(own, circuit.wires) for own in tape.measurements]
 
 
 def _columns(amplitudes: list[Angle]) -> list[Atom]:
@@ -145,7 +167,7 @@ def _keep_used(
     return renumbered, Preamble(calls, kept[True], kept[False], takes_batches) if calls else None
 
 
-def _behind(slots: list[Slot], calls: list[Call]) -> list[Call]:
+def _behind(slots: list[Slot], calls: list[TorchCall]) -> list[TorchCall]:
     needed, kept = set(slots), []
     for call in reversed(calls):
         if not needed.isdisjoint(call.results):

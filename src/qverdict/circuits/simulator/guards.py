@@ -1,8 +1,9 @@
 """The outside values that a user's function can read, so that changing one makes a new trace."""
 
+import os
 import random
 import sys
-from collections.abc import Callable, Collection, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from enum import Enum
 from functools import lru_cache, partial
 from numbers import Number
@@ -20,6 +21,9 @@ LIBRARIES = {"autograd", "numpy", "pennylane", "qverdict", "scipy", "torch"}
 LIBRARIES |= sys.stdlib_module_names
 GENERATORS = (random.Random, np.random.Generator, np.random.RandomState, torch.Generator)
 MOST_OBJECTS = 2000
+# Code that uses one of these can read attributes that it does not name.
+REFLECTING = {"vars", "__dict__", "asdict", "astuple", "model_dump", "attrgetter", "eval"}
+PLAIN = (Number, str, list, tuple, dict, np.ndarray, torch.Tensor)
 
 Names = dict[str, None]  # a set that keeps its order
 
@@ -30,7 +34,8 @@ def snapshot(function: Callable[..., Any]) -> Hashable:
     while True:
         count, facts = len(names), _facts(function, names)
         if len(names) == count:
-            return facts
+            reads_environment = "environ" in names or "getenv" in names
+            return (facts, *os.environ.items()) if reads_environment else facts
 
 
 @lru_cache(maxsize=32)
@@ -49,8 +54,8 @@ def _facts(root: Any, names: Names) -> tuple[Hashable, ...]:
         value = waiting.pop()
         if value is None or isinstance(value, (int, float, str, Number)):
             facts.append(value)
-        elif id(value) not in seen:
-            seen[id(value)] = value  # held, so that no temporary takes its id
+        elif (key := id(value)) not in seen:
+            seen[key] = value  # held, so that no temporary takes its id
             parts = list(_parts(value, names))
             facts.append(len(parts))
             waiting += parts
@@ -97,6 +102,8 @@ def _function_parts(function: FunctionType, names: Names) -> list[Any]:
         return [id(code), *filter(callable, cells)]
     names.update(own := _names_in(code))
     found = [known[name] for name in own if name in known]
+    if "globals" in own or "eval" in own:
+        found += _public(known)
     return [id(code), function.__defaults__, function.__kwdefaults__, *cells, *found]
 
 
@@ -107,10 +114,23 @@ def _attributes(value: Any, names: Names) -> list[Any]:
         return [getattr(value, "__qualname__", None), getattr(value, "func", None)]
     calls = ("__call__", "forward") if callable(value) and not in_library else ()
     parts = [getattr(value, name, None) for name in (*names, *calls)]
+    if not REFLECTING.isdisjoint(names):
+        parts += _all_attributes(value)
+    elif "getattr" in names:  # too common to follow every object for
+        parts += [own for own in _all_attributes(value) if isinstance(own, PLAIN)]
     if is_module:
         parts += [module.training for module in value.modules()]
         parts += value.buffers() if in_library else []
     return parts
+
+
+def _all_attributes(value: Any) -> list[Any]:
+    slots = {name: getattr(value, name, None) for name in getattr(value, "__slots__", ())}
+    return _public({**getattr(value, "__dict__", {}), **slots})
+
+
+def _public(namespace: Mapping[str, Any]) -> list[Any]:
+    return [value for name, value in namespace.items() if not name.startswith("_")]
 
 
 @lru_cache(maxsize=256)

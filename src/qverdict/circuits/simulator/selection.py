@@ -9,11 +9,11 @@ import torch
 
 from qverdict.circuits.ansatz import Ansatz
 from qverdict.circuits.backend import Backend
-from qverdict.circuits.circuit import Circuit, expand, is_gate
+from qverdict.circuits.circuit import Circuit, expand, is_gate, same_in_a_batch
 from qverdict.circuits.isolation import pennylane_lock, random_state_kept, random_states
+from qverdict.circuits.simulator.guards import snapshot
 from qverdict.circuits.simulator.recorder import UntraceableError
 from qverdict.circuits.simulator.simulator import Simulator
-from qverdict.circuits.simulator.surroundings import snapshot
 from qverdict.circuits.simulator.tracer import trace
 from qverdict.errors import InputError
 
@@ -24,43 +24,66 @@ DTYPES: dict[torch.dtype, np.dtype] = {
 logger = logging.getLogger("qverdict.circuits")
 
 
-def simulator_for(circuit: Circuit, dtype: torch.dtype) -> Simulator | None:
-    """None if the circuit has to run on PennyLane."""
+def simulator_for(
+    circuit: Circuit, dtype: torch.dtype, n_rows: int = 1, shots: int | None = None
+) -> Simulator | str:
+    """The simulator for a batch of `n_rows`, or why that has to run on PennyLane."""
+    if dtype not in DTYPES:
+        return f"it computes in {dtype}"
     if isinstance(circuit.function, Ansatz):
         return _built_in(circuit, dtype)
     try:
-        return _custom(circuit, dtype, snapshot(circuit.function))
-    except (UntraceableError, TypeError):  # the last, if it cannot be hashed
-        return None
+        simulator = _custom(circuit, dtype, snapshot(circuit.function))
+    except UntraceableError as reason:
+        return str(reason)
+    if isinstance(simulator, str):
+        return simulator
+    if shots and simulator.trace.spectra:
+        return "it takes shots of more than expectations of Pauli words"
+    if _sees_batches(circuit) and not _holds_for(simulator, circuit, dtype, n_rows):
+        return "its gates depend on the size of the batch"
+    return simulator
 
 
 @lru_cache(maxsize=128)
-def _built_in(circuit: Circuit, dtype: torch.dtype) -> Simulator | None:
-    return _traced(circuit, dtype) if dtype in DTYPES else None
+def _built_in(circuit: Circuit, dtype: torch.dtype) -> Simulator:
+    return _traced(circuit, dtype)
 
 
 @lru_cache(maxsize=32)
-def _custom(circuit: Circuit, dtype: torch.dtype, surroundings: Hashable) -> Simulator | None:
+def _custom(circuit: Circuit, dtype: torch.dtype, guards: Hashable) -> Simulator | str:
     try:
         with random_state_kept():
             before = random_states()
             simulator = _traced(circuit, dtype)
             # Another thread may have drawn meanwhile, but hardly during each of many calls.
-            if random_states() != before and all(_draws(circuit) for _ in range(20)):
+            if random_states() != before and all(_draws(circuit, dtype) for _ in range(20)):
                 raise UntraceableError("it draws random numbers")
-            _check_rows_are_independent(circuit, dtype)
+            # The trace is of one row.
+            if _sees_batches(circuit) and not same_in_a_batch(circuit, 5, dtype):
+                raise UntraceableError("a row's angles depend on the other rows")
             _check_against_pennylane(simulator, circuit, dtype)
     except InputError:
         raise
-    except Exception as reason:  # If the fault is the circuit's own, PennyLane will report it.
+    except Exception as error:  # If the fault is the circuit's own, PennyLane will report it.
+        reason = str(error) if isinstance(error, UntraceableError) else f"tracing it gave {error!r}"
         logger.info("%s runs on PennyLane: %s", circuit.function, reason)
-        return None
+        return reason
     return simulator
 
 
+def _sees_batches(circuit: Circuit) -> bool:
+    return circuit.takes_batches and not circuit.keeps_rows_apart
+
+
+@lru_cache(maxsize=1024)
+def _holds_for(simulator: Simulator, circuit: Circuit, dtype: torch.dtype, n_rows: int) -> bool:
+    return n_rows < 2 or same_in_a_batch(circuit, n_rows, dtype, scales=[1.0])
+
+
 @torch.no_grad()
-def _draws(circuit: Circuit) -> bool:
-    rows, weights = circuit.example(1)
+def _draws(circuit: Circuit, dtype: torch.dtype) -> bool:
+    rows, weights = circuit.example(1, dtype)
     before = random_states()
     list(expand(circuit.record(circuit.one_row(rows), weights).operations, is_gate))
     return random_states() != before
@@ -70,23 +93,6 @@ def _draws(circuit: Circuit) -> bool:
 def _traced(circuit: Circuit, dtype: torch.dtype) -> Simulator:
     with torch.inference_mode(False), torch.enable_grad():
         return Simulator(trace(circuit, dtype), DTYPES[dtype])
-
-
-@torch.no_grad()
-def _check_rows_are_independent(circuit: Circuit, dtype: torch.dtype) -> None:
-    """The trace is of one row, so a row's angles must not depend on its batch."""
-    if not circuit.takes_batches:
-        return
-    rows, weights = circuit.example(5, dtype)
-    alone = circuit.record(rows[:1], weights).get_parameters(trainable_only=False)
-    # Companions of any size and sign, since a clamp might hide mild ones.
-    for scale in (1.0, -1e-4, 1e4, -1e4):
-        batch = torch.cat([rows[1:3] * scale, rows[:1], rows[3:] * scale])
-        together = circuit.record(batch, weights).get_parameters(trainable_only=False)
-        for own, shared in zip(alone, together, strict=True):
-            own, shared = np.asarray(own), np.asarray(shared)
-            if not np.allclose(own, shared if own.shape == shared.shape else shared[2], 1e-4, 1e-6):
-                raise UntraceableError("a row's angles depend on the other rows")
 
 
 @torch.no_grad()

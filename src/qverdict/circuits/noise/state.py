@@ -1,4 +1,4 @@
-"""A register in the Pauli basis, and the steps planned on it."""
+"""A state in the Pauli basis, and the steps planned on it."""
 
 import math
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from qverdict.arrays import Floats, Ints
 from qverdict.circuits.noise import kernels
 from qverdict.circuits.noise.kernels import Masks
 from qverdict.circuits.noise.lanes import LANES
-from qverdict.circuits.noise.transfer import Step
+from qverdict.circuits.noise.transfer import Superoperator
 
 _BITS = (1 << np.arange(16)).astype(np.uint16)
 _NO_DATA = np.ones((3, LANES), np.float32)
@@ -27,7 +27,7 @@ class Pass(NamedTuple):
     after: Masks
 
     @classmethod
-    def of(cls, step: Step, n_qubits: int) -> "Pass":
+    def of(cls, step: Superoperator, n_qubits: int) -> "Pass":
         high, low = (2 * (n_qubits - 1 - qubit) for qubit in step.qubits)
         terms = np.zeros((3, 16, 16), np.float32)
         terms[: len(step.terms)] = step.terms
@@ -41,7 +41,7 @@ class Pass(NamedTuple):
         return Pass(high, low, terms.swapaxes(1, 2).copy(), targets, sources, after, before)
 
 
-class Register:
+class PauliState:
     """A vector of lanes for each Pauli string. Only the strings in use touch memory."""
 
     def __init__(self, n_qubits: int) -> None:
@@ -50,7 +50,7 @@ class Register:
         self._scratch = _vectors(16 * 16 + 16)
         self._tables = _vectors(2, 4 ** math.ceil(n_qubits / 2))
 
-    def trace(self, codes: Ints, passes: list[Pass]) -> Ints:
+    def reach(self, codes: Ints, passes: list[Pass]) -> Ints:
         """The strings that `codes` reach through `passes`, whose masks narrow to that route."""
         count = len(codes)
         self._codes[:count] = codes
