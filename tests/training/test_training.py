@@ -55,6 +55,8 @@ MODELS = {
         4, 2, encoding_type="reuploading", trainable_input_scaling=True
     ),
     "parallel": lambda: ParallelHybridClassifier(4, 2),
+    "dropout": lambda: ParallelHybridClassifier(4, 2, dropout_p=0.3),
+    "published": lambda: HybridBinaryClassifier(4, 2, protocol="published"),
     "subclass": lambda: Doubled(4, 2),
     "tanh": lambda: ClassicalBaseline(4, [5], "tanh"),
     "relu": lambda: ClassicalBaseline(4, [5, 5], "relu"),
@@ -67,7 +69,9 @@ def test_an_epoch_equals_a_plain_torch_loop(rows, model, loss):
     torch.manual_seed(0)
     ours = MODELS[model]().double()
     plain = copy.deepcopy(ours)
+    torch.manual_seed(1)
     train(ours, loss, *rows, 5, Training(lr=0.05, max_epochs=1, batch_size=32, patience=None))
+    torch.manual_seed(1)
     optimiser = torch.optim.Adam(plain.parameters(), lr=0.05)
     inputs, labels = torch.tensor(rows[0].inputs).double(), torch.tensor(rows[0].labels).double()
     for batch in torch.tensor(np.random.default_rng(5).permutation(120)).split(32):
@@ -77,11 +81,10 @@ def test_an_epoch_equals_a_plain_torch_loop(rows, model, loss):
     torch.testing.assert_close(ours.state_dict(), plain.state_dict())
 
 
-def test_early_stopping_returns_the_earliest_best_epoch(rows):
+def test_the_published_protocol_keeps_the_earliest_best_mcc(rows):
     model = HybridBinaryClassifier(4, 2, init_seed=0)
-    history = train(
-        model, FocalLoss(), *rows, 0, Training(lr=0.05, max_epochs=99, batch_size=64, patience=4)
-    )
+    training = Training(protocol="published", lr=0.05, batch_size=64, patience=4)
+    history = train(model, FocalLoss(), *rows, 0, training)
     scores = [epoch.validation_mcc for epoch in history]
     best = int(np.argmax(scores))
     assert [epoch.epoch for epoch in history if epoch.best] == [best]

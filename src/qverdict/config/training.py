@@ -1,5 +1,6 @@
 """How a network is trained."""
 
+import math
 from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field
@@ -31,6 +32,11 @@ class Schedule(NamedTuple):
 
 _PUBLISHED = Schedule(lr=0.01, batch_size=256, max_epochs=100, patience=10)
 
+# What a network needs is a number of steps, and an epoch may hold one of them or hundreds.
+_FAIR_LR = 0.02
+_MOST_STEPS, _PATIENT_STEPS = 2000, 200
+_LEAST_EPOCHS, _LEAST_PATIENCE = 40, 3
+
 
 class Training(Settings):
     protocol: ProtocolName = Field(
@@ -45,5 +51,17 @@ class Training(Settings):
 
     def schedule(self, n_rows: int) -> Schedule:
         """The settings for `n_rows` training rows, synthetic ones included."""
-        given = {name: getattr(self, name) for name in Schedule._fields}
-        return _PUBLISHED._replace(**{k: v for k, v in given.items() if v != "auto"})
+        settings = {name: getattr(self, name) for name in Schedule._fields}
+        given = {name: value for name, value in settings.items() if value != "auto"}
+        if self.protocol == "published":
+            return _PUBLISHED._replace(**given)
+        batch_size = given.get("batch_size", _batch_size(n_rows))
+        steps = max(1, math.ceil(n_rows / batch_size))
+        max_epochs = max(_LEAST_EPOCHS, math.ceil(_MOST_STEPS / steps))
+        patience = max(_LEAST_PATIENCE, math.ceil(_PATIENT_STEPS / steps))
+        return Schedule(_FAIR_LR, batch_size, max_epochs, patience)._replace(**given)
+
+
+def _batch_size(n_rows: int) -> int:
+    sizes = {32: 256, 64: 1024, 128: 8192, 256: 32_768, 512: 131_072}
+    return next((size for size, most_rows in sizes.items() if n_rows <= most_rows), 1024)

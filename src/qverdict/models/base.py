@@ -1,13 +1,35 @@
 """What the package's own models have in common."""
 
 import copy
-from itertools import pairwise
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from qverdict.config.training import ProtocolName, Training
 from qverdict.models.parameters import count_parameters, input_dtype
+
+Chain = list["nn.Module | tuple[Chain, Chain]"]
+"""Layers in order. The two chains of a pair take the same inputs, and their outputs are joined."""
+
+_PROTOCOL: ContextVar[ProtocolName] = ContextVar("protocol", default="fair")
+
+
+@contextmanager
+def default_protocol(name: ProtocolName) -> Iterator[None]:
+    """Within the block, models that name no protocol follow this one."""
+    token = _PROTOCOL.set(name)
+    try:
+        yield
+    finally:
+        _PROTOCOL.reset(token)
+
+
+def chosen_protocol(name: ProtocolName | None) -> ProtocolName:
+    return _PROTOCOL.get() if name is None else Training.checked({"protocol": name}).protocol
 
 
 class Classifier(nn.Module):
@@ -22,11 +44,12 @@ class Classifier(nn.Module):
         """A short description for tables."""
         return type(self).__name__
 
-    def chain(self) -> list[nn.Module]:
+    def chain(self) -> Chain:
         """The layers in order, if `forward` does no more than apply each to the last's output."""
         return []
 
     def get_config(self) -> dict[str, Any]:
+        """The arguments that build this model again, without its weights."""
         return copy.deepcopy(self.config)
 
     def count_parameters(self) -> int | None:
@@ -35,36 +58,15 @@ class Classifier(nn.Module):
 
     @torch.no_grad()
     def predict_proba(self, inputs: Tensor) -> Tensor:
-        """The uncalibrated probability of the positive class, without dropout."""
+        """The uncalibrated probability of the positive class, without dropout.
+
+        Parameters
+        ----------
+        inputs
+            Rows x features, scaled as in training.
+        """
         was_training = self.training
         try:
             return self.eval()(torch.as_tensor(inputs, dtype=input_dtype(self))).sigmoid()
         finally:
             self.train(was_training)
-
-
-class Scale(nn.Module):
-    def __init__(self, factor: float) -> None:
-        super().__init__()
-        self.factor = factor
-
-    def forward(self, inputs: Tensor) -> Tensor:
-        return self.factor * inputs
-
-
-def linear(n_inputs: int, n_outputs: int, before_relu: bool = False) -> nn.Linear:
-    layer = nn.Linear(n_inputs, n_outputs)
-    if before_relu:
-        nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
-    else:
-        nn.init.xavier_uniform_(layer.weight)
-    nn.init.zeros_(layer.bias)
-    return layer
-
-
-def hidden_layers(widths: list[int], activation: str) -> nn.Sequential:
-    relu = activation == "relu"
-    layers: list[nn.Module] = []
-    for n_inputs, n_outputs in pairwise(widths):
-        layers += [linear(n_inputs, n_outputs, relu), nn.ReLU() if relu else nn.Tanh()]
-    return nn.Sequential(*layers)

@@ -7,21 +7,40 @@ from torch import Tensor, nn
 
 from qverdict.config.training import ProtocolName
 from qverdict.errors import InputError
-from qverdict.models.base import Classifier, hidden_layers, linear
+from qverdict.models.base import Chain, Classifier, chosen_protocol
 from qverdict.models.hybrids import ParallelHybridClassifier
+from qverdict.models.layers import Linear, hidden_layers
 from qverdict.models.parameters import count_live_parameters
 from qverdict.models.randomness import seeded
 
 
 class ClassicalBaseline(Classifier):
+    """A multilayer perceptron. `classical_baseline` makes the one that matches a hybrid.
+
+    Parameters
+    ----------
+    n_input_features
+        How many inputs a row has. The initial weights assume that they are standardised.
+    hidden
+        The width of each hidden layer.
+    activation
+        "tanh" or "relu".
+    init_seed
+        Seeds the initial weights. Without it they are drawn from torch, like any module's.
+    protocol
+        How the layers start: "fair" or "published". By default that of the study, benchmark or
+        estimator that builds the model, and otherwise "fair".
+    """
+
     def __init__(
         self,
         n_input_features: int,
         hidden: list[int],
         activation: str,
         init_seed: int | None = None,
-        protocol: ProtocolName = "fair",
+        protocol: ProtocolName | None = None,
     ) -> None:
+        protocol = chosen_protocol(protocol)
         super().__init__(
             n_input_features=n_input_features,
             hidden=hidden,
@@ -29,16 +48,16 @@ class ClassicalBaseline(Classifier):
             init_seed=init_seed,
             protocol=protocol,
         )
-        with seeded(init_seed):
-            self.hidden = hidden_layers([n_input_features, *hidden], activation)
-            self.head = linear(hidden[-1], 1)
+        with seeded(init_seed, private=True):
+            self.hidden = hidden_layers([n_input_features, *hidden], activation, protocol)
+            self.head = Linear(hidden[-1], 1)
 
     @property
     def architecture(self) -> str:
         widths = [self.config["n_input_features"], *self.config["hidden"], 1]
         return f"MLP {'-'.join(map(str, widths))}, {self.config['activation']}"
 
-    def chain(self) -> list[nn.Module]:
+    def chain(self) -> Chain:
         return [*self.hidden, self.head]
 
     def forward(self, inputs: Tensor) -> Tensor:
@@ -46,24 +65,33 @@ class ClassicalBaseline(Classifier):
 
 
 def classical_baseline(hybrid: nn.Module, n_input_features: int | None = None) -> ClassicalBaseline:
-    """A fresh control for `hybrid`. Modules of your own need `n_input_features`."""
+    """A fresh control for `hybrid`, with about as many weights as can move the hybrid's output.
+
+    Parameters
+    ----------
+    hybrid
+        The model to match. It is only measured, and passes on its `init_seed` and `protocol`.
+    n_input_features
+        How many inputs a row has. Needed for a module of your own.
+    """
     config = hybrid.config if isinstance(hybrid, Classifier) else {}
     n_inputs = n_input_features or config.get("n_input_features")
     if n_inputs is None:
         raise InputError(f"Give n_input_features: a {type(hybrid).__name__} does not tell it.")
     depth, activation = (2, "relu") if isinstance(hybrid, ParallelHybridClassifier) else (1, "tanh")
+    hidden = matched_hidden(count_live_parameters(hybrid, n_inputs), n_inputs, 1, depth)
+    return ClassicalBaseline(
+        n_inputs, hidden, activation, config.get("init_seed"), config.get("protocol")
+    )
+
+
+def matched_hidden(live: int, n_inputs: int, n_outputs: int, depth: int) -> list[int]:
+    """The `depth` equal hidden widths that give a network the count of weights nearest `live`."""
 
     def size(width: int) -> int:
-        return sum((a + 1) * b for a, b in pairwise([n_inputs, *[width] * depth, 1]))
+        return sum((a + 1) * b for a, b in pairwise([n_inputs, *[width] * depth, n_outputs]))
 
-    width = matched_width(size, count_live_parameters(hybrid, n_inputs))
-    return ClassicalBaseline(
-        n_inputs,
-        [width] * depth,
-        activation,
-        config.get("init_seed"),
-        config.get("protocol", "fair"),
-    )
+    return [matched_width(size, live)] * depth
 
 
 def matched_width(size: Callable[[int], int], target: int) -> int:

@@ -10,7 +10,8 @@ from qverdict.circuits import CircuitLayer, QuantumLayer, load_circuit
 from qverdict.config.models import HybridOptions
 from qverdict.config.training import ProtocolName
 from qverdict.errors import counted
-from qverdict.models.base import Classifier, Scale, hidden_layers, linear
+from qverdict.models.base import Chain, Classifier, chosen_protocol
+from qverdict.models.layers import ENCODER_START, Dropout, InputLayer, Linear, Scale, hidden_layers
 from qverdict.models.randomness import seeded
 
 BRANCH_WIDTH = 16
@@ -18,10 +19,7 @@ _ANY_CIRCUIT = ("n_layers", "init_strategy", "init_std", "shots", "device_name",
 
 
 class Hybrid(Classifier):
-    """A linear encoder to angles, a circuit, and a linear head.
-
-    `options` are a study's hybrid options. `entangling=False` and `frozen=True` make the twins.
-    """
+    """A linear encoder to angles, a circuit, and a linear head."""
 
     kind: ClassVar[str]
     branch_width: ClassVar[int] = 0
@@ -36,10 +34,11 @@ class Hybrid(Classifier):
         seed: int | None = None,
         entangling: bool = True,
         frozen: bool = False,
-        protocol: ProtocolName = "fair",
+        protocol: ProtocolName | None = None,
         **options: Any,
     ) -> None:
         chosen = HybridOptions.checked({"n_qubits": n_qubits, "n_layers": n_layers, **options})
+        protocol = chosen_protocol(protocol)
         super().__init__(
             n_input_features=int(n_input_features),
             **chosen.model_dump(),
@@ -49,15 +48,20 @@ class Hybrid(Classifier):
             frozen=frozen,
             protocol=protocol,
         )
-        squash = nn.Tanh() if chosen.encoder_activation == "tanh" else nn.Sigmoid()
+        squash, slope = (
+            (nn.Tanh(), 1) if chosen.encoder_activation == "tanh" else (nn.Sigmoid(), 1 / 4)
+        )
         self.activation = nn.Sequential(squash, Scale(math.pi))
-        with seeded(init_seed):
+        with seeded(init_seed, private=not chosen.circuit):
             self.quantum = _circuit(chosen, entangling=entangling, seed=seed)
-            self.encoder = linear(n_input_features, self.quantum.n_inputs)
-            self.dropout = nn.Dropout(chosen.dropout_p) if chosen.dropout_p else nn.Identity()
-            self.head = linear(self.quantum.n_outputs + self.branch_width, 1)
+            shape = n_input_features, self.quantum.n_inputs
+            start = ENCODER_START.times(1 / slope)
+            self.encoder = InputLayer(*shape, start) if protocol == "fair" else Linear(*shape)
+            self.dropout = Dropout(chosen.dropout_p) if chosen.dropout_p else nn.Identity()
+            self.head = Linear(self.quantum.n_outputs + self.branch_width, 1)
             if self.branch_width:
-                self.branch = hidden_layers([n_input_features, *[self.branch_width] * 2], "relu")
+                widths = [n_input_features, *[self.branch_width] * 2]
+                self.branch = hidden_layers(widths, "relu", protocol)
         if frozen:
             self.quantum.requires_grad_(False)
 
@@ -65,18 +69,27 @@ class Hybrid(Classifier):
     def architecture(self) -> str:
         c = self.config
         layers, qubits = counted(c["n_layers"], "layer"), counted(c["n_qubits"], "qubit")
-        circuit = c["circuit"] or f"{layers}, {c['encoding_type']}, {c['entangler']}"
+        own = getattr(c["circuit"], "__name__", c["circuit"])
+        circuit = own or f"{layers}, {c['encoding_type']}, {c['entangler']}"
         twin = ", separable" * (not c["entangling"]) + ", frozen" * c["frozen"]
         return f"{self.kind}: {qubits}, {circuit}{twin}"
 
     def angles(self, inputs: Tensor) -> Tensor:
-        """What the circuit is given."""
+        """What the circuit is given.
+
+        Parameters
+        ----------
+        inputs
+            Rows x features, scaled as in training.
+        """
         return self.activation(self.encoder(inputs))
 
-    def chain(self) -> list[nn.Module]:
-        if self.branch_width or not isinstance(self.dropout, nn.Identity):
-            return []
-        return [self.encoder, *self.activation, self.quantum, self.head]
+    def chain(self) -> Chain:
+        dropout = [] if isinstance(self.dropout, nn.Identity) else [self.dropout]
+        if self.config["protocol"] == "published" and (self.branch_width or dropout):
+            return []  # Their published numbers have autograd's round-off.
+        trunk: Chain = [self.encoder, *self.activation, self.quantum, *dropout]
+        return [(trunk, [*self.branch]), self.head] if self.branch_width else [*trunk, self.head]
 
     def forward(self, inputs: Tensor) -> Tensor:
         features = self.dropout(self.quantum(self.angles(inputs)))
@@ -86,13 +99,59 @@ class Hybrid(Classifier):
 
 
 class HybridBinaryClassifier(Hybrid):
-    """Every input passes through the circuit."""
+    """A linear encoder to angles, a circuit and a linear head, as a torch module.
+
+    Parameters
+    ----------
+    n_input_features
+        How many inputs a row has. The initial weights assume that they are standardised.
+    n_qubits
+        The circuit's width.
+    n_layers
+        The circuit's depth, in entangling layers.
+    init_seed
+        Seeds the initial weights. Without it they are drawn from torch, like any module's.
+    seed
+        Seeds the samples of a circuit that has `shots`.
+    entangling
+        False removes the gates between qubits, which makes the separable twin.
+    frozen
+        True keeps the circuit at its initial weights, which makes the frozen twin.
+    protocol
+        How the classical layers start: "fair" or "published". By default that of the study,
+        benchmark or estimator that builds the model, and otherwise "fair".
+    **options
+        Any other option of a study's hybrids, such as `encoding_type`, `entangler` or `shots`.
+    """
 
     kind = "serial"
 
 
 class ParallelHybridClassifier(Hybrid):
-    """The circuit beside a classical branch; one head reads both."""
+    """An encoder and a circuit beside a small ReLU network; one linear head reads both.
+
+    Parameters
+    ----------
+    n_input_features
+        How many inputs a row has. The initial weights assume that they are standardised.
+    n_qubits
+        The circuit's width.
+    n_layers
+        The circuit's depth, in entangling layers.
+    init_seed
+        Seeds the initial weights. Without it they are drawn from torch, like any module's.
+    seed
+        Seeds the samples of a circuit that has `shots`.
+    entangling
+        False removes the gates between qubits, which makes the separable twin.
+    frozen
+        True keeps the circuit at its initial weights, which makes the frozen twin.
+    protocol
+        How the classical layers start: "fair" or "published". By default that of the study,
+        benchmark or estimator that builds the model, and otherwise "fair".
+    **options
+        Any other option of a study's hybrids, such as `encoding_type`, `entangler` or `shots`.
+    """
 
     kind = "parallel"
     branch_width = BRANCH_WIDTH

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Iterable
 
-import numba
 import torch
 from torch import nn
 
 from qverdict.arrays import Floats
+from qverdict.compiling import kernel
 
-_BETA1, _BETA2, _EPSILON = 0.9, 0.999, 1e-8
+BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
 
 
 class Adam:
@@ -44,12 +44,12 @@ def _flattened(weights: list[nn.Parameter]) -> Floats:
     return state.numpy()
 
 
-@numba.njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _step(state: Floats, lr: float, steps: int) -> None:
     values, gradients, means, squares = state[0], state[1], state[2], state[3]
-    rate, unbias = lr / (1 - _BETA1**steps), math.sqrt(1 - _BETA2**steps)
+    rate, unbias = lr / (1 - BETA1**steps), math.sqrt(1 - BETA2**steps)
     for i in range(len(values)):
-        means[i] += (1 - _BETA1) * (gradients[i] - means[i])
-        squares[i] += (1 - _BETA2) * (gradients[i] * gradients[i] - squares[i])
-        values[i] -= rate * means[i] / (math.sqrt(squares[i]) / unbias + _EPSILON)
+        means[i] += (1 - BETA1) * (gradients[i] - means[i])
+        squares[i] += (1 - BETA2) * (gradients[i] * gradients[i] - squares[i])
+        values[i] -= rate * means[i] / (math.sqrt(squares[i]) / unbias + EPSILON)
         gradients[i] = 0

@@ -1,6 +1,7 @@
 """Mini-batch training with early stopping on validation MCC. It is never given test rows."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -9,15 +10,18 @@ from torch import Tensor, nn
 
 from qverdict.arrays import Floats
 from qverdict.config.training import Training
-from qverdict.metrics import best_threshold
+from qverdict.metrics import best_threshold, roc_auc
+from qverdict.models.hybrids import Hybrid
 from qverdict.models.parameters import input_dtype
 from qverdict.splits.prepared import Rows
 from qverdict.training.adam import Adam
-from qverdict.training.gradients import differentiable
+from qverdict.training.gradients import on_arrays, through_autograd
 from qverdict.training.losses import loss_and_slopes
 
 _ROUND_OFF = 1e-12
 _SCORING_ROWS = 8192
+_WARM_UP_STEPS = 25
+"""Before these, a good validation score is luck, and any later epoch replaces it."""
 
 
 class Epoch(NamedTuple):
@@ -25,6 +29,8 @@ class Epoch(NamedTuple):
     train_loss: float
     validation_mcc: float
     best: bool = False
+    """Whether its weights were kept: by validation ROC AUC, or by MCC if published."""
+    validation_roc_auc: float = math.nan
 
 
 @torch.enable_grad()
@@ -40,32 +46,63 @@ def train(
     lr, batch_size, max_epochs, patience = training.schedule(len(rows.labels))
     inputs, labels = (_tensor(model, values).numpy() for values in (rows.inputs, rows.labels))
     optimiser, order = Adam(model.parameters(), lr), np.random.default_rng(batch_seed)
-    forward = differentiable(model)
+    forward = on_arrays(model.train(), dropout=True) or through_autograd(model)
+    published = training.protocol == "published"
+    # Arrays save torch's overhead where epochs are short, but round unlike the published numbers.
+    quick = not published and len(validation.labels) <= 4 * batch_size
+    validate = _scorer(model, validation.inputs, quick)
     history: list[Epoch] = []
-    best, best_state = 0, {}
+    peak, best, best_state, best_auc = 0, 0, {}, -math.inf
     for epoch in range(max_epochs):
-        model.train()
         total, shuffled = 0.0, order.permutation(len(labels))
         for start in range(0, len(labels), batch_size):
             batch = shuffled[start : start + batch_size]
             logits, pullback = forward(inputs.take(batch, axis=0))
             value, slopes = loss_and_slopes(loss, logits.reshape(len(batch)), labels[batch])
+            if not math.isfinite(value):
+                raise _not_finite(model, logits, epoch, lr)
             total += value * len(batch)
             pullback(slopes.reshape(logits.shape))
             optimiser.step()
-        scores = logits_of(model, validation.inputs)
-        if not (math.isfinite(total) and np.isfinite(scores).all()):
-            raise FloatingPointError(f"The loss is not finite in epoch {epoch}. Try a lower lr.")
-        mcc = best_threshold(validation.labels, scores).mcc
-        history.append(Epoch(epoch, total / len(labels), mcc))
-        if not epoch or mcc > history[best].validation_mcc + _ROUND_OFF:
+        scores = validate()
+        if not np.isfinite(scores).all():
+            raise _not_finite(model, scores, epoch, lr)
+        mcc, auc = best_threshold(validation.labels, scores).mcc, roc_auc(validation.labels, scores)
+        history.append(Epoch(epoch, total / len(labels), mcc, validation_roc_auc=auc))
+        if mcc > history[peak].validation_mcc + _ROUND_OFF:
+            peak = epoch
+        # The latest of equals: a few validation rows are often in order long before training ends.
+        if peak == epoch if published else not auc < best_auc - _ROUND_OFF:
             best, best_state = epoch, {k: v.clone() for k, v in model.state_dict().items()}
-        elif patience is not None and epoch - best >= patience:
+            best_auc = auc if optimiser.steps >= _WARM_UP_STEPS else -math.inf
+        if patience is not None and epoch - peak >= patience:
             break
     optimiser.release()
-    model.load_state_dict(best_state)
+    model.eval().load_state_dict(best_state)
     history[best] = history[best]._replace(best=True)
     return history
+
+
+def _scorer(model: nn.Module, inputs: Floats, quick: bool) -> Callable[[], Floats]:
+    if forward := quick and on_arrays(model, dropout=False):
+        rows = _tensor(model, inputs).numpy()
+        return lambda: forward(rows)[0].reshape(len(rows))
+    return lambda: logits_of(model, inputs)
+
+
+def _not_finite(model: nn.Module, logits: Floats, epoch: int, lr: float) -> FloatingPointError:
+    """Name what went first. A hybrid's classical layers are bounded, short of an absurd `lr`."""
+    circuit = isinstance(model, Hybrid) and lr <= 1
+    source = "circuit" if circuit else "model"
+    if not all(weight.isfinite().all() for weight in model.parameters()):
+        what, source = "gradient", f"{source} or the loss"
+    elif not np.isfinite(logits).all():
+        what = f"{source}'s output"
+    else:
+        what = source = "loss"
+    mend = f"Look in the {source} for a root, logarithm, arccos or division outside its domain"
+    lower = "" if circuit else ", or try a lower lr"
+    return FloatingPointError(f"The {what} is not finite in epoch {epoch}. {mend}{lower}.")
 
 
 @torch.no_grad()

@@ -4,20 +4,28 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import numba
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import logsigmoid
 
 from qverdict.arrays import Floats
+from qverdict.compiling import kernel
 from qverdict.errors import InputError
 
 LossBuilder = Callable[[], nn.Module]
 
 
 class FocalLoss(nn.Module):
-    """Lin et al. (2017): cross-entropy that discounts easy rows. `alpha` weighs the positives."""
+    """Lin et al. (2017): cross-entropy that discounts easy rows. It takes logits and labels.
+
+    Parameters
+    ----------
+    alpha
+        The weight of a positive row, between 0 and 1. A negative row has `1 - alpha`.
+    gamma
+        How strongly a row is discounted once it is classified well; 0 is not at all.
+    """
 
     def __init__(self, alpha: float = 0.25, gamma: float = 2.0) -> None:
         super().__init__()
@@ -49,7 +57,7 @@ def loss_and_slopes(loss: nn.Module, logits: Floats, labels: Floats) -> tuple[fl
     return total.item(), torch.autograd.grad(total, leaf)[0].numpy()
 
 
-@numba.njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _focal(logits: Floats, labels: Floats, alpha: float, gamma: float, slopes: Floats) -> float:
     total = 0.0
     for row in range(len(logits)):
