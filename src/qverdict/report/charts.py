@@ -40,26 +40,27 @@ class Chart:
     """A heading under which the page keeps the chart until it is asked for."""
 
 
-def xy_panel(title: str, x: str, y: str, draw: Draw, depth: float = 150) -> Panel:
+def xy_panel(title: str, x: str, y: str, draw: Draw, depth: float = 150, left: float = 56) -> Panel:
     """One value against another."""
 
     def labelled(ax: Axes) -> None:
         ax.grid(True)
         ax.set_ylabel(y, verticalalignment="top")
-        ax.yaxis.set_label_coords(-54 / (WIDTH - 56 - _RIGHT), 0.5)
+        ax.yaxis.set_label_coords((2 - left) / (WIDTH - left - _RIGHT), 0.5)
         draw(ax)
 
-    return _framed(title, x, labelled, 56, depth)
+    return _framed(title, x, labelled, left, depth)
 
 
 def row_panel(title: str, x: str, names: Sequence[str], draw: Draw, pitch: float = 24) -> Panel:
     """Values for each of `names`, whose rows are at y = 0, 1, ... from the top."""
+    labels = [_wrapped(name) for name in names]
     left = min(max(map(width_of, names)), _LABEL_ROOM) + 12
 
     def labelled(ax: Axes) -> None:
         ax.grid(True, axis="x")
-        ax.tick_params("y", labelcolor=INK, labelsize=11, pad=8)
-        ax.set_yticks(range(len(names)), [_wrapped(name) for name in names], linespacing=0.95)
+        ax.tick_params("y", labelcolor=INK, labelsize=11 if labels == list(names) else 10, pad=8)
+        ax.set_yticks(range(len(names)), labels, linespacing=1.1)
         ax.set_ylim(len(names) - 0.5, -0.5)
         ax.yaxis.set_label_coords(edge := -left / (WIDTH - left - _RIGHT), 0.5)
         stripes = [
@@ -92,7 +93,7 @@ def _wrapped(name: str) -> str:
     """A long name breaks at its last space, or else in half."""
     half = name.rfind(" ") + 1 or (len(name) + 1) // 2
     parts = [name] if width_of(name) <= _LABEL_ROOM else [name[:half], name[half:]]
-    return "\n".join(shortened(part.strip(), _LABEL_ROOM) for part in parts)
+    return "\n".join(shortened(part.strip(), _LABEL_ROOM, 10) for part in parts)
 
 
 def limits(values: ArrayLike, least_span: float = 0.02) -> tuple[float, float]:

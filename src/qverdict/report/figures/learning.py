@@ -84,17 +84,20 @@ def _lines(
     looks: Mapping[str, Style],
     ceiling: float = np.inf,
 ) -> Panel:
+    steps, means, _ = np.hstack(list(curves.values()))
+    span = limits(means.clip(-1, ceiling), 1e-3)
+
     def draw(ax: Axes) -> None:
-        steps, means, _ = np.hstack(list(curves.values()))
-        span = limits(means.clip(-1, ceiling), 1e-3)
         ax.set(xlim=limits([0, 4, steps.max()]), ylim=span)
-        ax.xaxis.set_major_formatter(EngFormatter(sep=""))
+        for axis in (ax.xaxis, ax.yaxis) if span[1] >= 1e4 else (ax.xaxis,):
+            axis.set_major_formatter(EngFormatter(sep=""))
         for at, (model, (x, mean, std)) in enumerate(curves.items()):
             series(ax, x, mean.clip(*span), looks[model], model, at)
             if np.isfinite(std).any():
                 band(ax, x, (mean - std).clip(*span), (mean + std).clip(*span), looks[model])
 
-    return xy_panel(title, x_label, y_label, draw)
+    # A narrow range has ticks with many digits.
+    return xy_panel(title, x_label, y_label, draw, left=56 if np.ptp(span) > 0.01 else 68)
 
 
 def _thinned(x: pd.Series, mean: pd.Series, std: pd.Series | float) -> Floats:

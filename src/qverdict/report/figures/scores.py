@@ -41,6 +41,7 @@ def _forests(name: str, data: ReportData, rows: Sequence[Row], score: str) -> It
     span = limits([-margin, margin, *(row[end] for row in judged for end in _ENDS)])
     pairs = grouped(sorted(rows, key=lambda row: not row["matched"]), "model", "against")
     meanings = {"yes": "yes, a gain", "no": f"no, a gain of {margin:g} is ruled out"}
+    meanings = meanings if len(pairs) > 1 else {}  # One panel has no room for them.
     found = set(map(outcome, judged))
     yield Chart(
         name,
