@@ -9,6 +9,7 @@ import pandas as pd
 
 from qverdict.config.models import Control
 from qverdict.config.settings import Study
+from qverdict.report.formats import span
 from qverdict.report.names import label_of
 
 Row = dict[str, Any]
@@ -76,8 +77,7 @@ class ReportData:
     @property
     def folds(self) -> str:
         """How many there are, in words: large tables get fewer repeats."""
-        counts = sorted({row["n_folds"] for row in self.finished.values()}) or [0]
-        return f"{counts[0]} to " * (len(counts) > 1) + f"{counts[-1]} folds"
+        return f"{span(row['n_folds'] for row in self.finished.values()) or 0} folds"
 
     @property
     def level(self) -> str:

@@ -47,6 +47,12 @@ def interval(low: Any, high: Any, style: str = "+.3f") -> str:
     return f"{number(low, style)} to {number(high, style)}" if known(low) else NOTHING
 
 
+def span(values: Iterable[float]) -> str:
+    """From the least to the greatest, or the one value that they all have."""
+    ordered = sorted(values)
+    return " to ".join(dict.fromkeys(f"{value:,g}" for value in ordered[:1] + ordered[-1:]))
+
+
 def true_minus(sentence: str) -> str:
     """A hyphen would let a line break after the sign."""
     return re.sub(r"(?<!\w)-(?=\d)", MINUS, sentence)

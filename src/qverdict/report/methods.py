@@ -13,7 +13,7 @@ from qverdict.config.streams import Streams, verdict_metric
 from qverdict.config.training import Focal
 from qverdict.errors import counted
 from qverdict.report.data import ReportData, grouped
-from qverdict.report.formats import listed
+from qverdict.report.formats import listed, span
 from qverdict.report.names import label_of, noise_in_words
 
 NO_EFFECT = {"output_dir", "verbose", "keep_predictions", "sample_runtime_every"}
@@ -39,6 +39,7 @@ _SOFTWARE = {
     "river": "River",
     "python": "Python",
 }
+_ANY_SIZE = (100, 1_000_000)  # of a training part, where no run has told it
 # What the sentences below speak of.
 _OF_HYBRIDS = "kind n_qubits n_layers encoding_type entangler readout shots circuit"
 _OF_STREAMS = "task datasets models n_runs seeds max_samples delay normalize metric"
@@ -152,18 +153,7 @@ def _folds(data: ReportData) -> Iterator[str]:
 def _training(data: ReportData) -> Iterator[str]:
     study = data.study
     if any(model.trained_by_gradient for model in study.models.values()):
-        loss = "focal loss" if isinstance(study.loss, Focal) else "binary cross-entropy"
-        source = "Lin et al., 2017; " * isinstance(study.loss, Focal)
-        plan = study.schedule(1)
-        stop = f", stopping after {counted(plan.patience or 0, 'epoch')} without a gain"
-        yield (
-            f"Under the {study.protocol} protocol, networks minimised "
-            f"{loss}{_aside(source + _rest(study.loss, 'kind'))} with Adam "
-            f"(learning rate {plan.lr:g}, batches of "
-            f"{plan.batch_size:,}) for up to {counted(plan.max_epochs, 'epoch')}"
-            f"{stop * bool(plan.patience)}, and kept "
-            "the weights of the epoch with the best validation MCC."
-        )
+        yield from _networks(data)
     if study.tuning:
         yield f"Settings were tuned in each fold by random search ({_rest(study.tuning)})."
     yield (
@@ -172,6 +162,26 @@ def _training(data: ReportData) -> Iterator[str]:
     )
     if study.n_seeds > 1:
         yield f"Scores are means over {study.n_seeds} initialisations."
+
+
+def _networks(data: ReportData) -> Iterator[str]:
+    study, fair = data.study, data.study.protocol == "fair"
+    sizes = {run["n_train"] + run["n_synthetic"] for run in data.recorded("metrics")}
+    plans = [study.schedule(int(size)) for size in sizes or _ANY_SIZE]
+    lr, batch, epochs, patience = (span(filter(None, each)) for each in zip(*plans, strict=True))
+    loss = "focal loss" if isinstance(study.loss, Focal) else "binary cross-entropy"
+    source = "Lin et al., 2017; " * isinstance(study.loss, Focal)
+    scaled = (
+        ", which scales the first layer's initial weights and steps to the number of inputs, and "
+        "by default the batch size and budget to the number of rows"
+    )
+    stop = f", stopping after {patience} without a gain in validation MCC" * bool(patience)
+    yield (
+        f"Networks followed qverdict's {study.protocol} protocol{scaled * fair}. They minimised "
+        f"{loss}{_aside(source + _rest(study.loss, 'kind'))} with Adam (learning rate {lr}, "
+        f"batches of {batch}) for at most {epochs} epochs{stop}, and kept the weights of the "
+        f"epoch with the best validation {'ROC AUC' if fair else 'MCC'}."
+    )
 
 
 def _tests(data: ReportData) -> Iterator[str]:
