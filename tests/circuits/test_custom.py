@@ -24,7 +24,7 @@ from torch.autograd import forward_ad
 from torch.testing import assert_close
 
 from qverdict import usercode
-from qverdict.circuits import MixedStateError, Noise, TorchLayer, load_circuit
+from qverdict.circuits import MixedStateError, Noise, TorchLayer, custom, load_circuit
 from qverdict.circuits.generator import GENERATOR
 from qverdict.circuits.noise import check_noisy_size
 from qverdict.circuits.simulator import runner, simulator
@@ -814,3 +814,26 @@ def test_probabilities_from_amplitudes_keep_their_gradient_when_states_are_not_k
 
 def test_a_layer_says_why_it_runs_on_pennylane():
     assert "through item" in pair(encoded(UNTRACEABLE["item"]))[0].fallback_reason
+
+
+def test_looking_at_a_random_circuit_leaves_the_global_generators_where_they_were():
+    def draw():
+        return random.random() + np.random.random() + torch.rand(()).item()
+
+    results = []
+    for look in (False, True):
+        random.seed(0), np.random.seed(0), torch.manual_seed(0)
+        if look:
+            layer = load_circuit(
+                lambda inputs: encoded(lambda x, w: qml.RX(draw(), 0))(inputs, MATRIX[0]), {}, 3
+            )
+            assert layer.fallback_reason == "it draws random numbers"
+        results.append(draw())
+    assert results[0] == results[1]
+
+
+def test_a_torch_layer_pickled_by_the_first_release_opens():
+    (ours, theirs), opened = pair(encoded(lambda x, w: None)), object.__new__(custom.TorchLayer)
+    stored = [*vars(torch.nn.Module()), "backend", "_shots", "_seeds", "circuit", "n_outputs"]
+    opened.__setstate__({name: vars(ours)[name] for name in [*stored, "qnode"]})
+    assert_same(opened, theirs, torch.randn(2, 3))

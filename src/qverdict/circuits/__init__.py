@@ -1,10 +1,9 @@
 """Quantum circuits as torch layers, on a fast simulator or on any PennyLane device."""
 
 from qverdict.circuits.builtin import QuantumLayer, warm_up
-from qverdict.circuits.custom import load_circuit
+from qverdict.circuits.custom import TorchLayer, load_circuit
 from qverdict.circuits.layer import CircuitLayer, MixedStateError
 from qverdict.circuits.noise import Noise
-from qverdict.circuits.torchlayer import TorchLayer
 
 __all__ = [
     "CircuitLayer",

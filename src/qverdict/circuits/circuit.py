@@ -83,8 +83,6 @@ class Circuit:
         rows, *weights = (torch.rand(s, generator=generator, dtype=dtype) for s in shapes)
         return rows.round() if self.takes_bits else rows, weights
 
-    probe = example
-
     def one_row(self, rows: Tensor) -> Tensor:
         """The first of `rows`, in the form that the function takes."""
         return rows[:1] if self.takes_batches else rows[0]

@@ -16,9 +16,12 @@ from qverdict.circuits.circuit import Circuit, hashable, rows_are_independent
 from qverdict.circuits.initial import initial_weights
 from qverdict.circuits.isolation import random_state_kept
 from qverdict.circuits.layer import CircuitLayer
+from qverdict.circuits.torchlayer import TorchLayer
 from qverdict.circuits.trial import Trial, in_order, try_out
 from qverdict.errors import InputError
 from qverdict.usercode import Script
+
+__all__ = ["TorchLayer", "load_circuit"]  # Stored pickles look for TorchLayer here.
 
 
 class CustomLayer(CircuitLayer):

@@ -1,10 +1,10 @@
 """Keeping our calls of a circuit apart from other threads and from the caller's random state."""
 
-import pickle
 import random
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import torch
@@ -29,12 +29,14 @@ def random_state_kept() -> Iterator[None]:
         finally:
             # From one of several threads, this would undo its neighbours' draws as well.
             if threading.current_thread() is threading.main_thread() and random_states() != before:
-                python_state, numpy_state, torch_state = pickle.loads(before)
+                python_state, (kind, key, place, has_gauss, gauss), torch_state = before
                 random.setstate(python_state)
-                np.random.set_state(numpy_state)
-                torch.set_rng_state(torch.from_numpy(torch_state))
+                np.random.set_state((kind, np.frombuffer(key, np.uint32), place, has_gauss, gauss))
+                torch.set_rng_state(torch.frombuffer(bytearray(torch_state), dtype=torch.uint8))
 
 
-def random_states() -> bytes:
+def random_states() -> tuple[Any, ...]:
     """The global generators' states, which differ after any draw."""
-    return pickle.dumps((random.getstate(), np.random.get_state(), torch.get_rng_state().numpy()))
+    numpy_state: Any = np.random.get_state()
+    kind, key, *rest = numpy_state
+    return random.getstate(), (kind, key.tobytes(), *rest), torch.get_rng_state().numpy().tobytes()

@@ -66,13 +66,13 @@ class CircuitLayer(nn.Module):
     @property
     def shots(self) -> int | None:
         """Samples behind each row's readouts; None is exact."""
-        return self._n_shots
+        return self._shots
 
     @shots.setter
     def shots(self, shots: int | None) -> None:
         if shots is not None:
             check_count("shots", shots)
-        self._n_shots = shots
+        self._shots = shots
 
     @property
     def device_name(self) -> str:
@@ -122,7 +122,7 @@ class CircuitLayer(nn.Module):
         if angles.ndim != 2:
             raise InputError(f"numpy_step takes rows x inputs, not shape {angles.shape}.")
         dtype = torch.float32 if angles.dtype == np.float32 else torch.float64
-        shots = self._n_shots
+        shots = self._shots
         simulator = self._simulator(self._circuit_for(angles), dtype, len(angles), shots)
         if isinstance(simulator, str) or simulator.needs_torch:
             return self._step_through_torch(torch.tensor(angles, dtype=dtype))
@@ -188,7 +188,7 @@ class CircuitLayer(nn.Module):
         seed: int | None,
     ) -> Tensor:
         if shots is None:
-            shots = self._n_shots
+            shots = self._shots
         else:
             check_count("shots", shots)
         if not rows.shape[0]:
@@ -269,7 +269,7 @@ class CircuitLayer(nn.Module):
     def _step_through_torch(self, rows: Tensor) -> tuple[Floats, Pullback]:
         sources = [t.detach().clone().requires_grad_() for t in (rows, *self._weights_like(rows))]
         circuit = self._circuit_for(rows)
-        values = self._run(circuit, sources[0], sources[1:], self._n_shots, None)
+        values = self._run(circuit, sources[0], sources[1:], self._shots, None)
 
         def pullback(grad_values: Floats) -> tuple[Floats, list[Floats]]:
             outer = torch.tensor(grad_values).to(values).reshape(values.shape)

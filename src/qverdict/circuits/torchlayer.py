@@ -42,6 +42,7 @@ class TorchLayer(qml.qnn.TorchLayer, CircuitLayer):
     qnode: qml.QNode
     qnode_weights: dict[str, Tensor]
     input_arg: str
+    _followed: tuple[Any, ...] = ()
 
     def __init__(
         self,
@@ -60,7 +61,6 @@ class TorchLayer(qml.qnn.TorchLayer, CircuitLayer):
         except (TypeError, ValueError) as error:
             raise InputError(f"The QNode does not fit weight_shapes: {error}") from error
         self._first_weights = dict(self.qnode_weights)
-        self._followed: tuple[Any, ...] = ()
         self._follow_qnode()
         self.backend.check_width(len(self.circuit.wires))
         # One input a wire is the usual case, and lets the layer describe itself at once.
@@ -68,10 +68,23 @@ class TorchLayer(qml.qnn.TorchLayer, CircuitLayer):
             self._trial(len(self.circuit.wires))
 
     def __setattr__(self, name: str, value: Any) -> None:
+        if name == "_shots":  # PennyLane would set the QNode's attribute of that name.
+            self.__dict__[name] = value
+            return
         super().__setattr__(name, value)
-        if name == "qnode" and hasattr(self, "_followed"):
+        if name == "qnode" and self._followed:
             with suppress(InputError):
                 self._trial(self.n_inputs)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "qnode_weights" in state:
+            super().__setstate__(state)
+            return
+        # Pickled by version 0.1, whose layer was no subclass of PennyLane's.
+        weights = state["_parameters"]
+        shapes = {name: weight.shape for name, weight in weights.items()}
+        TorchLayer.__init__(self, state["qnode"], shapes, weights)
+        self.__dict__.update(state, qnode_weights=dict(weights), _first_weights=dict(weights))
 
     def forward(
         self,

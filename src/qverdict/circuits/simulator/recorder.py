@@ -24,7 +24,7 @@ Angles = NDArray[np.object_]
 
 DESCRIBING = {
     *("shape", "ndim", "dtype", "device", "layout", "requires_grad", "is_cuda", "is_sparse"),
-    *("size", "dim", "numel", "len", "is_floating_point", "is_complex"),
+    *("size", "dim", "numel", "len", "is_floating_point", "is_complex", "is_conj"),
     *("zeros_like", "ones_like", "new_zeros", "new_ones"),
 }
 REARRANGING = {
@@ -113,7 +113,8 @@ class Recorder(TorchFunctionMode):
             self.refusal = f"the size of a tensor depends on values, through {name}"
         elif outputs := list(leaves(result, Tensor)):
             self._follow(func, args, kwargs, outputs, any(own.per_row for own in followed))
-        elif _within(qml.BasisState.__init__):  # It checks for 0 and 1, as the simulator will.
+        elif name == "numpy" and _within(qml.BasisState.__init__):
+            # It checks for 0 and 1, as the simulator will.
             self.bits += [atom for bit in followed[0].angles.ravel().tolist() for atom in bit.atoms]
         elif not _within(qml.StatePrep.__init__):  # That reads a norm, and the kernel normalises.
             self.refusal = f"it reads the value of an input or weight, through {name}"
