@@ -29,6 +29,8 @@ class Start(NamedTuple):
 # Biases are not 0, where a circuit's readouts are flat and a tanh network is an odd function.
 ENCODER_START = Start(weights=0.03, biases=0.15, step=0.3)
 HIDDEN_START = Start(weights=0.5, biases=0.5, step=3.0)
+# Unbounded units, two layers deep, would learn a wide table by heart from the start above.
+_RELU_START = Start(weights=0.15, biases=0.5, step=1.0)
 
 
 class Linear(nn.Linear):
@@ -102,9 +104,10 @@ class Dropout(nn.Dropout):
 
 def hidden_layers(widths: list[int], activation: str, protocol: ProtocolName) -> nn.Sequential:
     relu = activation == "relu"
+    start = _RELU_START if relu else HIDDEN_START
     layers: list[nn.Module] = []
     for shape in pairwise(widths):
         first = protocol == "fair" and not layers
-        layers.append(InputLayer(*shape, HIDDEN_START) if first else Linear(*shape, relu))
+        layers.append(InputLayer(*shape, start) if first else Linear(*shape, relu))
         layers.append(nn.ReLU() if relu else nn.Tanh())
     return nn.Sequential(*layers)
