@@ -20,7 +20,7 @@ from snakemake.cli import parse_config
 
 from qverdict.cli import packaged
 from qverdict.cli.schema import study_schema
-from qverdict.cli.tables import dataset_name, table_study
+from qverdict.cli.table_study import dataset_name, table_study
 from qverdict.cli.workflow import Call
 from qverdict.config.base import NAME
 from qverdict.config.settings import Study

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from qverdict.data.formats import delimited
+from qverdict.data.formats import text
 
 
 @pytest.fixture
@@ -36,5 +36,5 @@ def save(tmp_path):
 @pytest.fixture
 def small_blocks(monkeypatch):
     """Make a file of a few kilobytes span many chunks."""
-    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 2_000)
-    monkeypatch.setattr(delimited, "CHARACTERS_PER_COLUMN", 1)
+    monkeypatch.setattr(text, "PIECE_CHARACTERS", 2_000)
+    monkeypatch.setattr(text, "CHARACTERS_PER_COLUMN", 1)

@@ -1,13 +1,11 @@
 import json
-from urllib.error import URLError
 
 import numpy as np
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
-from sklearn.utils import Bunch
 
-from qverdict.data import Dataset, bundled_names, fingerprint, limits, load_dataset
+from qverdict.data import Dataset, bundled_names, fingerprint, limits, load_arrays, load_dataset
 from qverdict.errors import InputError
 
 
@@ -226,7 +224,7 @@ def test_one_class_is_refused(clean, load):
 def test_bundled_sets_have_their_published_counts(name, rows, positives):
     profile = load_dataset("d", bundled=name).profile
     assert (profile["n_samples"], profile["n_positives"]) == (rows, positives)
-    assert profile["credit"]
+    assert profile["credit"] and "common" not in profile["credit"]
 
 
 @pytest.mark.filterwarnings("ignore:Passing a list to DataFrame.from_dict")
@@ -244,22 +242,6 @@ def test_bundled_sets_match_their_package_but_keep_gaps_and_categories():
         load_dataset("d", bundled="yeast_3")
 
 
-def test_openml_goes_through_the_cache_of_scikit_learn(clean, monkeypatch):
-    def fetch(*, data_id, as_frame, cache):
-        assert as_frame and cache
-        if data_id != 7:
-            raise URLError("no route")
-        frame = clean.astype({"city": "category", "churn": "category"})
-        return Bunch(frame=frame, target_names=["churn"], details={"id": "7", "name": "churn"})
-
-    monkeypatch.setattr("sklearn.datasets.fetch_openml", fetch)
-    dataset = load_dataset("d", openml=7)
-    assert_frame_equal(dataset.features, clean.drop(columns="churn"))
-    assert (dataset.labels.sum(), dataset.profile["credit"]) == (12, "OpenML set 7, churn")
-    with pytest.raises(InputError, match=r"datasets\.d\.openml.*no route"):
-        load_dataset("d", openml=8)
-
-
 def test_codes_that_are_mostly_digits_can_be_declared_categories(large, load):
     large["children"] = ["0", "1", "2", "3+"] * 100
     with pytest.raises(InputError, match=r'"3\+" is not a number(?s:.*)datasets.d.categorical'):
@@ -267,3 +249,39 @@ def test_codes_that_are_mostly_digits_can_be_declared_categories(large, load):
     dataset = load(large, categorical=["Children"])
     assert dataset.features["children"].tolist() == large["children"].tolist()
     assert dataset.profile["categorical"] == ["children"]
+
+
+def test_arrays_give_the_dataset_that_their_file_gives(clean, load):
+    clean.loc[3, "income"] = clean.loc[4, "churn"] = None
+    table = clean.assign(id=np.arange(40), ward=np.arange(40) % 8)
+    theirs = load(table, group="ward", drop=["age"])
+    ours = load_arrays("d", table.drop(columns="churn"), table["churn"], group=-1, drop=["age"])
+    assert_frame_equal(ours.to_frame(), theirs.to_frame())
+    for key in ("sha256", "notes", "positive_label", "target"):
+        assert ours.profile[key] == theirs.profile[key]
+    with pytest.raises(InputError, match="given to run_study"):
+        load_dataset("d", arrays=True)
+
+
+def test_spellings_of_a_category_are_one_unless_kept(clean, load):
+    mixed = clean.assign(city=clean["city"].mask(clean.index < 6, clean["city"].str.upper()))
+    assert load(mixed).features["city"].tolist() == clean["city"].tolist()
+    assert load(mixed, keep=["city"]).features["city"].tolist() == mixed["city"].tolist()
+    codes = clean.assign(city=["1", "01", "1", "1.0"] * 10)
+    assert set(load(codes, categorical=["city"]).features["city"]) == {"1", "01"}
+
+
+def test_the_profile_says_how_the_file_was_read(save):
+    rows = "".join(f"{i % 7},5%;{'Москва' if i % 3 else 'Омск'};{i % 2}\n" for i in range(30))
+    path = save("rate;town;y\n" + rows, encoding="cp1251")
+    guessed = load_dataset("d", path=path, target="y").profile
+    assert guessed["read_as"] == {
+        "encoding": "cp1252",
+        "separator": ";",
+        "decimals": {"rate": ","},
+        "units": {"rate": "%"},
+    }
+    assert "read as cp1252" in guessed["notes"][0]
+    assert "datasets.d.encoding" in guessed["notes"][0]
+    told = load_dataset("d", path=path, target="y", encoding="cp1251")
+    assert (set(told.features["town"]), told.profile["notes"]) == ({"Москва", "Омск"}, [])

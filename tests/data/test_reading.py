@@ -8,6 +8,7 @@ import subprocess
 import sys
 import unicodedata
 import zipfile
+from datetime import timedelta
 
 import numpy as np
 import openpyxl
@@ -17,7 +18,6 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
-from scipy.io import arff
 
 from qverdict.data import find_column, limits, read_chunks, read_table
 from qverdict.errors import InputError
@@ -72,6 +72,14 @@ SAVED = {
     "empty columns": lambda f: "".join(f",{line},,\n" for line in text(f).splitlines()),
     "separator after data only": lambda f: text(f).replace("\n", ",\n").replace(",\n", "\n", 1),
     "separator after header only": lambda f: text(f).replace("\n", ",\n", 1),
+    "separators after some rows": lambda f: text(f).replace("no\n", "no,,\n"),
+    "aligned with spaces": lambda f: (
+        text(f, sep="\t")
+        .replace("\t", "   ")
+        .replace("São Paulo", '"São Paulo"')
+        .replace("Paris, FR", '"Paris, FR"')
+        .replace("\n", " \n ")
+    ),
     "spaces around cells": lambda f: text(f, sep=";").replace(";", " ; "),
     "space before quotes": lambda f: (
         text(f, sep=";").replace(";", ", ").replace("Paris, FR", '"Paris, FR"')
@@ -241,6 +249,7 @@ def test_whole_numbers_among_three_decimals_do_not_overrule_the_file(save, separ
         (lambda f: with_line(f, 9, "31,12,5,Köln,yes"), "row 10.*5 cells"),
         (lambda f: text(f).replace("income", "age"), 'duplicate column names: "age"'),
         (lambda f: bytes(range(256)) * 4, "not"),
+        (lambda f: "1 1:0.5 2:3\n-1 1:0.25 2:4\n", "libsvm"),
         (lambda f: "a," * 600_000, "line of more than"),
         (lambda f: "a," * 20_000, "more than 10,000 columns"),
     ],
@@ -297,24 +306,6 @@ def test_numbers_below_a_long_run_of_words_do_not_become_categories(save, small_
         read_table(save("x,y\n" + rows))
 
 
-def test_parquet_types_become_floats_and_text(tmp_path):
-    pd.DataFrame(
-        {
-            "count": pd.array([1, None], "Int64"),
-            "flag": [True, False],
-            "code": pd.Categorical(["1", "2"]),
-            "digits": ["1.5", "NA"],
-            "day": pd.to_datetime(["2024-01-31", None]).date,
-            "nested": [[1], [2]],
-        }
-    ).to_parquet(path := tmp_path / "t.parquet")
-    expected = {"count": [1, None], "flag": [1.0, 0.0], "code": ["1", "2"], "digits": [1.5, None]}
-    expected["day"] = ["2024-01-31", None]
-    assert_frame_equal(read_table(path, drop=["nested"]), pd.DataFrame(expected))
-    with pytest.raises(InputError, match='"nested": its cells are lists'):
-        read_table(path)
-
-
 def test_a_workbook_with_notes_and_an_offset_table(clean, tmp_path):
     with pd.ExcelWriter(path := tmp_path / "t.xlsx") as writer:
         pd.DataFrame({"About": ["Customers"]}).to_excel(writer, sheet_name="Notes", index=False)
@@ -333,26 +324,12 @@ def test_typed_workbook_numbers_ignore_the_decimal_commas_of_text_cells(tmp_path
     assert read_table(path).to_dict("list") == {"typed": [1.234, 2.345], "text": [1.5, 2.5]}
 
 
-ARFF = """% a comment, with a comma
-@RELATION people
-@attribute 'body mass' NUMERIC
-@attribute grade {1,2,3}
-@attribute town {'New York',Oslo}
-@data
-70.5,1,'New York'
-% it's another
-?,3,Oslo
-61,?,Oslo
-"""
-
-
-def test_arff_agrees_with_scipy(save):
-    expected = pd.DataFrame(arff.loadarff(io.StringIO(ARFF))[0])
-    for name in ("grade", "town"):
-        expected[name] = expected[name].str.decode("ascii").astype("str").replace("?", None)
-    assert_frame_equal(read_table(save(ARFF, "t.arff")), expected)
-    with pytest.raises(InputError, match="sparse"):
-        read_table(save(ARFF.replace("70.5,1,'New York'", "{0 70.5}"), "t.arff"))
+def test_a_duration_in_a_workbook_is_seconds(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["wait", "y"], [timedelta(minutes=90), 0], [timedelta(days=2), 1]):
+        book.active.append(row)
+    book.save(path := tmp_path / "t.xlsx")
+    assert read_table(path)["wait"].tolist() == [5_400, 172_800]
 
 
 def test_columns_are_found_by_position_or_loose_name():
@@ -416,3 +393,27 @@ def test_prose_over_many_lines_does_not_mislead_the_sniffer(save, separator, n_r
 def test_quotes_escaped_with_a_backslash(save):
     table = read_table(save('a,b\n"say \\"hi\\", then go",1\n"plain",2\n'))
     assert table.to_dict("list") == {"a": ['say "hi", then go', "plain"], "b": [1, 2]}
+
+
+@pytest.mark.parametrize("other", ["1", "0.5"])
+def test_points_among_hundreds_in_a_comma_file_need_the_decimal_setting(save, other):
+    path = save("a,b\n" + "".join(f"{a},{other}\n" for a in ["4.327", "3.366", "684", "838"]))
+    with pytest.raises(InputError, match=r'"4.327" is ambiguous(?s:.*)`decimal`'):
+        read_table(path)
+    assert read_table(path, decimal=".")["a"].tolist() == [4.327, 3.366, 684, 838]
+    expected = {"a": [4327, 3366, 684, 838], "b": [float(other)] * 4}
+    assert read_table(path, decimal=",").to_dict("list") == expected
+
+
+@pytest.mark.parametrize(("mark", "setting"), [(":", ":"), ("\t", "tab"), ("^", "^")])
+def test_any_separator_can_be_set(clean, save, mark, setting):
+    assert_frame_equal(read_table(save(text(clean, sep=mark)), separator=setting), clean)
+
+
+@pytest.mark.parametrize(
+    "option",
+    [{"encoding": "klingon"}, {"encoding": "utf-8"}, {"separator": "::"}, {"decimal": ";"}],
+)
+def test_a_wrong_reading_option_is_named(clean, save, option):
+    with pytest.raises(InputError, match=f"`{next(iter(option))}`"):
+        read_table(save(clean, encoding="cp1252"), **option)

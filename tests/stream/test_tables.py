@@ -10,6 +10,7 @@ from river import datasets, naive_bayes
 from qverdict.data import read_chunks
 from qverdict.errors import InputError
 from qverdict.stream import BenchmarkSuite, PrequentialEvaluator, TableStream
+from qverdict.stream.catalogue import RiverStream
 from qverdict.stream.scaling import scale_instances
 
 
@@ -126,6 +127,22 @@ def test_codes_can_be_declared_categories(tmp_path):
 def test_letter_case_does_not_split_one_of_two_classes(tmp_path, written, read):
     path = saved(tmp_path, "x,y\n" + "".join(f"1,{label}\n" for label in written))
     assert [y for _, y in TableStream(path, "y")] == read
+
+
+def test_reading_options_and_spellings_are_those_of_datasets(tmp_path):
+    (path := tmp_path / "t.csv").write_bytes(
+        "a:town:y\n1,234:Ялта:1\n2,345:ЯЛТА:0\n".encode("cp1251")
+    )
+    stream = TableStream(path, encoding="cp1251", separator=":", decimal=",")
+    assert [x for x, _ in stream] == [{"a": 1.234, "town": "ЯЛТА"}, {"a": 2.345, "town": "ЯЛТА"}]
+
+
+def test_the_numbers_that_river_leaves_as_text_are_numbers(tmp_path, monkeypatch):
+    (path := tmp_path / "insects.csv").write_text("0.25," * 32 + "1e-05,ae-aegypti\n")
+    monkeypatch.setattr(datasets.Insects, "path", path)
+    monkeypatch.setattr(datasets.Insects, "is_downloaded", True)
+    [(x, y)] = RiverStream("insects")
+    assert (list(x.values()), y) == ([0.25] * 32 + [1e-5], "ae-aegypti")
 
 
 def test_a_study_refuses_a_leak_and_a_marker_that_erases_a_class(tmp_path):

@@ -39,6 +39,17 @@ Profiles = Annotated[
     list[str] | None,
     Option("--profile", metavar="NAME", help="A Snakemake profile: packaged (slurm), or your own."),
 ]
+Encoding = Annotated[
+    str | None,
+    Option(metavar="NAME", help="The text's encoding, such as cp1251. Default: guessed."),
+]
+Separator = Annotated[
+    str | None,
+    Option(metavar="MARK", help='Between cells: a mark, "tab" or "space". Default: guessed.'),
+]
+Decimal = Annotated[
+    str | None, Option(metavar="MARK", help='The decimal mark in cells such as 1,234: "." or ",".')
+]
 Tolerance = Annotated[
     float, Option(min=0, metavar="GAP", help="The largest gap at which two numbers agree.")
 ]
@@ -84,6 +95,9 @@ def run(
         list[str] | None, Option(metavar="TEXT", help="A spelling of missing. Repeat for more.")
     ] = None,
     group: Annotated[str | None, _column("Rows that share its value are never split.")] = None,
+    encoding: Encoding = None,
+    separator: Separator = None,
+    decimal: Decimal = None,
     n_qubits: Annotated[int | None, _number("The hybrid's qubits.")] = None,
     n_layers: Annotated[int | None, _number("The hybrid's layers.")] = None,
     rivals: Annotated[
@@ -92,8 +106,12 @@ def run(
     output_dir: Annotated[
         str | None, Option(metavar="FOLDER", help="Default for a table: results/ITS_NAME.")
     ] = None,
+    protocol: Annotated[
+        str | None,
+        Option(metavar="NAME", help="The defaults: fair, or published for release 0.1's."),
+    ] = None,
     n_splits: Annotated[int | None, _number("Folds.", "--n-splits", "--folds")] = None,
-    n_repeats: Annotated[int | None, _number("Repeats of the cross-validation.")] = None,
+    n_repeats: Annotated[str | None, _number("Repeats of the cross-validation, or auto.")] = None,
     n_seeds: Annotated[int | None, _number("Initialisations per fold.")] = None,
     max_epochs: Annotated[int | None, _number("The most epochs that a model trains.")] = None,
     random_state: Annotated[int | None, _number("The seed behind all others.")] = None,
@@ -103,7 +121,7 @@ def run(
     cores: Cores = None,
     profiles: Profiles = None,
 ) -> None:
-    from qverdict.cli.tables import run_table
+    from qverdict.cli.table_study import run_table
     from qverdict.cli.workflow import Call
     from qverdict.config.files import is_study, read_study
 
@@ -115,12 +133,16 @@ def run(
         categorical=categorical,
         missing=missing,
         group=group,
+        encoding=encoding,
+        separator=separator,
+        decimal=decimal,
     )
     models = _given(n_qubits=n_qubits, n_layers=n_layers, rivals=rivals or None)
     settings = _given(
         output_dir=output_dir,
+        protocol=protocol,
         n_splits=n_splits,
-        n_repeats=n_repeats,
+        n_repeats=int(n_repeats) if n_repeats and n_repeats.isdecimal() else n_repeats,
         n_seeds=n_seeds,
         max_epochs=max_epochs,
         random_state=random_state,
@@ -167,6 +189,7 @@ def predict(
         Path | None,
         Option("--output", "-o", metavar="FILE", help="The CSV. Default: standard output."),
     ] = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Let --output replace a file.")] = False,
     copy: Annotated[
         list[str] | None, _column("Copy a column, such as an ID, to the output. Repeat for more.")
     ] = None,
@@ -174,11 +197,16 @@ def predict(
         list[str] | None,
         Option(metavar="PACKAGE", help="Let a sklearn model load this package's types."),
     ] = None,
+    encoding: Encoding = None,
+    separator: Separator = None,
+    decimal: Decimal = None,
 ) -> None:
     """Predict new rows with a trained run."""
     from qverdict.cli.predicting import predict_file
+    from qverdict.data import TableFile
 
-    predict_file(run, rows, output, copy or [], trust or [])
+    file = TableFile(rows, encoding, separator, decimal)
+    predict_file(run, file, output, overwrite, copy or [], trust or [])
 
 
 @app.command(**_PASSES_ON)

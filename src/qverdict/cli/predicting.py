@@ -1,30 +1,41 @@
 """`qverdict predict`: a trained run's answers for the rows of a file."""
 
+import re
 import shutil
 import sys
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pandas as pd
 
-from qverdict.data.cells import Markers
-from qverdict.data.names import find_column
-from qverdict.data.reading import Parser, open_path
+from qverdict.data import TableFile
 from qverdict.errors import InputError
 from qverdict.learners import FittedRun
 from qverdict.storage.files import write_table
 
 
 def predict_file(
-    folder: Path, rows: Path, output: Path | None, copied: Sequence[str], trusted: Sequence[str]
+    folder: Path,
+    rows: TableFile,
+    output: Path | None,
+    overwrite: bool,
+    copied: Sequence[str],
+    trusted: Sequence[str],
 ) -> None:
     if output is not None:
-        _check_output(output.expanduser(), [rows.expanduser(), *folder.glob("*")])
-    run = FittedRun.load(folder, list(trusted))
-    table = run.predict_table(rows).reset_index(names="row")
+        _check_output(output.expanduser(), [Path(rows).expanduser(), *folder.glob("*")], overwrite)
+    try:
+        run = FittedRun.load(folder, list(trusted))
+        with warnings.catch_warnings(record=True) as reported:
+            table = run.predict_table(rows).reset_index(names="row")
+    except InputError as error:
+        raise InputError(_as_options(str(error))) from None
+    for warning in reported:
+        print(warning.message, file=sys.stderr)
     if copied:
-        beside = _as_written(rows, copied, [*run.preprocessor.numeric, *run.preprocessor.levels])
+        beside = run.preprocessor.open(rows).as_written(copied, f"--copy: {rows.path}")
         beside = beside.rename(columns={name: f"input_{name}" for name in table})
         table = pd.concat([beside, table], axis="columns")
     if output is None:
@@ -34,20 +45,25 @@ def predict_file(
         print(f"Wrote {output}.", file=sys.stderr)
 
 
-def _check_output(output: Path, inputs: list[Path]) -> None:
+def _check_output(output: Path, inputs: list[Path], overwrite: bool) -> None:
     if not output.exists():
         return
     if not output.is_file():
         raise InputError(f"--output: {output} is not a file. Name one, such as predictions.csv.")
     if any(path.exists() and output.samefile(path) for path in inputs):
         raise InputError(f"--output: {output} is an input, and would be lost. Name another file.")
+    if not overwrite:
+        raise InputError(f"--output: {output} exists. Name another file, or add --overwrite.")
 
 
-def _as_written(rows: Path, columns: Sequence[str], features: list[str]) -> pd.DataFrame:
-    """These columns as text, so that an ID such as 007 keeps its zeros."""
-    source = open_path(rows, features)  # The features find the header and sheet that were scored.
-    names = [find_column(source.names, column, f"--copy: {source.label}") for column in columns]
-    return Parser(source, list(dict.fromkeys(names)), Markers(), verbatim=names).table()
+def _as_options(message: str) -> str:
+    """Messages name Python's arguments, which this user knows as options."""
+    message = re.sub(r"`(encoding|separator|decimal)`", r"--\1", message)
+    return re.sub(
+        r"trusted=\[(.*?)\]",
+        lambda listed: " ".join(f"--trust {name}" for name in re.findall(r"[\w.]+", listed[1])),
+        message,
+    )
 
 
 def _print(table: pd.DataFrame) -> None:

@@ -1,8 +1,9 @@
 """Where a dataset comes from, and how its columns are to be read."""
 
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from qverdict.config.base import Listed, Settings
 
@@ -11,6 +12,7 @@ class DatasetSettings(Settings):
     bundled: str | None = None
     path: str | None = None
     openml: int | str | None = None
+    arrays: SkipJsonSchema[bool] = False  # set by run_study for a dataset that it is handed
     target: int | str | None = Field(default=None, description="A column's name, or its position.")
     positive: bool | int | float | str | None = None
     drop: Annotated[list[int | str], Listed] = Field(default_factory=list)
@@ -18,11 +20,16 @@ class DatasetSettings(Settings):
     categorical: Annotated[list[int | str], Listed] = Field(default_factory=list)
     missing: Annotated[list[int | float | str], Listed] = Field(default_factory=list)
     group: int | str | None = None
+    encoding: str | None = Field(default=None, description="Of a text file, such as cp1251.")
+    separator: str | None = Field(default=None, description='One mark, "tab" or "space".')
+    decimal: Literal[".", ","] | None = Field(default=None, description="Decides cells like 1,234.")
 
     @model_validator(mode="after")
     def _check_source(self) -> Self:
-        if [self.bundled, self.path, self.openml].count(None) != 2:
+        if [self.bundled, self.path, self.openml, self.arrays or None].count(None) != 3:
             raise ValueError("give exactly one of bundled, path and openml.")
         if self.path is not None and self.target is None:
             raise ValueError("name the column to predict, as in target: y.")
+        if self.path is None and (self.encoding or self.separator):
+            raise ValueError("only a path takes encoding or separator. Remove that.")
         return self

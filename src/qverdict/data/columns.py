@@ -1,9 +1,11 @@
 """Deciding whether a column holds numbers or categories, and converting its cells."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from statistics import median
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,12 +13,10 @@ import pyarrow.compute as pc
 
 from qverdict.arrays import Floats
 from qverdict.data.cells import (
-    BLANKS,
     BLANKS_AMONG_NUMBERS,
     LOOKS_GROUPED,
     TRUTH,
     Markers,
-    Number,
     number_text,
     read_number,
 )
@@ -33,13 +33,14 @@ class BadCell(Exception):
         self.position, self.problem = position, problem
 
 
-@dataclass(frozen=True)
-class NumberFormat:
-    decimal: str = "."
+class Notation(NamedTuple):
+    """How a column's numbers are written. The decimal mark is "" if no cell shows it."""
+
+    decimal: str = ""
     unit: str = ""
 
     def read(self, text: str) -> float | None:
-        number = read_number(text, self.decimal)
+        number = read_number(text, self.decimal or ".")
         if number is None:
             return None
         # A bare 12 among "$" cells is 12 dollars, but among "%" cells it could be 12 or 0.12.
@@ -47,72 +48,61 @@ class NumberFormat:
         return number.value if bare or number.unit == self.unit else None
 
 
-class Survey:
-    """What a sample of a text column's cells says about how it is written."""
+class Sample:
+    """What some cells of a text column say about how it is written."""
 
     def __init__(self, cells: pa.Array, markers: Markers, size: int = _SAMPLE) -> None:
         cells = present(cells, markers)
         spread = np.linspace(0, len(cells) - 1, min(size, len(cells))).astype(np.int64)
         self.counts: Counter[str] = Counter(cells.take(spread).to_pylist())
-        self.readings = {
-            mark: {text: number for text in self.counts if (number := read_number(text, mark))}
+        self._point, self._comma = point, comma = [
+            {text: number for text in self.counts if (number := read_number(text, mark))}
             for mark in ".,"
-        }
-
-    @property
-    def numbers(self) -> dict[str, Number]:
-        return self.readings[","] | self.readings["."]
-
-    @property
-    def unit(self) -> str:
+        ]
+        self.numbers = comma | point
         units = Counter(number.unit for number in self.numbers.values())
-        return max(units, key=units.__getitem__, default="")
+        self.unit = max(units, key=units.__getitem__, default="")
+        # The mark under which more cells are numbers, and the cells that either mark could read.
+        self.decimal = "" if len(point) == len(comma) else "." if len(point) > len(comma) else ","
+        self.doubtful = [text for text in point if comma.get(text, point[text]) != point[text]]
 
     def is_numeric(self) -> bool:
         """Whether most cells, or most of many distinct values, are numbers."""
-        numbers, unit = self.numbers, self.unit
+        numbers = self.numbers
         # "2 rooms" and "3 rooms" may be categories; dozens of values in "kg" are not.
-        units = {"", unit} if len(numbers) > _MANY else {""}
+        units = {"", self.unit} if len(numbers) > _MANY else {""}
         texts = [t for t, n in numbers.items() if n.unit in units or not n.unit[:1].isalpha()]
         if len(numbers) < len(self.counts):  # beside "unknown", true and false are categories too
             texts = [text for text in texts if text.lower() not in TRUTH]
         most_cells = 2 * sum(self.counts[text] for text in texts) > self.counts.total()
         return most_cells or len(texts) > max(_MANY, len(self.counts) / 2)
 
-    def decimal(self) -> str | None:
-        """The mark under which more cells are numbers, if either."""
-        point, comma = len(self.readings["."]), len(self.readings[","])
-        return None if point == comma else "." if point > comma else ","
+    def is_serial(self) -> bool:
+        """Whether cells seldom repeat, and are digits with and without a prefix, as "PC 17599"."""
+        prefixed = sum(bool(re.match(r"[A-Z].*\d$", text)) for text in self.counts)
+        return (
+            prefixed >= max(3, len(self.counts) / 20)
+            and 2 * len(self.counts) > self.counts.total()
+            and all(map(str.isdecimal, self.numbers))
+        )
 
-    def doubtful(self) -> list[str]:
-        """Cells such as 1,234 whose value depends on the decimal mark."""
-        point, comma = self.readings["."], self.readings[","]
-        return [text for text in point if text in comma and point[text] != comma[text]]
+    def likely_decimal(self, shown: set[str], separator: str | None) -> str | None:
+        """The mark for doubtful cells such as 1,234, given those `shown` elsewhere, if clear."""
+        mark, other = ".," if "." in self.doubtful[0] else ",."
+        grouped = self._stand_among_hundreds()
+        if len(shown) == 1:
+            return None if grouped and shown == {mark} else min(shown)
+        if grouped:
+            plausible = mark == "," or separator in (";", "\t")
+            return other if plausible and len(self.doubtful) > _MANY else None
+        return "." if mark == "." and separator != ";" else None  # semicolons go with 1,5
 
-    def groups_thousands(self) -> bool:
-        """Whether many doubtful cells stand among whole numbers far above their decimal reading."""
-        doubtful = set(self.doubtful())
-        whole = [abs(n.value) for text, n in self.numbers.items() if text not in doubtful]
-        whole = [value for value in whole if value]
-        if len(doubtful) <= _MANY or len(whole) < 2 or max(whole) >= 1000:
-            return False
-        as_decimals = [
-            min(abs(read[text].value) for read in self.readings.values()) for text in doubtful
-        ]
-        return bool(np.median(whole) > 5 * np.median(as_decimals))
-
-
-def number_format(survey: Survey, file_decimal: str | None, separator: str) -> NumberFormat | str:
-    """How a numeric column is written, or else a cell that could be read in two ways."""
-    decimal, doubtful = survey.decimal(), survey.doubtful()
-    if decimal or file_decimal or not doubtful:
-        return NumberFormat(decimal or file_decimal or ".", survey.unit)
-    has_point = "." in doubtful[0]
-    if survey.groups_thousands() and (not has_point or separator in (";", "\t")):
-        return NumberFormat("," if has_point else ".", survey.unit)
-    if has_point and separator != ";":  # semicolons go with decimal commas
-        return NumberFormat(".", survey.unit)
-    return doubtful[0]
+    def _stand_among_hundreds(self) -> bool:
+        """Whether the column's whole numbers lie far above the doubtful cells as decimals."""
+        doubtful = set(self.doubtful)
+        whole = [abs(n.value) for t, n in self.numbers.items() if n.value and t not in doubtful]
+        small = [min(abs(self._point[t].value), abs(self._comma[t].value)) for t in doubtful]
+        return len(whole) > 1 and max(whole) < 1000 and median(whole) > 5 * median(small)
 
 
 def is_text(cells: pa.Array) -> bool:
@@ -131,40 +121,46 @@ def plain_mark(cells: pa.Array) -> str | None:
     return None if pc.any(pc.match_substring(cells, ".")).as_py() else ""
 
 
+def is_digits(cells: pa.Array) -> bool:
+    return bool(pc.all(pc.ascii_is_decimal(cells)).as_py())
+
+
 def present(cells: pa.Array, markers: Markers) -> pa.Array:
     """The trimmed cells that are not missing."""
     return _without(tidy(cells), BLANKS_AMONG_NUMBERS | markers.words).drop_null()
 
 
-def to_numbers(cells: pa.Array, written: NumberFormat, markers: Markers) -> Floats:
+def to_numbers(cells: pa.Array, written: Notation, markers: Markers) -> Floats:
     """Float64 values with NaN for missing. Raises BadCell for a word or an infinity."""
     if is_text(cells):
         values = _parse(cells, written, markers)
     else:
         values = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     if markers.numbers:
-        values = np.where(np.isin(values, markers.numbers), np.nan, values)
+        stored = cells.type.to_pandas_dtype() if pa.types.is_floating(cells.type) else float
+        with np.errstate(over="ignore"):  # -99.9 is another number in 32 bits
+            values = np.where(np.isin(values, np.array(markers.numbers, stored)), np.nan, values)
     if (infinite := np.isinf(values)).any():
         raise BadCell(int(infinite.argmax()), "is infinite")
     return values
 
 
-def to_categories(cells: pa.Array, markers: Markers) -> pa.Array:
+def to_categories(cells: pa.Array, markers: Markers, blanks: Iterable[str]) -> pa.Array:
     """Trimmed text with null for missing."""
-    encoded = cells.dictionary_encode()
+    encoded = (cells.cast("float32") if cells.type == "float16" else cells).dictionary_encode()
     levels = encoded.dictionary
-    if pa.types.is_floating(levels.type):
-        levels = pa.array(map(number_text, levels.to_pylist()), pa.string())
+    if pa.types.is_floating(levels.type):  # through text, which is the shortest for their width
+        levels = pa.array([number_text(float(str(v))) for v in levels.to_numpy()], pa.string())
     elif pa.types.is_boolean(levels.type):
         levels = pc.if_else(levels, "True", "False")
-    levels = _without(tidy(levels.cast(pa.string())), BLANKS)
+    levels = _without(tidy(levels.cast(pa.string())), blanks)
     if markers.words:
         kept = [None if text is None or text in markers else text for text in levels.to_pylist()]
         levels = pa.array(kept, pa.string())
     return levels.take(encoded.indices)
 
 
-def _parse(cells: pa.Array, written: NumberFormat, markers: Markers) -> Floats:
+def _parse(cells: pa.Array, written: Notation, markers: Markers) -> Floats:
     """Arrow reads clean cells; only a column with other spellings goes through Python."""
     castable = written.unit != "%"
     if castable and (values := _cast(cells, written.decimal)) is not None:

@@ -18,7 +18,19 @@ RESERVED = ("label", "row", "synthetic", "group")
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Features as float64 or text, neither imputed nor encoded, with labels of 0 and 1."""
+    """Features as float64 or text, neither imputed nor encoded, with labels of 0 and 1.
+
+    Parameters
+    ----------
+    features
+        A row for each label, with NaN for missing cells.
+    labels
+        1 for the positive class.
+    groups
+        A code per row, equal for rows that no split may part, or None.
+    profile
+        Counts, fingerprint, origin, how the table was read and what was left out, as JSON types.
+    """
 
     features: pd.DataFrame
     labels: Ints
@@ -68,6 +80,7 @@ def describe(
         "missing_markers": [],
         "categorical": [name for name, kind in features.dtypes.items() if kind != np.float64],
         "renamed_columns": renamed,
+        "read_as": None,
         "dropped_columns": {},
         "dropped_rows": 0,
         "imputed": imputed,

@@ -17,6 +17,13 @@ def fingerprint(X: Any, y: Any) -> str:
     """SHA-256 over the shapes and bytes of float64 `X` and int64 `y`.
 
     A text column counts as the ranks of its values, and the values themselves are hashed last.
+
+    Parameters
+    ----------
+    X
+        The features, as a frame or a 2-D array.
+    y
+        The labels.
     """
     table = pd.DataFrame(X, copy=False).infer_objects()
     columns, levels = [], {}
@@ -42,7 +49,13 @@ def fingerprint(X: Any, y: Any) -> str:
 
 
 def duplicate_groups(features: Any) -> Ints:
-    """A code per row, equal for identical rows and numbered by first appearance."""
+    """A code per row, equal for identical rows and numbered by first appearance.
+
+    Parameters
+    ----------
+    features
+        A frame or a 2-D array.
+    """
     table = pd.DataFrame(features, copy=False)
     # Split the rows column by column. One that stands alone is settled and is never read again.
     rows = np.arange(len(table))

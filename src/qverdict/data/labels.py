@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from qverdict.arrays import Flags, Ints
-from qverdict.data.cells import TRUTH, Markers, as_number, number_text
+from qverdict.data.cells import Markers
 from qverdict.data.names import folded, listed, quoted
+from qverdict.data.spellings import by_value, class_respeller
 from qverdict.errors import InputError
 
 # YAML reads `positive: yes` as true, so these spellings must find one another.
@@ -26,11 +27,12 @@ def binary_labels(
     target: pd.Series, positive: object, markers: Markers, where: str, setting: str
 ) -> Labels:
     """The `positive` class, by default the rarer of two, against the rest."""
-    spellings = Counter(target.value_counts().to_dict())
-    classes = _class_names(list(spellings), markers)
-    counts: Counter[str] = Counter()
-    for text, name in classes.items():
-        counts[name] += spellings[text]
+    target = class_respeller(target)(target)
+    spellings = target.value_counts().to_dict()
+    # `missing: [0]` is meant for the features if it would leave a single class.
+    unmarked = [text for text in spellings if text not in markers]
+    classes = {text: by_value(text) for text in (unmarked if len(unmarked) > 1 else spellings)}
+    counts = Counter({name: spellings[text] for text, name in classes.items()})
     if len(counts) < 2:
         found = f"only one class, {listed(counts)}" if counts else "no labels"
         raise InputError(f"{where} has {found}. The target needs two classes.")
@@ -50,24 +52,8 @@ def binary_labels(
     return Labels(values, labelled, chosen, sorted(counts.keys() - {chosen}))
 
 
-def _class_names(spellings: list[str], markers: Markers) -> dict[str, str]:
-    """One name for all the spellings of a class, such as 1 and 1.0, or "Yes" and "yes"."""
-    names = {text: _canonical(text) for text in spellings}
-    if len(set(names.values())) > 2:
-        commonest: dict[str, str] = {}
-        names = {text: commonest.setdefault(folded(name), name) for text, name in names.items()}
-    # `missing: [0]` is meant for the features if it would leave a single class.
-    unmarked = {text: name for text, name in names.items() if text not in markers}
-    return unmarked if len(set(unmarked.values())) > 1 else names
-
-
-def _canonical(text: str) -> str:
-    number = None if text.lower() in TRUTH else as_number(text)
-    return text if number is None else number_text(number)
-
-
 def _find_class(positive: object, counts: Counter[str], where: str, setting: str) -> str:
-    wanted = _canonical(str(positive).strip())
+    wanted = by_value(str(positive).strip())
     alike = next((words for words in _SYNONYMS if folded(wanted) in words), set())
     for found in (
         [name for name in counts if name == wanted],

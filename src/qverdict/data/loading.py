@@ -1,22 +1,30 @@
-"""From a study's description of a dataset to the checked table."""
+"""From a study's description of a dataset, or from arrays, to the checked table."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from qverdict.arrays import Ints
-from qverdict.data.catalogue import Origin, open_bundled, open_openml
+from qverdict.data.catalogue import open_bundled
 from qverdict.data.cells import Markers
-from qverdict.data.dataset import Dataset, describe
+from qverdict.data.dataset import Dataset, describe, free_names
+from qverdict.data.formats import PathLike, open_file
+from qverdict.data.formats.raw import RawTable, ReadOptions
+from qverdict.data.formats.typed import open_frame
 from qverdict.data.labels import Labels, binary_labels
 from qverdict.data.leaks import find_leaks, leak_refusal, separating_columns
 from qverdict.data.limits import check_encoded_size
-from qverdict.data.names import Column, find_column, listed, quoted
-from qverdict.data.reading import Parser, PathLike, column_names, open_path
-from qverdict.data.screening import left_out_notes, possible_dates, unusable_columns
-from qverdict.errors import InputError, counted, suggestion
+from qverdict.data.memory import as_column, as_frame, check_complete, has_names, zeros_and_ones
+from qverdict.data.names import Column, listed, quoted
+from qverdict.data.openml import open_openml
+from qverdict.data.reading import Parser
+from qverdict.data.roles import Roles
+from qverdict.data.screening import Screen, declared_unusable, left_out_notes, possible_dates
+from qverdict.data.spellings import Respeller
+from qverdict.errors import InputError, counted
 
 
 def load_dataset(
@@ -25,6 +33,7 @@ def load_dataset(
     bundled: str | None = None,
     path: PathLike | None = None,
     openml: int | str | None = None,
+    arrays: bool = False,
     target: Column | None = None,
     positive: object = None,
     drop: Iterable[Column] = (),
@@ -32,115 +41,266 @@ def load_dataset(
     categorical: Iterable[Column] = (),
     missing: Iterable[object] = (),
     group: Column | None = None,
+    encoding: str | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
 ) -> Dataset:
-    """Read and check one dataset. `name` is its key in the study, for messages."""
-    section, drop, keep, missing = f"datasets.{name}", list(drop), list(keep), list(missing)
-    categorical = list(categorical)
-    origin = _open(section, bundled, path, openml, [target, group, *drop, *keep, *categorical])
-    source, markers = origin.source, Markers.of(missing)
-    names = column_names(source)
-    roles = _Roles(origin, names, section, target, group, drop, keep)
-    wanted = [column for column in names if column not in roles.dropped]
-    words = [find_column(names, c, f"{section}.categorical: {source.label}") for c in categorical]
-    table = Parser(source, wanted, markers, section, text=words, verbatim=roles.special).table()
+    """Read and check one dataset. Columns are given by name or by position.
 
-    if positive is None and target is None:
-        positive = origin.positive
-    where = f"{source.label}, column {quoted(roles.target)},"
-    labels = binary_labels(table[roles.target], positive, markers, where, f"{section}.positive")
+    Parameters
+    ----------
+    name
+        Its key in the study, for messages.
+    bundled, path, openml
+        Exactly one of: a bundled set's name, a file, or an OpenML set's number or name.
+    arrays
+        Marks a dataset that `run_study` was handed in memory, which cannot be loaded again.
+    target
+        The column of labels, unless the source names one.
+    positive
+        The positive class, against all the rest. By default, the rarer of two.
+    drop
+        Columns to leave unread.
+    keep
+        Columns to use as written, although they look like dates, identifiers or leaks.
+    categorical
+        Columns whose numbers are codes.
+    missing
+        More spellings of missing.
+    group
+        A column whose rows stay on one side of every split.
+    encoding, separator, decimal
+        How a text file is written, for when the guess is wrong or the file is ambiguous.
+    """
+    options = ReadOptions(encoding, separator, decimal, f"datasets.{name}")
+    drop, keep, categorical = list(drop), list(keep), list(categorical)
+    if arrays:
+        raise InputError(f"{options.section} was given to run_study as arrays. Pass them again.")
+    if [bundled, path, openml].count(None) != 2:
+        raise InputError(f"{options.section} needs exactly one of bundled, path and openml.")
+    if path is not None:
+        raw = open_file(path, options, [target, group, *drop, *keep, *categorical])
+    elif openml is not None:
+        raw = open_openml(openml, options)
+    else:
+        raw = open_bundled(str(bundled), options.section)
+    roles = Roles.of(
+        raw, options, target=target, group=group, drop=drop, keep=keep, categorical=categorical
+    )
+    positive = raw.positive if positive is None and target is None else positive
+    return _checked(raw, options, roles, positive, missing, bundled)
+
+
+def load_arrays(
+    name: str,
+    X: Any,
+    y: Any,
+    *,
+    target: Column | None = None,
+    positive: object = None,
+    missing: Iterable[object] = (),
+    decimal: str | None = None,
+    **columns: Any,
+) -> Dataset:
+    """The dataset that `load_dataset` would give for a file of these rows.
+
+    Parameters
+    ----------
+    name
+        Its key in the study, for messages.
+    X
+        The features, as a frame or a 2-D array.
+    y
+        A label for each row, in any spelling.
+    target
+        What to call the labels. By default, their own name or "y".
+    positive, missing, decimal, **columns
+        As for `load_dataset`: the columns are `drop`, `keep`, `categorical` and `group`.
+    """
+    options = ReadOptions(decimal=decimal, section=f"datasets.{name}")
+    frame = as_frame(X, f"{name}: X").rename(columns=str)
+    labels = as_column(y, len(frame), f"{name}: y")
+    target = str(target or getattr(y, "name", None) or "y")
+    while target in frame:
+        target += "_"
+    table = frame.copy(deep=False)
+    table[target] = labels
+    raw = replace(open_frame(table, name), unnumbered=[target], target=target)
+    dataset = _checked(raw, options, Roles.of(raw, options, **columns), positive, missing)
+    return replace(dataset, profile=dataset.profile | {"source": "arrays", "columns": list(frame)})
+
+
+def from_arrays(
+    X: Any, y: Any, name: str = "data", *, groups: Any = None, gaps: bool = False
+) -> Dataset:
+    """A dataset of exactly these rows. A frame loses its dates, row numbers and identifiers.
+
+    Parameters
+    ----------
+    X
+        The features. An array, whose columns have no names, is taken whole.
+    y
+        0 or 1 for each row.
+    name
+        What messages call the dataset.
+    groups
+        A value per row, such as a patient's number, equal for rows that no split may part.
+    gaps
+        Whether `X` may have missing cells.
+    """
+    label = f"{name}: X"
+    frame = as_frame(X, label)
+    if frame.empty:
+        raise InputError(f"{label} is empty: its shape is {frame.shape}.")
+    labels = zeros_and_ones(y, len(frame), f"{name}: y")
+    if groups is not None:
+        groups = _group_codes(pd.Series(as_column(groups, len(frame), f"{name}: groups")))
+    raw = open_frame(frame, label)
+    if not gaps:
+        check_complete(frame, label)
+    parser = Parser(raw, raw.names)
+    features, left_out = parser.table(), {}
+    if has_names(X):
+        screen = Screen(features, groups)
+        if subjects := screen.subjects(labels, []):
+            mend = "Pass it as the groups of a study, or remove it; if it is a fair predictor, "
+            raise _subject_refusal(label, subjects, f"{mend}rename or encode it.")
+        left_out = screen.unusable([]) | declared_unusable(parser, [])
+    features, notes = _usable(features, left_out, parser, [], "remove the column")
+    return describe(
+        features,
+        labels,
+        groups,
+        columns=raw.names,
+        read_as=_read_as(parser, features),
+        dropped_columns=left_out,
+        notes=notes,
+    )
+
+
+def _checked(
+    raw: RawTable,
+    options: ReadOptions,
+    roles: Roles,
+    positive: object,
+    missing: Iterable[object],
+    bundled: str | None = None,
+) -> Dataset:
+    named, missing = options.named, list(missing)
+    special = [roles.target] if roles.group is None else [roles.target, roles.group]
+    markers = Markers.of(missing)
+    parser = Parser(raw, [*roles.features, *special], markers, options, roles.categorical, special)
+    table = parser.table()
+    where = f"{raw.label}, column {quoted(roles.target)},"
+    labels = binary_labels(table[roles.target], positive, markers, where, named("positive"))
     if not labels.labelled.all():
         table = table[labels.labelled]
-    groups = None if roles.group is None else _group_codes(table[roles.group])
+    features = table[roles.features]
 
-    features = table.drop(columns=roles.special)
-    left_out = {str(c): "empty" for c, cells in features.items() if cells.isna().all()}
-    left_out |= unusable_columns(features, roles.kept)
-    features = features.drop(columns=list(left_out))
-    if features.empty:
-        mend = f" Left out: {listed(left_out)}; see {section}.keep." if left_out else ""
-        raise InputError(f"{source.label} has no feature columns.{mend}")
-    check_encoded_size(features, source.label, f"list the column under {section}.drop")
-
+    group, groups, left_out = _screened(table, labels.values, parser, roles, bool(bundled))
+    mend = f"list the column under {named('drop')}"
+    features, notes = _usable(features, left_out, parser, roles.kept, mend)
     suspects = features.drop(columns=roles.kept, errors="ignore")
     leaks = find_leaks(suspects, labels.values)
-    if leaks and bundled is None:  # the published benchmarks stand as they are
-        raise leak_refusal(leaks, source.label, roles.target, section)
+    if leaks and not bundled:  # the published benchmarks stand as they are
+        raise leak_refusal(leaks, raw.label, roles.target, options.section)
 
-    notes = [*source.notes, *_label_notes(labels), *left_out_notes(left_out)]
+    notes = [*raw.notes, *_label_notes(labels), *notes]
     if telling := dict.fromkeys([*leaks, *separating_columns(suspects, labels.values)]):
         notes.append(f"{listed(telling)} alone can tell the class of many rows.")
     if dates := possible_dates(suspects):
-        notes.append(f"If {listed(dates)} holds spreadsheet dates, list it under {section}.drop.")
-    if roles.group is not None and (loose := int(table[roles.group].isna().sum())):
+        notes.append(f"If {listed(dates)} holds spreadsheet dates, list it under {named('drop')}.")
+    if group != roles.group:
+        notes.append(f"Rows that share their {quoted(group)} stay on one side of every split.")
+    if group is not None and (loose := int(table[group].isna().sum())):
         notes.append(f"{counted(loose, 'row')} without a group will each count as a group.")
     return describe(
         features,
         labels.values,
         groups,
-        source=f"bundled {bundled}" if bundled else source.label,
-        credit=origin.credit,
+        source=f"bundled {bundled}" if bundled else raw.label,
+        credit=raw.credit,
         target=roles.target,
-        group=roles.group,
+        group=group,
         positive_label=labels.positive,
         negative_label=labels.negatives[0] if len(labels.negatives) == 1 else "the rest",
         missing_markers=[str(marker) for marker in missing],
+        read_as=_read_as(parser, features),
         dropped_columns=dict.fromkeys(roles.dropped, "listed under drop") | left_out,
         dropped_rows=int((~labels.labelled).sum()),
         notes=notes,
     )
 
 
-def _open(
-    section: str,
-    bundled: str | None,
-    path: PathLike | None,
-    openml: int | str | None,
-    mentioned: list[Column | None],
-) -> Origin:
-    if bundled is not None and path is None and openml is None:
-        return open_bundled(bundled, section)
-    if path is not None and bundled is None and openml is None:
-        return Origin(open_path(path, mentioned))
-    if openml is not None and bundled is None and path is None:
-        return open_openml(openml, section)
-    raise InputError(f"{section} needs exactly one of bundled, path and openml.")
+def _screened(
+    table: pd.DataFrame, labels: Ints, parser: Parser, roles: Roles, published: bool
+) -> tuple[str | None, Ints | None, dict[str, str]]:
+    """The column of groups, its codes, and why each column that is no feature is left out."""
+    features, named, group = table[roles.features], parser.options.named, roles.group
+    groups = None if group is None else _group_codes(table[group])
+    declared = {n: why for n, why in declared_unusable(parser, roles.kept).items() if n in features}
+    screen = Screen(features, groups)
+    subjects = [] if published else screen.subjects(labels, roles.kept)
+    if group is None and len(known := [name for name in subjects if name in declared]) == 1:
+        # It is no feature anyway, so nothing is lost by grouping unasked.
+        group, groups = known[0], _group_codes(table[known[0]])
+        screen = Screen(features, groups)
+        subjects = screen.subjects(labels, roles.kept)
+    if subjects := [name for name in subjects if name not in declared]:
+        raise _subject_refusal(
+            parser.raw.label,
+            subjects,
+            f"Name it as {named('group')} to keep those rows together, or list it under "
+            f"{named('drop')}, or under {named('keep')} if it is a fair predictor.",
+        )
+    empty = {str(name): "empty" for name, cells in features.items() if cells.isna().all()}
+    return group, groups, empty | screen.unusable(roles.kept) | declared
 
 
-class _Roles:
-    """The columns that the settings name, as the table spells them."""
+def _subject_refusal(label: str, subjects: list[str], mend: str) -> InputError:
+    return InputError(
+        f"{label}: {listed(subjects)} seems to name subjects, such as patients, that have several "
+        f"rows each. A model could recognise them in its test rows.\n{mend}"
+    )
 
-    def __init__(
-        self,
-        origin: Origin,
-        names: list[str],
-        section: str,
-        target: Column | None,
-        group: Column | None,
-        drop: list[Column],
-        keep: list[Column],
-    ) -> None:
-        def find(column: Any, key: str) -> str:
-            return find_column(names, column, f"{section}.{key}: {origin.source.label}")
 
-        if target is None and origin.target is None:
-            raise InputError(f"{section}.target must name the labels. {suggestion('', names)}")
-        self.target = find(origin.target if target is None else target, "target")
-        self.group = None if group is None else find(group, "group")
-        self.special = [self.target] if self.group is None else [self.target, self.group]
-        self.kept = [find(column, "keep") for column in keep]
-        # The group is no feature anyway, so listing it under drop is harmless.
-        self.dropped = [found for column in drop if (found := find(column, "drop")) != self.group]
-        if self.target in (self.group, *self.dropped):
-            raise InputError(
-                f"{section}: the target {quoted(self.target)} is also under group or drop."
-            )
-        if both := [column for column in self.kept if column in self.dropped]:
-            raise InputError(f"{section}: {listed(both)} cannot be under both keep and drop.")
+def _usable(
+    features: pd.DataFrame, left_out: dict[str, str], parser: Parser, kept: list[str], mend: str
+) -> tuple[pd.DataFrame, list[str]]:
+    """The features that remain, with one spelling for each category, and the notes on both."""
+    features, notes = features.drop(columns=list(left_out)), left_out_notes(left_out)
+    label, keep = parser.raw.label, parser.options.section and parser.options.named("keep")
+    if features.empty:
+        why = f" Left out: {listed(left_out)}{keep and f'; see {keep}'}." if left_out else ""
+        raise InputError(f"{label} has no feature columns.{why}")
+    merged = []
+    for name, column in features.select_dtypes("str").items():
+        as_written = name in kept or name in parser.raw.nominal
+        if not as_written and (respelt := Respeller()(column)) is not column:
+            features[name] = respelt
+            merged.append(name)
+    if merged:
+        undo = keep and f" To tell them apart, list it under {keep}."
+        notes.append(f"In {listed(merged)}, spellings such as Lyon and LYON are one.{undo}")
+    check_encoded_size(features, label, mend)
+    return features, notes
+
+
+def _read_as(parser: Parser, features: pd.DataFrame) -> dict[str, Any]:
+    """What was assumed of the file, under the names that the features end up with."""
+    names = free_names(features.columns)
+    numbers = {names.get(n, n): way for n, way in parser.notations.items() if n in features}
+    return {
+        "encoding": parser.raw.encoding,
+        "separator": parser.raw.separator,
+        "decimals": {name: way.decimal for name, way in numbers.items() if way.decimal},
+        "units": {name: way.unit for name, way in numbers.items() if way.unit},
+    }
 
 
 def _group_codes(column: pd.Series) -> Ints:
     """Codes by first appearance. Each row without a group gets one of its own."""
-    codes, values = pd.factorize(column.str.replace(r"^(\d+)[.,]0+$", r"\1", regex=True))
+    codes, values = pd.factorize(Respeller()(column) if column.dtype == "str" else column)
     codes = np.where(codes < 0, len(values) + np.arange(len(codes)), codes)
     return pd.factorize(codes)[0].astype(np.int64)
 

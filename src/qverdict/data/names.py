@@ -11,7 +11,17 @@ Column = str | int
 
 
 def find_column(columns: Iterable[str], name_or_position: Column, where: str = "The table") -> str:
-    """The column of this name, in any letter case or spacing, or at this position from 0."""
+    """The table's own name for a column.
+
+    Parameters
+    ----------
+    columns
+        The table's column names.
+    name_or_position
+        A name, in any letter case or spacing, or a position: 0 is the first and -1 the last.
+    where
+        What messages call the table.
+    """
     names = list(columns)
     if isinstance(name_or_position, Integral):
         if -len(names) <= name_or_position < len(names):

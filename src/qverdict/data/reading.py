@@ -1,10 +1,8 @@
 """The one reader: any table as float64 and text columns, whole or in chunks."""
 
-import os
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
-from itertools import chain
-from pathlib import Path
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -12,216 +10,218 @@ import pandas as pd
 import pyarrow as pa
 
 from qverdict.data import columns
-from qverdict.data.cells import Markers
-from qverdict.data.columns import BadCell, NumberFormat, Survey
-from qverdict.data.formats import open_file
-from qverdict.data.formats.source import Block, Source, reading
+from qverdict.data.cells import BLANKS, Markers
+from qverdict.data.columns import BadCell, Notation, Sample
+from qverdict.data.formats import PathLike, open_file
+from qverdict.data.formats.raw import Block, RawTable, ReadOptions, reading
 from qverdict.data.limits import check_size
-from qverdict.data.names import Column, find_column, is_headerless, is_unnamed, quoted, setting
+from qverdict.data.names import Column, find_column, is_headerless, is_unnamed, quoted
 from qverdict.errors import InputError
-
-PathLike = str | os.PathLike[str]
 
 _ENOUGH_CELLS = 100
 
 
-def read_table(
-    path: PathLike,
-    *,
-    missing: Iterable[object] = (),
-    drop: Iterable[Column] = (),
-    text: Iterable[Column] = (),
-    section: str = "",
-) -> pd.DataFrame:
+def read_table(path: PathLike, **options: Any) -> pd.DataFrame:
     """A file's table, with float64 and `str` columns and NaN for missing cells.
 
-    `missing` adds markers, `drop` names columns not to read, and `text` those to read as words
-    whatever they hold. `section` is where messages say that these settings live.
+    Parameters
+    ----------
+    path
+        A file in any format that a study reads.
+    **options
+        `missing` adds spellings of missing, `drop` names columns not to read, and `text` those to
+        read as words whatever they hold. `encoding`, `separator` and `decimal` are as in a study.
     """
-    return _parser(path, missing, list(drop), list(text), section).table()
+    return _parser(path, **options).table()
 
 
-def read_chunks(
-    path: PathLike,
-    *,
-    missing: Iterable[object] = (),
-    drop: Iterable[Column] = (),
-    text: Iterable[Column] = (),
-    section: str = "",
-) -> Iterator[pd.DataFrame]:
-    """The rows of `read_table` a few megabytes at a time, with the same columns and types."""
-    return _parser(path, missing, list(drop), list(text), section).chunks()
+def read_chunks(path: PathLike, **options: Any) -> Iterator[pd.DataFrame]:
+    """The rows of `read_table` a few megabytes at a time, with the same columns and types.
 
-
-def open_path(path: PathLike, mentioned: Iterable[Column | None] = ()) -> Source:
-    return open_file(Path(path).expanduser(), [name for name in mentioned if isinstance(name, str)])
+    Parameters
+    ----------
+    path, **options
+        As for `read_table`.
+    """
+    return _parser(path, **options).chunks()
 
 
 def _parser(
-    path: PathLike, missing: Iterable[object], drop: list[Column], text: list[Column], section: str
+    path: PathLike,
+    missing: Iterable[object] = (),
+    drop: Iterable[Column] = (),
+    text: Iterable[Column] = (),
+    **written: Any,
 ) -> "Parser":
-    source = open_path(path, drop + text)
-    names = column_names(source)
-    dropped = {find_column(names, column, source.label) for column in drop}
-    words = {find_column(names, column, source.label) for column in text}
-    wanted = [name for name in names if name not in dropped]
-    return Parser(source, wanted, Markers.of(missing), section, text=words)
+    options, drop, text = ReadOptions(**written), list(drop), list(text)
+    raw = open_file(path, options, drop + text)
+    names = column_names(raw, options)
+    dropped, words = ({find_column(names, c, raw.label) for c in given} for given in (drop, text))
+    return Parser(raw, [n for n in names if n not in dropped], Markers.of(missing), options, words)
 
 
-def column_names(source: Source) -> list[str]:
+def column_names(raw: RawTable, options: ReadOptions) -> list[str]:
     """The columns, less the empty and nameless ones that spreadsheets leave around a table."""
-    headerless = is_headerless(source.names)
-    doubtful = [name for name in source.names if headerless or is_unnamed(name)]
-    if not doubtful:
-        return source.names
-    filled = _samples(source, doubtful, Markers(), _blocks(source)).keys()
+    headerless = is_headerless(raw.names) and not raw.typed
+    doubtful = [name for name in raw.names if headerless or is_unnamed(name)]
+    filled = _first_filled(raw, doubtful, Markers(), _blocks(raw, options))
     if headerless:  # positions must stay true, so only those at the end can go
-        last = max((at for at, name in enumerate(source.names) if name in filled), default=-1)
-        return source.names[: last + 1]
-    return [name for name in source.names if name in filled or not is_unnamed(name)]
+        last = max((at for at, name in enumerate(raw.names) if name in filled), default=-1)
+        return raw.names[: last + 1]
+    return [name for name in raw.names if name in filled or not is_unnamed(name)]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Parser:
     """Gives each `wanted` column one type, from its first cells, and holds every row to it."""
 
-    source: Source
+    raw: RawTable
     wanted: list[str]
-    markers: Markers
-    section: str = ""
+    markers: Markers = field(default_factory=Markers)
+    options: ReadOptions = field(default_factory=ReadOptions)
     text: Collection[str] = ()
-    numeric: Collection[str] = ()
-    verbatim: Collection[str] = ()  # text to which the markers do not apply
+    unmarked: Collection[str] = ()  # text to which the markers do not apply
+    literal: Collection[str] = ()  # text in which "NA" is a word
+    numeric: Mapping[str, str] = field(default_factory=dict)  # each with its known mark, or ""
+    # Found on reading: how each numeric column is written, and which hold serial numbers.
+    notations: dict[str, Notation] = field(init=False, default_factory=dict)
+    serials: set[str] = field(init=False, default_factory=set)
 
     def chunks(self) -> Iterator[pd.DataFrame]:
         for _, chunk in self._converted():
             yield _frame({name: _joined([part]) for name, part in chunk.items()})
 
     def table(self) -> pd.DataFrame:
-        check_size(self.source.fewest_rows, len(self.wanted), self.source.label)
+        check_size(self.raw.fewest_rows, len(self.wanted), self.raw.label)
         parts: dict[str, list[Any]] = {name: [] for name in self.wanted}
         n_rows = 0
         for count, chunk in self._converted():
             n_rows += count
-            check_size(n_rows, len(self.wanted), self.source.label)
+            check_size(n_rows, len(self.wanted), self.raw.label)
             for name, part in chunk.items():
                 parts[name].append(part)
         # Column by column, so that the pieces are freed as the whole grows.
         return _frame({name: _joined(parts.pop(name)) for name in self.wanted})
 
     def _converted(self) -> Iterator[tuple[int, dict[str, Any]]]:
-        blocks = _blocks(self.source)
+        blocks = _blocks(self.raw, self.options)
         first = next(blocks)
-        formats = self._formats(first)
-        for count, block in enumerate(chain([first], blocks)):
-            cells = dict(zip(self.source.names, block.columns, strict=True))
+        guessed_text = self._decide_types(first)
+        for block in chain([first], blocks):
+            cells = dict(zip(self.raw.names, block.columns, strict=True))
             chunk = {}
             for name in self.wanted:
                 try:
-                    chunk[name] = self._convert(name, cells[name], formats, count == 0)
+                    chunk[name] = self._convert(name, cells[name])
+                    if block is not first and name in guessed_text:
+                        self._check_still_text(chunk[name])
                 except BadCell as bad:
                     raise self._refusal(name, cells[name], block, bad) from None
             yield len(block.rows), chunk
 
-    def _is_declared_text(self, name: str) -> bool:
-        declared = name in self.text or name in self.verbatim or name in self.source.nominal
-        return declared and name not in self.numeric
+    def _decide_types(self, first: Block) -> set[str]:
+        """Fill `notations`, and return the columns that only their first cells show to be text."""
+        cells = dict(zip(self.raw.names, first.columns, strict=True))
+        text = {*self.text, *self.unmarked, *self.literal, *self.raw.nominal} - self.numeric.keys()
+        unclear = []
+        for name in self.wanted:
+            if pa.types.is_nested(cells[name].type):
+                raise InputError(
+                    f"{self.raw.label}, column {quoted(name)}: its cells are lists or records.\n"
+                    f"Flatten it, or list it under {self.options.named('drop')}."
+                )
+            if name in text:
+                continue
+            if name in self.raw.numeric or not columns.is_text(cells[name]):
+                self.notations[name] = Notation()
+            elif (mark := columns.plain_mark(cells[name])) is None:
+                unclear.append(name)
+            elif name in self.numeric or not (self.raw.typed and columns.is_digits(cells[name])):
+                self.notations[name] = Notation(mark)
+        blocks = chain([first], islice(_blocks(self.raw, self.options), 1, None))
+        filled = _first_filled(self.raw, unclear, self.markers, blocks)
+        self.notations |= {name: Notation() for name in unclear if name not in filled}
+        samples = {name: Sample(some, self.markers) for name, some in filled.items()}
+        words = {name for name in samples if name not in self.numeric}
+        numbers = {n: s for n, s in samples.items() if n not in words or s.is_numeric()}
+        self.serials = {name for name in words & numbers.keys() if samples[name].is_serial()}
+        shown = {found.decimal for found in chain(self.notations.values(), numbers.values())} - {""}
+        for name, sample in numbers.items():
+            if name not in self.serials:
+                self.notations[name] = Notation(self._decimal(name, sample, shown), sample.unit)
+        return words - numbers.keys()
 
-    def _formats(self, first: Block) -> dict[str, NumberFormat]:
-        """How each numeric column is written. Those left out hold categories."""
-        cells = dict(zip(self.source.names, first.columns, strict=True))
-        if nested := [name for name in self.wanted if pa.types.is_nested(cells[name].type)]:
-            raise InputError(
-                f"{self.source.label}, column {quoted(nested[0])}: its cells are lists or records."
-                f"\nFlatten it, or list it under {setting(self.section, 'drop')}."
-            )
-        undecided = [name for name in self.wanted if not self._is_declared_text(name)]
-        formats = dict.fromkeys(undecided, NumberFormat())
-        texts = [name for name in undecided if columns.is_text(cells[name])]
-        plain = {name: columns.plain_mark(cells[name]) for name in texts}
-        surveys = self._surveys([name for name in texts if plain[name] is None], first)
-        for name, survey in list(surveys.items()):
-            if name not in self.numeric and not survey.is_numeric():
-                del formats[name], surveys[name]
-        marks = {*plain.values(), *(survey.decimal() for survey in surveys.values())} - {None, ""}
-        file_decimal = marks.pop() if len(marks) == 1 else None
-        for name, survey in surveys.items():
-            written = columns.number_format(survey, file_decimal, self.source.separator)
-            if isinstance(written, str):
-                raise self._ambiguity(name, written)
-            formats[name] = written
-        return formats
+    def _decimal(self, name: str, sample: Sample, shown: set[str]) -> str:
+        if sample.decimal or not sample.doubtful:
+            alone = min(shown) if len(shown) == 1 else ""
+            return sample.decimal or self.options.decimal or alone
+        mark = self.options.decimal or sample.likely_decimal(shown, self.raw.separator)
+        if not self.options.decimal and (known := self.numeric.get(name)):
+            mark = known if known in shown or not shown else None
+        if mark is None:
+            raise self._ambiguity(name, sample.doubtful[0])
+        return mark
 
-    def _surveys(self, names: list[str], first: Block) -> dict[str, Survey]:
-        samples = _samples(self.source, names, self.markers, iter([first]))
-        if empty := [name for name in names if name not in samples]:
-            samples |= _samples(self.source, empty, self.markers, _blocks(self.source))
-        return {name: Survey(cells, self.markers) for name, cells in samples.items()}
+    def _convert(self, name: str, cells: pa.Array) -> Any:
+        if name in self.notations:
+            return columns.to_numbers(cells, self.notations[name], self.markers)
+        markers = Markers() if name in self.unmarked else self.markers
+        literal = name in self.literal or name in self.raw.nominal
+        return columns.to_categories(cells, markers, [""] if literal else BLANKS)
 
-    def _convert(
-        self, name: str, cells: pa.Array, formats: dict[str, NumberFormat], surveyed: bool
-    ) -> Any:
-        if name in formats:
-            return columns.to_numbers(cells, formats[name], self.markers)
-        words = columns.to_categories(cells, Markers() if name in self.verbatim else self.markers)
-        if not surveyed and not self._is_declared_text(name) and len(words) >= _ENOUGH_CELLS:
-            later = Survey(words, self.markers, _ENOUGH_CELLS)
-            if later.counts.total() == _ENOUGH_CELLS and later.is_numeric():
-                position = words.index(next(iter(later.numbers))).as_py()
-                raise BadCell(position, "starts a run of numbers in a column that began as words")
-        return words
+    def _check_still_text(self, words: pa.Array) -> None:
+        later = Sample(words, self.markers, _ENOUGH_CELLS)
+        if later.counts.total() == _ENOUGH_CELLS and later.is_numeric():
+            position = words.index(next(iter(later.numbers))).as_py()
+            raise BadCell(position, "starts a run of numbers in a column that began as words")
 
     def _refusal(self, name: str, cells: pa.Array, block: Block, bad: BadCell) -> InputError:
-        cell = quoted(str(cells[bad.position].as_py()).strip())
-        drop = f", or the column under {setting(self.section, 'drop')}"
-        if self.section:
-            drop += f" or {self.section}.categorical"
+        cell, named = quoted(str(cells[bad.position].as_py()).strip()), self.options.named
+        mend = f", or list it under {named('missing')}, or the column under {named('drop')}"
+        mend += f" or {named('categorical')}" if self.options.section else ""
         return InputError(
-            f"{self.source.label}, column {quoted(name)}, row {block.rows[bad.position]:,}: "
-            f"{cell} {bad.problem}.\nFix the cell, or list it under "
-            f"{setting(self.section, 'missing')}{'' if name in self.numeric else drop}."
+            f"{self.raw.label}, column {quoted(name)}, row {block.rows[bad.position]:,}: "
+            f"{cell} {bad.problem}.\nFix the cell{'' if name in self.numeric else mend}."
         )
 
     def _ambiguity(self, name: str, cell: str) -> InputError:
-        position = self.source.names.index(name)
+        position = self.raw.names.index(name)
         row = next(
             block.rows[at]
-            for block in _blocks(self.source)
+            for block in _blocks(self.raw, self.options)
             if (at := columns.tidy(block.columns[position]).index(cell).as_py()) >= 0
         )
         return InputError(
-            f"{self.source.label}, column {quoted(name)}, row {row:,}: {quoted(cell)} is "
+            f"{self.raw.label}, column {quoted(name)}, row {row:,}: {quoted(cell)} is "
             "ambiguous, as its mark could separate thousands or decimals.\n"
-            "Save the column without thousands separators, or with four decimals."
+            f'Set {self.options.named("decimal")} to the decimal mark, "." or ",".'
         )
 
 
-def _blocks(source: Source) -> Iterator[Block]:
+def _blocks(raw: RawTable, options: ReadOptions) -> Iterator[Block]:
     empty = True
-    with reading(source.label):
-        for block in source.blocks():
+    with reading(raw.label, options):
+        for block in raw.blocks():
             empty = False
             yield block
     if empty:
-        raise InputError(f"{source.label} has no rows of data.")
+        raise InputError(f"{raw.label} has no rows of data.")
 
 
-def _samples(
-    source: Source, names: list[str], markers: Markers, blocks: Iterator[Block]
+def _first_filled(
+    raw: RawTable, names: list[str], markers: Markers, blocks: Iterator[Block]
 ) -> dict[str, pa.Array]:
-    """For each column that has any values, those of the first block that holds some."""
-    positions = {name: at for at, name in enumerate(source.names)}
-    waiting = {name: positions[name] for name in names}
-    samples = {}
-    for block in blocks:
-        for name, position in list(waiting.items()):
-            cells = block.columns[position]
-            if len(columns.present(cells, markers) if columns.is_text(cells) else cells):
-                samples[name] = cells
-                del waiting[name]
-        if not waiting:
-            break
-    return samples
+    """For each column that has any values, its cells in the first block that holds some."""
+    filled: dict[str, pa.Array] = {}
+    while len(filled) < len(names) and (block := next(blocks, None)):
+        cells = dict(zip(raw.names, block.columns, strict=True))
+        for name in names:
+            some = cells[name]
+            if name not in filled and (
+                not columns.is_text(some) or len(columns.present(some, markers))
+            ):
+                filled[name] = some
+    return filled
 
 
 def _joined(parts: list[Any]) -> Any:

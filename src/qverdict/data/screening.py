@@ -1,12 +1,21 @@
-"""Columns that are not features: dates, row numbers and identifiers."""
+"""Columns that are not features: dates, row numbers, identifiers and the names of subjects.
+
+No rule here depends on the order of rows or columns.
+"""
 
 import re
 from collections.abc import Collection
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from qverdict.arrays import Ints
+from qverdict.data.identity import duplicate_groups
 from qverdict.data.names import is_unnamed, listed
+from qverdict.data.reading import Parser
+
+DATE, ROW_NUMBER, IDENTIFIER = "a date or time", "a row number", "an identifier"
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = "|".join(
@@ -18,30 +27,48 @@ _DAY = "|".join(
     ]
 )
 _TIME = r"(\d\d?:\d\d(:\d\d([.,]\d+)?)?|\d\d\.\d\d\.\d\d) ?([ap]m)? ?(z|utc|gmt|[-+]\d\d:?(\d\d)?)?"
-_DATE = re.compile(rf"([a-z]{{3,9}},? )?({_DAY})(,?[ t]{_TIME})?|{_TIME}", re.IGNORECASE)
-_DATE_NAME = re.compile(r"(.*[\W_])?(?i:date|datetime|timestamp)([\W_].*)?|.*[a-z]Date")
-_ID_NAME = re.compile(r"(?i:index|idx|row|(.*[\W_])?id)|.*[a-z]I[Dd]")
+_DATE = rf"(([a-z]{{3,9}},? )?({_DAY})(,?[ t]{_TIME})?|{_TIME})"
 
-_FEWEST_ROWS = 10
+# These match names in snake case.
+_DATE_NAME = re.compile(r"(.*_)?(date|datetime|timestamp)(_.*)?")
+_INDEX_NAME = re.compile(r"index|idx|level_0|(row|record|serial|s|sl|sr)_?(no|num|number)|row")
+_WHO = "(patient|subject|participant|person|customer|client|user|employee|student|speaker|donor)"
+_WHOSE_ID = re.compile(rf"(.*_)?{_WHO}_?id")
+_ID_NAME = re.compile(
+    rf"(.*_)?(id|uuid|guid|mrn)|id_[a-z]+|{_WHO}|(.*_)?({_WHO}|account|member|case|sample)"
+    r"(_?(id|no|nr|nbr|num|number|code|key|name))+"
+)
+
+_FEW = 10
+_MANY = 50
 # A few records entered twice do not make an identifier a feature.
 _DISTINCT_SHARE = 0.95
+_CHANCE_REPEATS = 30
+_AGREEMENT = 0.75
 # Spreadsheets number their days: these fall in 1927, and in 2000 and 2035.
 _EARLIEST_SERIAL = 10_000
 _RECENT_SERIALS = (36_526, 49_310)
 
 
 def unusable_columns(table: pd.DataFrame, keep: Collection[str] = ()) -> dict[str, str]:
-    """Why each date, row number and identifier should be left out, by name, bar those to `keep`.
+    """Why each date, row number and identifier should be left out, by name.
 
     Models would learn the order of the file from them, or memorise single rows.
+
+    Parameters
+    ----------
+    table
+        Columns of float64 and `str`, as `read_table` gives.
+    keep
+        Columns not to judge.
     """
-    reasons = {}
-    for name, column in table.items():
-        if name not in keep and column.notna().any():
-            judge = _reason_for_words if column.dtype == "str" else _reason_for_numbers
-            if reason := judge(str(name), column):
-                reasons[str(name)] = reason
-    return reasons
+    return Screen(table).unusable(keep)
+
+
+def declared_unusable(parser: Parser, keep: Collection[str]) -> dict[str, str]:
+    """What the file's own metadata, or the reading of it, showed to be no feature."""
+    reasons = dict.fromkeys(parser.serials, IDENTIFIER) | parser.raw.excluded
+    return {name: reasons[name] for name in parser.wanted if name in reasons and name not in keep}
 
 
 def left_out_notes(reasons: dict[str, str]) -> list[str]:
@@ -64,34 +91,130 @@ def possible_dates(features: pd.DataFrame) -> list[str]:
     ]
 
 
-def _reason_for_words(name: str, column: pd.Series) -> str | None:
-    values = column.dropna().unique()
-    sample = values[:200]
-    if sum(_DATE.fullmatch(value) is not None for value in sample) >= 0.8 * len(sample):
-        return "a date or time"
-    enough = column.count() >= _FEWEST_ROWS or _ID_NAME.fullmatch(name) or is_unnamed(name)
-    if enough and len(values) >= _DISTINCT_SHARE * column.count():
-        return "an identifier"
-    return None
+class Screen:
+    """Judges a table's columns. Rows of one group, or else identical rows, count as one unit."""
+
+    def __init__(self, table: pd.DataFrame, groups: Ints | None = None) -> None:
+        self.table, self.groups = table, groups
+        self.dates = [str(name) for name, column in table.items() if _is_date(str(name), column)]
+        # Only words and whole numbers can name anything.
+        self.coded = {
+            str(name): pd.factorize(column)
+            for name, column in table.items()
+            if name not in self.dates and _is_discrete(column)
+        }
+
+    def unusable(self, keep: Collection[str]) -> dict[str, str]:
+        reasons = dict.fromkeys(self.dates, DATE)
+        reasons |= {name: reason for name in self.coded if (reason := self._reason(name))}
+        return {name: reasons[name] for name in self.table if name in reasons and name not in keep}
+
+    def subjects(self, labels: Ints, keep: Collection[str]) -> list[str]:
+        """The columns whose values each name someone with several rows, which a split may part."""
+        return [name for name in self.coded if name not in keep and self._is_subject(name, labels)]
+
+    @cached_property
+    def _units(self) -> Ints:
+        return duplicate_groups(self.table) if self.groups is None else self.groups
+
+    def _reason(self, name: str) -> str | None:
+        codes, values = self.coded[name]
+        words, n_filled = values.dtype == "str", np.count_nonzero(codes >= 0)
+        varied = len(values) >= min(_FEW, n_filled)
+        if varied and not words and is_unnamed(name):
+            return ROW_NUMBER
+        # The index of joined frames starts again with each, so it may repeat.
+        index = not words and _INDEX_NAME.fullmatch(_snake_case(name))
+        if index and len(values) >= min(n_filled, max(2 * _FEW, n_filled / _FEW)):
+            return ROW_NUMBER
+        if self._is_called_id(name):
+            return (IDENTIFIER if words else ROW_NUMBER) if self._is_unique(name) else None
+        if len(values) < _FEW:
+            return None
+        if words:
+            seldom_repeated = len(values) >= _MANY and 2 * len(values) > len(codes)
+            return IDENTIFIER if seldom_repeated or self._is_unique_by_itself(name) else None
+        counts = n_filled >= _DISTINCT_SHARE * len(codes) and _is_count(values.to_numpy())
+        return ROW_NUMBER if counts and self._is_unique_by_itself(name) else None
+
+    def _is_called_id(self, name: str) -> bool:
+        """By its name, unless its values are as few as a category's."""
+        (codes, values), called = self.coded[name], _snake_case(name)
+        fewest = 2 if _WHOSE_ID.fullmatch(called) else min(_FEW, len(codes))
+        blank = is_unnamed(name) and values.dtype == "str"
+        return len(values) >= fewest and bool(blank or _ID_NAME.fullmatch(called))
+
+    def _is_unique(self, name: str) -> bool:
+        """Whether nearly every value belongs to one unit."""
+        codes, values = self.coded[name]
+        filled = codes >= 0
+        if len(values) >= _DISTINCT_SHARE * filled.sum():
+            return True
+        pairs = pd.unique(self._units[filled] * len(values) + codes[filled])
+        return len(values) >= _DISTINCT_SHARE * len(pairs)
+
+    def _is_unique_by_itself(self, name: str) -> bool:
+        """Likewise, and not merely because the other columns are too few to tell rows apart."""
+        codes, values = self.coded[name]
+        n_filled = np.count_nonzero(codes >= 0)
+        if self.groups is not None or len(values) >= _DISTINCT_SHARE * n_filled:
+            return self._is_unique(name)
+        return (
+            len(values) * _FEW >= n_filled
+            and self._is_unique(name)
+            and duplicate_groups(self.table.drop(columns=name)).max() + 1 >= 0.9 * len(values)
+        )
+
+    def _is_subject(self, name: str, labels: Ints) -> bool:
+        codes, values = self.coded[name]
+        if self._is_called_id(name):
+            return not self._is_unique(name)
+        if len(values) <= _FEW or not _fixes_the_class(codes, values, labels):
+            return False
+        rows = pd.DataFrame({"unit": self._units, "code": codes, "label": labels}).drop_duplicates()
+        return _fixes_the_class(rows["code"].to_numpy(), values, rows["label"].to_numpy())
 
 
-def _reason_for_numbers(name: str, column: pd.Series) -> str | None:
-    if _DATE_NAME.fullmatch(name) and column.min() >= _EARLIEST_SERIAL:
-        return "a date or time"
-    if (column.iloc[:100] % 1 > 0).any():  # spares most measurements a full pass
-        return None
-    values = column.dropna().to_numpy()
-    if (values % 1).any() or len(values) < _DISTINCT_SHARE * len(column):
-        return None
-    steps = np.diff(values)
-    # The index of frames that were joined starts again with each of them.
-    if is_unnamed(name) and np.count_nonzero(steps == 1) > len(steps) / 2:
-        return "a row number"
-    distinct = len(pd.unique(values))
-    if distinct < _DISTINCT_SHARE * len(values):
-        return None
-    if _ID_NAME.fullmatch(name) or is_unnamed(name):
-        return "a row number"
-    ordered = (steps >= 0).all() or (steps <= 0).all()
-    gapless = np.ptp(values) == distinct - 1
-    return "a row number" if len(values) >= _FEWEST_ROWS and (ordered or gapless) else None
+def _fixes_the_class(codes: Ints, values: pd.Index, labels: Ints) -> bool:
+    """Whether rows that share a value share their class, in a way that no measurement explains."""
+    filled = codes >= 0
+    sizes = np.bincount(codes[filled], minlength=len(values))
+    shares = np.bincount(codes[filled], labels[filled], len(values)) / sizes
+    shared = sizes > 1
+    n, share = sizes[shared], shares[shared]
+    overall = np.average(share, weights=n) if len(n) else 0.0
+    by_chance = n.sum() * overall * (1 - overall)
+    within = (n * n / (n - 1) * share * (1 - share)).sum()
+    if len(n) <= _FEW or by_chance < _FEW or within > (1 - _AGREEMENT) * by_chance:
+        return False
+    if values.dtype == "str" or np.ptp(sizes) == 0:
+        return True
+    # Neighbouring values of a measurement have like classes; those of a patient's number do not.
+    return bool(np.mean(np.diff(shares[values.argsort()]) ** 2) > shares.var())
+
+
+def _is_count(values: np.ndarray) -> bool:
+    """Evenly spaced, or so close together that as many measurements would often coincide."""
+    steps, span = np.diff(np.sort(values)), np.ptp(values)
+    dense = len(values) * _FEW >= span and len(values) ** 2 >= 2 * span * _CHANCE_REPEATS
+    return bool(dense or np.ptp(steps) == 0)
+
+
+def _is_discrete(column: pd.Series) -> bool:
+    if column.dtype == "str":
+        return bool(column.notna().any())
+    values = column.to_numpy()
+    if (values[:100] % 1 > 0).any():  # spares most measurements a full pass
+        return False
+    return not (values > np.floor(values)).any() and not np.isnan(values).all()
+
+
+def _is_date(name: str, column: pd.Series) -> bool:
+    if column.dtype != "str":
+        return bool(_DATE_NAME.fullmatch(_snake_case(name)) and column.min() >= _EARLIEST_SERIAL)
+    values = column.dropna().drop_duplicates()
+    return bool(len(values) and values.str.fullmatch(_DATE, case=False).mean() >= 0.8)
+
+
+def _snake_case(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", "_", name).strip("_").lower()

@@ -9,7 +9,8 @@ import pandas as pd
 from scipy.special import ndtri
 
 from qverdict.arrays import Floats
-from qverdict.data import conform
+from qverdict.data.cells import Markers
+from qverdict.data.conforming import NewRows
 
 N_QUANTILES = 1000
 _CONSTANT = 1e-12
@@ -32,17 +33,25 @@ class Preprocessor:
     levels: dict[str, list[str]]
     modes: dict[str, int]
     missing_markers: list[Any] = field(default_factory=list)
+    read_as: dict[str, Any] | None = None
+    """How the training table was written, from its profile. Format 1 did not record it."""
+    largest: list[float] = field(default_factory=list)
+    """Each number's greatest magnitude, which tells a percentage from a fraction."""
+    gaps: dict[str, float] = field(default_factory=dict)
+    """The share of missing cells in each feature that had any."""
+    given: list[str] = field(default_factory=list)
+    """The columns of a table in memory before any was left out, which an array may have too."""
 
     @classmethod
     def fit(cls, rows: pd.DataFrame, scaling: str, profile: Any = None) -> Self:
-        missing_markers = (
-            profile.get("missing_markers") if isinstance(profile, Mapping) else profile
-        )
+        """Learn from a training part. The dataset's `profile` says how its file was written."""
+        profile = profile if isinstance(profile, Mapping) else {"missing_markers": profile}
         numeric = list(rows.select_dtypes("number"))
         medians = rows[numeric].median().fillna(0.0).to_numpy(float)
         numbers = _imputed(rows, numeric, medians)
+        largest = np.abs(numbers).max(axis=0)
         # In units of a power of two, which rounds nothing, so that no square overflows or vanishes.
-        units = np.ldexp(1.0, np.frexp(np.abs(numbers).max(axis=0))[1] - 1)
+        units = np.ldexp(1.0, np.frexp(largest)[1] - 1)
         means, deviations = (f(numbers / units, axis=0) * units for f in (np.mean, np.std))
         # Round-off gives a constant 0.1 a deviation of 1e-17, which would blow up new values.
         constant = (deviations <= _CONSTANT * np.abs(means)) | (np.ptp(numbers, axis=0) == 0)
@@ -58,7 +67,11 @@ class Preprocessor:
             quantiles=[_normal_scores(c) for c in numbers.T] if scaling == "quantile" else None,
             levels={name: list(seen.index) for name, seen in counts.items()},
             modes={name: int(seen.argmax()) if len(seen) else -1 for name, seen in counts.items()},
-            missing_markers=list(missing_markers or []),
+            missing_markers=list(profile.get("missing_markers") or []),
+            read_as=profile.get("read_as"),
+            largest=largest.tolist(),
+            gaps={name: share for name, share in rows.isna().mean().to_dict().items() if share},
+            given=profile.get("columns", []),
         )
 
     @property
@@ -73,9 +86,25 @@ class Preprocessor:
         return list(names)
 
     def read(self, rows: Any) -> pd.DataFrame:
-        """New raw rows (a frame, an array or a file's path) as `transform` takes them."""
-        kinds = self.numeric, list(self.levels)
-        return conform(rows, *kinds, missing=self.missing_markers, order=self.features)
+        """New raw rows (a frame, an array or a path) for `transform`, however they are written."""
+        new, written = self.open(rows), self.read_as or {}
+        # A file with other separators was saved by other means, so its marks may differ too.
+        alike = new.raw.separator in (None, written.get("separator"))
+        marks = written.get("decimals", {}) if alike else {}
+        numeric = {name: marks.get(name, "") for name in self.numeric}
+        table = new.parse(numeric, Markers.of(self.missing_markers), literal=True)
+        for name, levels in self.levels.items():
+            table[name] = new.respelt(table[name], levels, bool(written.get("encoding")))
+        if written:
+            for name, largest in zip(self.numeric, self.largest, strict=True):
+                new.check_unit(table[name], written["units"].get(name, ""), largest)
+        for name in table.columns[table.isna().any() | table.columns.isin(self.levels)]:
+            new.report(table[name], self.levels.get(name), self.gaps.get(name, 0), bool(written))
+        return table
+
+    def open(self, rows: Any) -> NewRows:
+        encoding = (self.read_as or {}).get("encoding")
+        return NewRows(rows, self.features, given=self.given, encoding=encoding)
 
     def transform(self, rows: pd.DataFrame) -> Floats:
         return self.one_hot(self.encode(rows))
@@ -110,7 +139,7 @@ class Preprocessor:
 
 
 def _imputed(rows: pd.DataFrame, numeric: list[str], medians: Floats | list[float]) -> Floats:
-    # One memory order whatever the frame's, so that sums round alike through every door.
+    # One memory order whatever the frame's, so that sums round alike.
     numbers = np.array(rows[numeric].to_numpy(float), order="F")
     np.copyto(numbers, medians, where=np.isnan(numbers))
     return numbers

@@ -7,6 +7,7 @@ from functools import cache
 from itertools import chain
 from typing import Any
 
+from qverdict.data.cells import read_number
 from qverdict.errors import InputError, suggestion
 from qverdict.stream.base import IterableStream, serves
 from qverdict.stream.scaling import Instance
@@ -28,6 +29,9 @@ class RiverStream(IterableStream):
         first = next(instances)
         dates = [name for name, value in first[0].items() if isinstance(value, datetime)]
         instances = chain([first], instances)
+        # River leaves every feature of `insects` as text. Elsewhere, digits as text are codes.
+        if all(isinstance(v, str) and read_number(v, ".") for v in first[0].values()):
+            return (({name: float(text) for name, text in x.items()}, y) for x, y in instances)
         if not dates:
             return instances
         return ((x | {name: seconds(x[name]) for name in dates}, y) for x, y in instances)
@@ -49,7 +53,13 @@ class RiverStream(IterableStream):
 
 
 def bundled_streams(task: str) -> list[str]:
-    """The streams of `task` that come inside River's package."""
+    """The streams of `task` that come inside River's package.
+
+    Parameters
+    ----------
+    task
+        "classification" or "regression".
+    """
     local = {name: cls for name, cls in river_datasets().items() if not hasattr(cls, "download")}
     return [name for name, cls in local.items() if serves(cls().task, task)]
 

@@ -5,21 +5,23 @@ import gzip
 import io
 import lzma
 import zipfile
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
 import pyarrow as pa
 from bs4 import UnicodeDammit
 
+from qverdict.data.formats.header import HEAD_ROWS
+from qverdict.data.formats.raw import ReadOptions
 from qverdict.data.limits import MAX_LINE_LENGTH
 from qverdict.errors import InputError
 
-_HEAD = 1 << 24  # the bytes that decide the encoding, since a stream cannot be held whole
-_HIGH_BYTES = bytes(range(128, 256))
-# The codecs that leave out a byte-order mark.
-_CODECS = {"utf-8": "utf-8-sig", "utf-16le": "utf-16", "utf-16be": "utf-16", "cp1252": "cp1252"}
+PIECE_CHARACTERS = 1 << 21
+CHARACTERS_PER_COLUMN = 1 << 12
+_HEAD_BYTES = 1 << 24  # these decide the encoding, since a stream cannot be held whole
+_LINES_PER_CELL = 1_000
 
 
 def _open_zip(path: Path) -> IO[bytes]:
@@ -36,39 +38,49 @@ _DECOMPRESSORS: dict[str, Callable[[Path], Any]] = {
     ".bz2": bz2.open,
     ".xz": lzma.open,
     ".zip": _open_zip,
-    ".zst": lambda path: pa.input_stream(path, compression="zstd"),
+    ".zst": lambda path: io.BufferedReader(pa.input_stream(path, compression="zstd")),
 }
 
 
-def inner_suffix(path: Path) -> str:
-    """The extension under that of the compression, if any."""
-    return (Path(path.stem) if path.suffix.lower() in _DECOMPRESSORS else path).suffix.lower()
-
-
-@dataclass(frozen=True)
 class TextFile:
-    path: Path
-    encoding: str
+    def __init__(self, path: Path, options: ReadOptions) -> None:
+        self.path = path
+        self.encoding = options.encoding or self._detected_encoding(options.code_page)
+        self.notes = []
+        if not options.encoding and not self.encoding.startswith("utf"):
+            self.notes.append(
+                f"The file is not Unicode, and was read as {self.encoding}. If its letters look "
+                f"wrong, set {options.named('encoding')}, such as cp1251 for Cyrillic."
+            )
+        self.head = list(islice(self.lines(), HEAD_ROWS))
 
-    @classmethod
-    def at(cls, path: Path) -> "TextFile":
-        with _open_bytes(path) as stream:
-            head = stream.read(_HEAD)
-        if len(head) == _HEAD:
-            head = head.rstrip(_HIGH_BYTES)  # it may end inside a character
-        # In this order: a statistical guess takes UTF-8 with many symbols for Windows text.
-        text = UnicodeDammit(head, user_encodings=["utf-8", "cp1252"])
-        encoding = text.original_encoding or "utf-8"
-        if text.contains_replacement_characters or encoding not in _CODECS:
-            raise InputError(f"{path} is not UTF-8, UTF-16 or Windows text. Save it as UTF-8.")
-        return cls(path, _CODECS[encoding])
+    def lines(self) -> Iterator[str]:
+        with io.TextIOWrapper(self._bytes(), self.encoding) as stream:
+            yield self._line(stream).removeprefix("\ufeff")
+            yield from iter(lambda: self._line(stream), "")
 
-    def open(self) -> IO[str]:
-        """The text, with every kind of line end as a newline."""
-        return io.TextIOWrapper(_open_bytes(self.path), self.encoding)
+    def pieces(self, skipped: int, width: int, quote: str | None = None) -> Iterator[str]:
+        """The text below `skipped` lines, cut neither inside a line nor inside quotes."""
+        with io.TextIOWrapper(self._bytes(), self.encoding) as stream:
+            for _ in range(skipped):
+                stream.readline()
+            while text := stream.read(max(PIECE_CHARACTERS, width * CHARACTERS_PER_COLUMN)):
+                parts = [text.removeprefix("\ufeff"), self._line(stream)]
+                quotes = sum(part.count(quote) for part in parts if quote and quote in part)
+                while quote and quotes % 2 and parts[-1] and len(parts) < _LINES_PER_CELL:
+                    parts.append(self._line(stream))
+                    quotes += parts[-1].count(quote)
+                yield "".join(parts)
 
-    def line(self, stream: IO[str]) -> str:
-        """The next line, or "" at the end."""
+    def _detected_encoding(self, code_page: str) -> str:
+        with self._bytes() as stream:
+            head = stream.read(_HEAD_BYTES) + stream.readline(MAX_LINE_LENGTH)
+        whole_characters = head + b"\0" * (len(head) % 2)  # UTF-16 has two bytes to each
+        # Tried in this order: statistical guesses take UTF-8 with many symbols for Windows text.
+        text = UnicodeDammit(whole_characters, user_encodings=["utf-8", code_page])
+        return text.original_encoding or "utf-8"
+
+    def _line(self, stream: IO[str]) -> str:
         line = stream.readline(MAX_LINE_LENGTH + 1)
         if len(line) > MAX_LINE_LENGTH:
             raise InputError(
@@ -76,6 +88,5 @@ class TextFile:
             )
         return line
 
-
-def _open_bytes(path: Path) -> IO[bytes]:
-    return _DECOMPRESSORS.get(path.suffix.lower(), lambda plain: plain.open("rb"))(path)
+    def _bytes(self) -> IO[bytes]:
+        return _DECOMPRESSORS.get(self.path.suffix.lower(), lambda path: path.open("rb"))(self.path)

@@ -1,14 +1,17 @@
 """Excel and OpenDocument workbooks."""
 
 from collections.abc import Collection, Iterator
+from datetime import timedelta
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
+import pyarrow as pa
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from qverdict.data.cells import LOOKS_GROUPED, number_text
-from qverdict.data.formats.layout import HEAD_ROWS, data_rows, find_layout
-from qverdict.data.formats.source import Block, Source
+from qverdict.data.formats.header import HEAD_ROWS, data_rows, find_header
+from qverdict.data.formats.raw import Block, RawTable
 from qverdict.data.limits import check_size
 from qverdict.data.names import folded, quoted
 from qverdict.errors import InputError, counted
@@ -16,7 +19,7 @@ from qverdict.errors import InputError, counted
 _CELLS_PER_BLOCK = 1 << 18
 
 
-def open_workbook(path: Path, expected: Collection[str] = ()) -> Source:
+def open_workbook(path: Path, expected: Collection[str] = ()) -> RawTable:
     """The largest visible sheet, preferring those that have an `expected` column."""
     with CalamineWorkbook.from_path(path) as book:
         sheets = [
@@ -29,7 +32,7 @@ def open_workbook(path: Path, expected: Collection[str] = ()) -> Source:
         raise InputError(f"{path} is empty.")
     sheet = max(sheets, key=lambda s: (_mentions(s, expected), s.height * s.width))
     check_size(sheet.height, sheet.width, str(path))
-    names, start, notes = find_layout(list(islice(_rows(sheet), HEAD_ROWS)), expected, str(path))
+    names, start, notes = find_header(list(islice(_rows(sheet), HEAD_ROWS)), expected, str(path))
     if len(sheets) > 1:
         others = counted(len(sheets) - 1, "other sheet")
         notes.insert(0, f"Read the sheet {quoted(sheet.name)} and left out {others}.")
@@ -37,10 +40,12 @@ def open_workbook(path: Path, expected: Collection[str] = ()) -> Source:
     def blocks() -> Iterator[Block]:
         rows, first = islice(_rows(sheet), start, None), start + 1
         while records := list(islice(rows, _CELLS_PER_BLOCK // len(names))):
-            yield Block.of_records(records, first)
+            columns = ([cell or None for cell in cells] for cells in zip(*records, strict=True))
+            arrays = [pa.array(cells, pa.string()) for cells in columns]
+            yield Block(arrays, first + np.arange(len(records)))
             first += len(records)
 
-    return Source(str(path), names, lambda: data_rows(blocks(), notes), notes=notes)
+    return RawTable(str(path), names, lambda: data_rows(blocks(), notes), notes=notes)
 
 
 def _mentions(sheet: CalamineSheet, expected: Collection[str]) -> bool:
@@ -54,6 +59,8 @@ def _rows(sheet: CalamineSheet) -> Iterator[list[str]]:
 
 
 def _text(cell: object) -> str:
+    if isinstance(cell, timedelta):
+        cell = cell.total_seconds()
     if not isinstance(cell, float):
         return str(cell)
     text = number_text(cell)

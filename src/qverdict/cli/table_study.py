@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from qverdict.cli.workflow import Call
+from qverdict.config.datasets import DatasetSettings
 from qverdict.config.files import STUDY_FILE, study_text
 from qverdict.config.settings import Study
 from qverdict.errors import InputError
@@ -16,6 +17,8 @@ from qverdict.storage.files import write_text
 from qverdict.storage.layout import Layout
 
 Options = dict[str, Any]
+
+_NAME_COLUMNS = ("target", "drop", "keep", "categorical", "group")
 
 
 def run_table(file: str, source: Options, models: Options, settings: Options, call: Call) -> int:
@@ -31,12 +34,12 @@ def run_table(file: str, source: Options, models: Options, settings: Options, ca
 
 
 def table_study(file: str, source: Options, models: Options, settings: Options) -> Options:
-    if not Path(file).expanduser().is_file():
+    if not Path(file).expanduser().exists():
         raise InputError(f"{file} is not a file. Give a study (.yaml) or a table of data.")
     if "target" not in source:
         raise InputError(f"Name the column of {file} to predict, as in --target y.")
     name = dataset_name(file)
-    columns = {k: _column(v) for k, v in source.items() if k not in ("positive", "missing")}
+    columns = {k: _column(v) for k, v in source.items() if k in _NAME_COLUMNS}
     study = {
         "output_dir": f"results/{name}",
         "datasets": {name: {"path": file, **source, **columns}},
@@ -123,9 +126,9 @@ def _questions(study: Options) -> list[tuple[Path, str]]:
 def _as_options(message: str, name: str) -> str:
     """Messages name settings, which this user knows as options."""
     setting = (
-        rf"datasets\.{re.escape(name)}\.(target|positive|drop|keep|categorical|missing|group)"
+        rf"datasets\.{re.escape(name)}\.({'|'.join(DatasetSettings.model_fields)})"
         r"|(?:^|models\.hybrid\.)(n_qubits|n_layers|n_splits|n_repeats|n_seeds|max_epochs"
-        r"|random_state|scaling|output_dir)(?=:)"
+        r"|random_state|scaling|protocol|output_dir)(?=:)"
     )
     return re.sub(
         setting, lambda at: f"--{(at[1] or at[2]).replace('_', '-')}", message, flags=re.M

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from qverdict.data.cells import BLANKS_AMONG_NUMBERS, as_number
-from qverdict.data.formats.source import Block
+from qverdict.data.formats.raw import Block
 from qverdict.data.limits import check_size
 from qverdict.data.names import folded, positional_names
 from qverdict.errors import InputError, counted
@@ -24,13 +24,13 @@ Row = Sequence[str]
 _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt):?", re.IGNORECASE)
 
 
-class Layout(NamedTuple):
+class Header(NamedTuple):
     names: list[str]
     start: int  # how many rows lie above the data
     notes: list[str]
 
 
-def find_layout(head: Sequence[Row], expected: Collection[str], label: str) -> Layout:
+def find_header(head: Sequence[Row], expected: Collection[str], label: str) -> Header:
     """Tell titles, the header and a row of units from the data, given the first rows."""
     check_size(0, max(map(len, head), default=0), label)
     tidied = ([unicodedata.normalize("NFC", cell).strip() for cell in row] for row in head)
@@ -53,7 +53,7 @@ def find_layout(head: Sequence[Row], expected: Collection[str], label: str) -> L
             notes.append(f"Row {start} was left out: it holds units, not data.")
     if titles := sum(position < first for position in rows):
         notes.append(f"Left out {counted(titles, 'row')} above the table.")
-    return Layout(names, start, notes)
+    return Header(names, start, notes)
 
 
 class _Body:
