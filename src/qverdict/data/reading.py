@@ -145,7 +145,8 @@ class Parser:
         words = {name for name in samples if name not in self.numeric}
         numbers = {n: s for n, s in samples.items() if n not in words or s.is_numeric()}
         self.serials = {name for name in words & numbers.keys() if samples[name].is_serial()}
-        shown = {found.decimal for found in chain(self.notations.values(), numbers.values())} - {""}
+        shown = {way.decimal for way in self.notations.values()}
+        shown = (shown | {sample.decimal for sample in numbers.values()}) - {""}
         for name, sample in numbers.items():
             if name not in self.serials:
                 self.notations[name] = Notation(self._decimal(name, sample, shown), sample.unit)

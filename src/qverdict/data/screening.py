@@ -119,7 +119,7 @@ class Screen:
 
     def _reason(self, name: str) -> str | None:
         codes, values = self.coded[name]
-        words, n_filled = values.dtype == "str", np.count_nonzero(codes >= 0)
+        words, n_filled = values.dtype == "str", int((codes >= 0).sum())
         varied = len(values) >= min(_FEW, n_filled)
         if varied and not words and is_unnamed(name):
             return ROW_NUMBER
@@ -156,7 +156,7 @@ class Screen:
     def _is_unique_by_itself(self, name: str) -> bool:
         """Likewise, and not merely because the other columns are too few to tell rows apart."""
         codes, values = self.coded[name]
-        n_filled = np.count_nonzero(codes >= 0)
+        n_filled = int((codes >= 0).sum())
         if self.groups is not None or len(values) >= _DISTINCT_SHARE * n_filled:
             return self._is_unique(name)
         return (
