@@ -35,7 +35,6 @@ _SOFTWARE = {
     "pennylane": "PennyLane",
     "torch": "PyTorch",
     "scikit-learn": "scikit-learn",
-    "imbalanced-learn": "imbalanced-learn",
     "river": "River",
     "python": "Python",
 }
