@@ -2,6 +2,7 @@ import copy
 import itertools
 import pickle
 import random
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -73,7 +74,7 @@ def as_torch(dense):
 def test_learning_follows_the_batch_model_under_torchs_adam(kind, options, control, n_classes):
     """From equal weights, on PennyLane's own simulator. No classes means regression."""
     estimator = OnlineHybridClassifier if n_classes else OnlineHybridRegressor
-    ours = estimator(3, kind=kind, lr=0.05, seed=0, **options)
+    ours = estimator(3, kind=kind, lr=0.05, seed=0, protocol="published", **options)
     instances = rows(18, n_classes=n_classes or 5)
     ours = trained(ours.control() if control else ours, instances[:10])
     network, reference = ours._network, BATCH[kind](4, 3, device_name="default.qubit", **options)
@@ -204,7 +205,12 @@ def test_global_random_state_is_neither_used_nor_moved():
 
 @pytest.mark.parametrize(
     ("settings", "message"),
-    [({"kind": "seriel"}, '"serial"'), ({"lr": 0}, "lr"), ({"entanglr": "ring"}, '"entangler"')],
+    [
+        ({"kind": "seriel"}, '"serial"'),
+        ({"lr": 0}, "lr"),
+        ({"entanglr": "ring"}, '"entangler"'),
+        ({"protocol": "publish"}, '"published"'),
+    ],
 )
 def test_bad_options_are_refused_at_once(settings, message):
     with pytest.raises(InputError, match=message):
@@ -214,3 +220,56 @@ def test_bad_options_are_refused_at_once(settings, message):
 def test_amounts_are_not_classes():
     with pytest.raises(InputError, match="use a regressor"):
         trained(OnlineControlClassifier(2), rows(1001, 1, n_classes=1001))
+
+
+@pytest.mark.parametrize(
+    ("estimator", "kind", "stream", "released"),
+    [
+        (OnlineHybridClassifier, "serial", "phishing", 0.6354515050167224),
+        (OnlineControlClassifier, "serial", "image_segments", 0.45819397993311034),
+        (OnlineHybridRegressor, "parallel", "water_flow", -0.8634996363038183),
+        (OnlineControlRegressor, "parallel", "water_flow", -0.5562699692572104),
+    ],
+)
+def test_the_published_protocol_gives_the_numbers_of_release_0_1(estimator, kind, stream, released):
+    task = "regression" if stream == "water_flow" else "classification"
+    model = estimator(3, kind=kind, seed=1, protocol="published")
+    result = PrequentialEvaluator(task, max_samples=300).run(model, stream)
+    assert result.primary_metric() == pytest.approx(released, abs=1e-5)
+
+
+@pytest.mark.parametrize("task", ["classification", "regression"])
+@pytest.mark.parametrize("encoding", ["angle", "reuploading", "iqp"])
+def test_hybrid_and_control_both_learn_the_sum_of_many_features(task, encoding):
+    """Under the published protocol, the hybrid stays near chance."""
+    amounts = task == "regression"
+    stream = [(x, sum(x.values()) if amounts else sum(x.values()) > 0) for x, _ in rows(1500, 60)]
+    estimator = OnlineHybridRegressor if amounts else OnlineHybridClassifier
+    hybrid = estimator(4, seed=0, encoding_type=encoding)
+    for model in (hybrid, hybrid.control()):
+        windows = PrequentialEvaluator(task, 500).run(model, stream).windowed_metrics
+        assert windows["r2" if amounts else "mcc"][-1] > 0.75
+
+
+@pytest.mark.parametrize("estimator", ALL)
+def test_a_model_pickles_with_its_circuit_file_gone(estimator, tmp_path):
+    (file := tmp_path / "mine.py").write_text(
+        "import pennylane as qml\n"
+        "def turn(inputs, w):\n"
+        "    qml.RY(inputs[0] + w, 0)\n"
+        "    return [qml.expval(qml.Z(0))]\n"
+    )
+    model = estimator(1, seed=0, circuit=f"{file}:turn", weight_shapes={"w": 1})
+    stored = pickle.dumps(model)
+    expected = trained(model, rows(9)).predict_one({0: 1.0})
+    file.unlink()
+    assert trained(pickle.loads(stored), rows(9)).predict_one({0: 1.0}) == expected
+
+
+def test_threads_give_the_serial_numbers():
+    def answer(seed):
+        model = ALL[2 + seed % 2](2, seed=seed, shots=20, dropout_p=0.2)
+        return trained(model, rows(10)).predict_one({0: 1.0})
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(answer, range(12))) == list(map(answer, range(12)))

@@ -1,6 +1,8 @@
 import json
 import math
+import shutil
 import statistics
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -10,6 +12,7 @@ from qverdict.errors import InputError
 from qverdict.stream import BenchmarkSuite, RunResult, bundled_streams, learning_curves
 from qverdict.stream.catalogue import RiverStream
 from qverdict.stream.seeding import restarted
+from qverdict.stream.tree import clear_tree
 
 ROWS = [({"i": i}, i % 4) for i in (0, 0, 0, 0, 1, 1, 1, 2, 2, 3)]
 
@@ -241,3 +244,55 @@ class Forgetless:
 def test_a_bad_suite_is_refused_before_anything_runs(settings, message):
     with pytest.raises(InputError, match=message):
         BenchmarkSuite(**{"models": {"m": SaysItsSeed()}, "datasets": [ROWS], **settings})
+
+
+@pytest.mark.parametrize(
+    ("name", "seeds"),
+    [
+        ("summary.json", [0]),
+        ("rows", [0]),
+        ("rows/m.json", [0]),
+        ("rows/m", [0, 1]),
+        ("rows/m/run_01.json", [0, 1]),
+        ("rows/m/aggregate.json", [0, 1]),
+    ],
+)
+@pytest.mark.parametrize("content", ["[]", '[{"task": "classification"}]', "{}", "not JSON"])
+def test_a_file_in_the_way_is_refused_before_anything_is_written(tmp_path, name, seeds, content):
+    (mine := tmp_path / "classification" / name).parent.mkdir(parents=True)
+    mine.write_text(content)
+    with pytest.raises(InputError, match="would be replaced"):
+        swept(seeds=seeds).to_json(tmp_path)
+    clear_tree(tmp_path)
+    assert (files(tmp_path), mine.read_text()) == ([f"classification/{name}"], content)
+
+
+def test_rewriting_and_clearing_remove_only_what_the_suite_wrote(tmp_path):
+    models, root = {"m": SaysItsSeed(), "M": SaysItsSeed()}, tmp_path / "classification"
+    swept({"m": SaysItsSeed()}, [0, 1, 2]).to_json(tmp_path)
+    copies = ["rows/m/run_00_best.json", "rows/m copy.json", "kept/m/run_00.json"]
+    (root / "kept/m").mkdir(parents=True)
+    (root / "empty").mkdir()
+    for name in copies:
+        shutil.copy(root / "rows/m/run_00.json", root / name)
+    swept().to_json(tmp_path)
+    assert files(root) == sorted([*copies, "rows/m.json", "summary.json"])
+    swept(models, [0, 1], {"a/b": ROWS}).to_json(tmp_path)
+    clear_tree(tmp_path)
+    assert files(root) == sorted(copies)
+    assert sorted(path.name for path in root.iterdir()) == ["empty", "kept", "rows"]
+
+
+def test_the_tree_of_format_1_is_known_as_ours(tmp_path):
+    shutil.copytree(Path(__file__).parents[1] / "stored/v1/results/streams", tmp_path / "streams")
+    clear_tree(tmp_path / "streams")
+    assert files(tmp_path / "streams") == ["curves.csv", "runs.csv", "table.txt"]
+
+
+def test_the_csv_replaces_only_a_table_of_runs(tmp_path):
+    (data := tmp_path / "data.csv").write_text("x,y\n1,0\n")
+    with pytest.raises(InputError, match=r"data\.csv .* would be replaced"):
+        swept().to_csv(data)
+    for seeds in ([0], [0, 1]):
+        swept(seeds=seeds).to_csv(tmp_path / "runs.csv")
+    assert (data.read_text(), len(pd.read_csv(tmp_path / "runs.csv"))) == ("x,y\n1,0\n", 2)

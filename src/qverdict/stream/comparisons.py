@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 import numpy as np
 import pandas as pd
 
+from qverdict.arrays import Floats
 from qverdict.config.streams import check_pairs, verdict_metric
 from qverdict.stats import Estimate, Judgement, judge
 from qverdict.stream.batches import SHORTEST
@@ -13,6 +14,7 @@ from qverdict.stream.results import RunResult, grouped
 
 COLUMNS = ("dataset", "model", "against", "metric", *Judgement._fields, "caution")
 FEWEST_BATCHES, FEWEST_SEEDS = 4, 3
+MOST_CORRELATION = 0.8
 CHANCE = 0.05  # of MCC or R2
 UNEVEN = 0.01  # the share of a stream that one model may score beyond the other
 
@@ -62,14 +64,23 @@ def estimate(a: Runs, b: Runs, metric: str) -> Estimate | None:
     if not (np.isfinite(gaps).all() and np.isfinite(partial).all()):
         return None
     n_seeds, n_batches = partial.shape
-    # Batches are long, so nearly independent. Drift can only add to their spread.
-    of_stream = (n_batches - 1) * partial.mean(axis=0).var()
+    of_stream = _jackknife_variance(partial.mean(axis=0))
     of_seeds = gaps.var(ddof=1) / n_seeds if n_seeds > 1 else 0.0
     variance = of_stream + of_seeds
     # After Cochran and Cox: with so few seeds, Satterthwaite's degrees are too many.
     weight = of_stream / (n_batches - 1) + of_seeds / max(n_seeds - 1, 1)
     degrees = variance / weight if variance else n_batches - 1
     return Estimate(float(gaps.mean()), math.sqrt(variance), float(degrees))
+
+
+def _jackknife_variance(partial: Floats) -> float:
+    """Widened as for an AR(1) series where neighbouring batches agree, from dependence or drift."""
+    n, centred = len(partial), partial - partial.mean()
+    if not (spread := float(centred @ centred)):
+        return 0.0
+    # The estimate is too low by 1 / n even for independent batches.
+    correlation = min(max(centred[1:] @ centred[:-1] / spread + 1 / n, 0), MOST_CORRELATION)
+    return spread * (n - 1) / n * (1 + correlation) / (1 - correlation)
 
 
 def _caution(a: Runs, b: Runs, gap: Estimate | None, networks: Collection[str]) -> str | None:

@@ -25,7 +25,8 @@ def check_streams(section: Streams, protocol: ProtocolName = "fair") -> list[str
     place, notes = "", []
     try:
         for name, source in section.sources.items():
-            place, stream = f"streams.datasets.{name}", _open(name, source)
+            place = f"streams.datasets.{name}"
+            stream = _open(name, source)
             stream.check_all(section.task, section.max_samples)
             notes += [f"{name}: {note}" for note in stream.notes]
         for name in section.models:

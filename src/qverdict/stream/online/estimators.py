@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Hashable
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, get_args
 
 import numpy as np
 from river import base
@@ -15,6 +15,7 @@ from qverdict.models import HybridBinaryClassifier, ParallelHybridClassifier
 from qverdict.stream.online import kernels
 from qverdict.stream.online.features import Columns
 from qverdict.stream.online.networks import ControlNetwork, HybridNetwork
+from qverdict.stream.online.scales import settling
 from qverdict.stream.scaling import Features, TargetScaler
 
 KINDS = {"serial": HybridBinaryClassifier, "parallel": ParallelHybridClassifier}
@@ -23,6 +24,7 @@ MOST_CLASSES = 1000
 
 class _Online(base.Estimator):
     network_type: ClassVar[type[HybridNetwork] | type[ControlNetwork]]
+    protocol: ProtocolName = "published"  # of a model pickled before there was a choice
 
     def __init__(
         self,
@@ -36,6 +38,8 @@ class _Online(base.Estimator):
     ) -> None:
         if kind not in KINDS:
             raise InputError(f'Unknown kind "{kind}". {suggestion(kind, KINDS)}')
+        if protocol not in (protocols := get_args(ProtocolName)):
+            raise InputError(f'Unknown protocol "{protocol}". {suggestion(protocol, protocols)}')
         if not 0 < lr < math.inf:
             raise InputError(f"lr must be a positive number, not {lr}.")
         self.n_qubits, self.n_layers, self.kind = n_qubits, n_layers, kind
@@ -82,7 +86,8 @@ class _Online(base.Estimator):
             self._network.forward(self._columns.scale(values))
         self._held = None
         self._steps += 1
-        self._network.descend(gradient, float(self.lr), self._steps)
+        pace = settling(self._steps) if self.protocol == "fair" else 1.0
+        self._network.descend(gradient, pace * float(self.lr), self._steps)
         self._columns.learn(values)
 
 
@@ -133,7 +138,20 @@ class _Regressor(_Online, base.Regressor):
 class OnlineHybridClassifier(_Classifier):
     """A hybrid that learns any number of classes, one instance at a time.
 
-    `kind` is "serial" or "parallel". `options` are those of `HybridBinaryClassifier`.
+    Parameters
+    ----------
+    n_qubits, n_layers
+        The size of the hybrid's circuit.
+    kind
+        "serial", or "parallel" for a classical branch beside the circuit.
+    lr
+        Adam's learning rate, which the fair protocol scales for each layer.
+    seed
+        Decides the starting weights, dropout and shots. None draws one.
+    protocol
+        "fair", or "published" for the starting weights and steps of release 0.1.
+    **options
+        Further options of `HybridBinaryClassifier`, such as `encoding_type`.
     """
 
     network_type = HybridNetwork
@@ -144,7 +162,13 @@ class OnlineHybridClassifier(_Classifier):
 
 
 class OnlineControlClassifier(_Classifier):
-    """The matched control of the `OnlineHybridClassifier` that takes the same arguments."""
+    """The matched control of the `OnlineHybridClassifier` that takes the same arguments.
+
+    Parameters
+    ----------
+    n_qubits, n_layers, kind, lr, seed, protocol, **options
+        Those of that hybrid.
+    """
 
     network_type = ControlNetwork
 
@@ -152,7 +176,20 @@ class OnlineControlClassifier(_Classifier):
 class OnlineHybridRegressor(_Regressor):
     """A hybrid that learns a number by squared error, one instance at a time.
 
-    `kind` is "serial" or "parallel". `options` are those of `HybridBinaryClassifier`.
+    Parameters
+    ----------
+    n_qubits, n_layers
+        The size of the hybrid's circuit.
+    kind
+        "serial", or "parallel" for a classical branch beside the circuit.
+    lr
+        Adam's learning rate, which the fair protocol scales for each layer.
+    seed
+        Decides the starting weights, dropout and shots. None draws one.
+    protocol
+        "fair", or "published" for the starting weights and steps of release 0.1.
+    **options
+        Further options of `HybridBinaryClassifier`, such as `encoding_type`.
     """
 
     network_type = HybridNetwork
@@ -163,6 +200,12 @@ class OnlineHybridRegressor(_Regressor):
 
 
 class OnlineControlRegressor(_Regressor):
-    """The matched control of the `OnlineHybridRegressor` that takes the same arguments."""
+    """The matched control of the `OnlineHybridRegressor` that takes the same arguments.
+
+    Parameters
+    ----------
+    n_qubits, n_layers, kind, lr, seed, protocol, **options
+        Those of that hybrid.
+    """
 
     network_type = ControlNetwork

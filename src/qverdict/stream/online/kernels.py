@@ -6,13 +6,14 @@ import numpy as np
 
 from qverdict.arrays import Floats
 from qverdict.compiling import kernel
+from qverdict.training import adam
+from qverdict.training.adam import BETA1, BETA2, EPSILON
 
 LINEAR, TANH, RELU, PI_TANH, PI_SIGMOID = range(5)
-BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8  # torch's Adam
 WIDEST_SCORE = 5.0  # Early deviations are tiny, and would make the next value look enormous.
 _NEGLIGIBLE = 1e-100  # A moment left to decay would turn subnormal, which is very slow.
 
-jit = kernel(error_model="numpy")
+jit = kernel(uses=[adam], error_model="numpy")
 
 
 @jit
@@ -122,7 +123,7 @@ def _corrections(lr: float, t: int) -> tuple[float, float]:
     return lr * root / (1 - BETA1**t), EPSILON * root
 
 
-@kernel(error_model="numpy", inline="always")
+@kernel(uses=[adam], error_model="numpy", inline="always")
 def _adam(
     weights: Floats, first: Floats, second: Floats, i: int, grad: float, rate: float, floor: float
 ) -> None:

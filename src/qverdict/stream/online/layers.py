@@ -9,13 +9,16 @@ from numpy.random import Generator
 from qverdict.arrays import Floats, Ints
 from qverdict.circuits import CircuitLayer
 from qverdict.stream.online import kernels
+from qverdict.stream.online.scales import PUBLISHED, Scales
 
 
 class Dense:
     """A linear layer and its activation, which can be resized as features and classes appear."""
 
-    def __init__(self, activation: int = kernels.LINEAR) -> None:
-        self.activation = activation
+    scales, pace = PUBLISHED, 1.0
+
+    def __init__(self, activation: int, scales: Scales) -> None:
+        self.activation, self.scales = activation, scales
         # The weights and Adam's two moments; the bias is column 0.
         self.state: Floats = np.zeros((3, 0, 1))
 
@@ -28,13 +31,20 @@ class Dense:
         return self.state.shape[1]
 
     def resize(self, n_inputs: int, n_units: int, rng: Generator) -> None:
-        """Keep what was learned, and start new weights as the batch models start theirs."""
+        """Keep what was learned, and draw the new weights."""
         state: Floats = np.zeros((3, n_units, n_inputs + 1))
-        if self.activation == kernels.RELU:
+        step, start, bias = self.scales
+        root = math.sqrt(max(n_inputs, 1))
+        self.pace = 1.0 if step is None else step / root
+        if start is not None:
+            state[0, :, 1:] = rng.normal(0, start / root, (n_units, n_inputs))
+        elif self.activation == kernels.RELU:
             state[0, :, 1:] = rng.normal(0, math.sqrt(2 / max(n_inputs, 1)), (n_units, n_inputs))
         else:
             bound = math.sqrt(6 / (n_inputs + n_units))
             state[0, :, 1:] = rng.uniform(-bound, bound, (n_units, n_inputs))
+        if bias:
+            state[0, :, 0] = rng.normal(0, bias, n_units)
         state[:, : self.width, : self.state.shape[2]] = self.state
         self.state = state
 
@@ -50,6 +60,7 @@ class Dense:
         return self.outputs
 
     def backward(self, grad: Floats, lr: float, t: int) -> Floats:
+        lr *= self.pace
         return kernels.backward(self.state, self.inputs, self.outputs, grad, self.activation, lr, t)
 
 

@@ -9,12 +9,13 @@ from numpy.random import Generator
 
 from qverdict.arrays import Floats
 from qverdict.models import Hybrid, count_live_parameters
-from qverdict.models.controls import matched_width
+from qverdict.models.controls import matched_hidden
 from qverdict.stream.online import kernels
 from qverdict.stream.online.layers import Dense, Quantum
+from qverdict.stream.online.scales import HEAD, PUBLISHED, RELU, TANH, Scales, encoder_scales
 
 _ANGLES = {"tanh": kernels.PI_TANH, "sigmoid": kernels.PI_SIGMOID}
-_PROBE_INPUTS = 8  # With very few, some live ReLU units would never be seen to fire.
+_COUNTED_INPUTS = 8  # With very few, some live ReLU units would never be seen to fire.
 
 
 class HybridNetwork:
@@ -23,11 +24,12 @@ class HybridNetwork:
     def __init__(self, make: Callable[[int], Hybrid], rng: Generator) -> None:
         model = make(1)
         self.rng, self.dropout = rng, model.config["dropout_p"]
-        self.encoder = Dense(_ANGLES[model.config["encoder_activation"]])
+        squash = _ANGLES[model.config["encoder_activation"]]
+        self.encoder = _dense(model, squash, encoder_scales(model))
         self.quantum = Quantum(model.quantum)
         self.branch_width = model.branch_width
-        self.branch = [Dense(kernels.RELU) for _ in range(2 if self.branch_width else 0)]
-        self.head = Dense()
+        self.branch = _hidden(model) if self.branch_width else []
+        self.head = _dense(model, kernels.LINEAR, HEAD)
         self.n_readouts = model.quantum.n_outputs
 
     @property
@@ -71,8 +73,7 @@ class ControlNetwork:
         model = make(1)
         self.make, self.rng = make, rng
         self.per_output = model.head.in_features + 1
-        activations = [kernels.RELU] * 2 if model.branch_width else [kernels.TANH]
-        self.layers = [*map(Dense, activations), Dense()]
+        self.layers = [*_hidden(model), _dense(model, kernels.LINEAR, HEAD)]
 
     @property
     def size(self) -> int:
@@ -80,14 +81,11 @@ class ControlNetwork:
 
     def resize(self, n_inputs: int, n_outputs: int) -> None:
         *hidden, head = self.layers
-        probed, per_input = self._live
-        live = probed + per_input * (n_inputs - _PROBE_INPUTS) + self.per_output * (n_outputs - 1)
-
-        def size(width: int) -> int:
-            widths = [n_inputs, *[width] * len(hidden), n_outputs]
-            return sum((a + 1) * b for a, b in pairwise(widths))
-
-        width = matched_width(size, live)
+        counted, per_input = self._live
+        live = (
+            counted + per_input * (n_inputs - _COUNTED_INPUTS) + self.per_output * (n_outputs - 1)
+        )
+        width = matched_hidden(live, n_inputs, n_outputs, len(hidden))[0]
         for layer, following in pairwise(self.layers):
             layer.narrow(width, following)
         _resize(hidden, n_inputs, width, self.rng)
@@ -99,12 +97,25 @@ class ControlNetwork:
     def descend(self, gradient: Callable[[Floats], Floats], lr: float, t: int) -> None:
         _backward(self.layers, gradient(self.layers[-1].outputs), lr, t)
 
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_live": self._live}  # counted while the circuit's file is at hand
+
     @cached_property
     def _live(self) -> tuple[int, int]:
         """The binary hybrid's live count at one width, and what each further feature adds."""
-        widths = (_PROBE_INPUTS, _PROBE_INPUTS + 1)
+        widths = (_COUNTED_INPUTS, _COUNTED_INPUTS + 1)
         narrow, wide = (count_live_parameters(self.make(width), width) for width in widths)
         return narrow, wide - narrow
+
+
+def _dense(model: Hybrid, activation: int, fair: Scales) -> Dense:
+    return Dense(activation, fair if model.config["protocol"] == "fair" else PUBLISHED)
+
+
+def _hidden(model: Hybrid) -> list[Dense]:
+    if model.branch_width:
+        return [_dense(model, kernels.RELU, RELU) for _ in range(2)]
+    return [_dense(model, kernels.TANH, TANH)]
 
 
 def _resize(layers: Sequence[Dense], n_inputs: int, width: int, rng: Generator) -> None:
