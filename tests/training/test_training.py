@@ -1,4 +1,5 @@
 import copy
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -9,8 +10,10 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from qverdict import FocalLoss
 from qverdict.config.training import Training
-from qverdict.metrics import best_threshold
+from qverdict.metrics import best_threshold, roc_auc
 from qverdict.models import ClassicalBaseline, HybridBinaryClassifier, ParallelHybridClassifier
+from qverdict.models.base import default_protocol
+from qverdict.models.randomness import seeded
 from qverdict.splits.prepared import Rows
 from qverdict.training.loop import logits_of, train
 from qverdict.training.losses import loss_and_slopes
@@ -90,6 +93,83 @@ def test_the_published_protocol_keeps_the_earliest_best_mcc(rows):
     assert [epoch.epoch for epoch in history if epoch.best] == [best]
     assert len(history) == best + 5
     assert best_threshold(rows[1].labels, logits_of(model, rows[1].inputs)).mcc == scores[best]
+
+
+def test_patience_counts_the_mcc_and_the_best_roc_auc_is_kept(rows):
+    model = HybridBinaryClassifier(4, 2, init_seed=0)
+    history = train(model, FocalLoss(), *rows, 0, Training(batch_size=4, patience=6))
+    assert len(history) == np.argmax([epoch.validation_mcc for epoch in history]) + 7
+    kept = roc_auc(rows[1].labels, logits_of(model, rows[1].inputs))
+    assert kept == max(epoch.validation_roc_auc for epoch in history)
+    assert [epoch.validation_roc_auc for epoch in history if epoch.best] == [kept]
+
+
+def test_validation_rows_in_perfect_order_do_not_keep_a_barely_trained_model(rows):
+    easy = [part._replace(inputs=part.inputs + 9 * part.labels[:, None]) for part in rows]
+    history = train(ClassicalBaseline(4, [3], "tanh", 0), FocalLoss(), *easy, 0, Training())
+    assert history[10].validation_roc_auc == 1
+    assert history[-1].best
+
+
+# Epochs, last training loss and first weight of the head, as release 0.1 gives them.
+RELEASED = [
+    (lambda: HybridBinaryClassifier(5, 3), (41, 0.045666, 0.75744)),
+    (lambda: ParallelHybridClassifier(5, 2, dropout_p=0.2), (47, 0.009556, -0.52684)),
+    (
+        lambda: HybridBinaryClassifier(5, 2, shots=20, encoder_activation="sigmoid"),
+        (24, 0.06737, 1.11045),
+    ),
+    (lambda: ClassicalBaseline(5, [4], "tanh"), (32, 0.052849, 0.74796)),
+    (lambda: ClassicalBaseline(5, [4, 4], "relu"), (29, 0.04742, 0.61465)),
+]
+
+
+def published_fit(build, private):
+    X = np.random.default_rng(0).normal(size=(400, 5)).astype(np.float32)
+    y = (X[:, 0] + X[:, 1] * X[:, 2] > 0).astype(int)
+    parts = [Rows(X[part], y[part], np.arange(400)[part]) for part in np.s_[:300, 300:]]
+    with seeded(3, private=private), default_protocol("published"):
+        model = build()
+        history = train(model, FocalLoss(), *parts, 1, Training(protocol="published"))
+    return len(history), history[-1].train_loss, model.head.weight[0, 0].item()
+
+
+@pytest.mark.parametrize("private", [True, False])
+def test_the_published_protocol_gives_the_released_numbers_even_in_threads(private):
+    builders, expected = zip(*RELEASED, strict=True)
+    before = torch.get_rng_state()
+    with ThreadPoolExecutor(len(builders)) as pool:
+        found = list(pool.map(lambda build: published_fit(build, private), builders))
+    np.testing.assert_allclose(found, expected, rtol=1e-3)
+    assert torch.equal(torch.get_rng_state(), before)
+
+
+def test_private_seeding_neither_reads_nor_moves_the_global_generator():
+    def outputs(global_seed):
+        with seeded(0, private=True):
+            state = torch.manual_seed(global_seed).get_state()
+            values = ParallelHybridClassifier(3, 2, dropout_p=0.5, shots=9)(torch.ones(5, 3))
+            assert torch.equal(torch.get_rng_state(), state)
+        return values
+
+    assert torch.equal(outputs(1), outputs(2))
+
+
+@pytest.mark.parametrize(
+    ("angle", "cause"),
+    [("torch.sqrt(inputs[0] - 9)", "circuit's output"), ("torch.sqrt(inputs[0] * 0)", "gradient")],
+)
+def test_a_circuit_that_gives_nan_is_named_as_the_cause(rows, tmp_path, angle, cause):
+    (file := tmp_path / "mine.py").write_text(
+        "import pennylane as qml\nimport torch\n"
+        "def circuit(inputs, w):\n"
+        f"    qml.RY({angle} + w[0], 0)\n"
+        "    return [qml.expval(qml.Z(0))]\n"
+    )
+    model = HybridBinaryClassifier(4, 1, circuit=f"{file}:circuit", weight_shapes={"w": [1]})
+    with pytest.raises(FloatingPointError, match=f"{cause} is not finite.*the circuit") as caught:
+        train(model, FocalLoss(), *rows, 0, Training())
+    assert "lr" not in str(caught.value)
 
 
 def test_a_loss_that_is_not_finite_fails_the_run(rows):

@@ -1,6 +1,5 @@
 """The classical network that a hybrid must beat: the same shape of job, as many live weights."""
 
-from collections.abc import Callable
 from itertools import count, pairwise
 
 from torch import Tensor, nn
@@ -86,14 +85,9 @@ def classical_baseline(hybrid: nn.Module, n_input_features: int | None = None) -
 
 
 def matched_hidden(live: int, n_inputs: int, n_outputs: int, depth: int) -> list[int]:
-    """The `depth` equal hidden widths that give a network the count of weights nearest `live`."""
+    """`depth` equal hidden widths whose weights number nearest `live`; of two, the smaller."""
 
     def size(width: int) -> int:
         return sum((a + 1) * b for a, b in pairwise([n_inputs, *[width] * depth, n_outputs]))
 
-    return [matched_width(size, live)] * depth
-
-
-def matched_width(size: Callable[[int], int], target: int) -> int:
-    """The width whose `size` is nearest `target`; of two, the smaller."""
-    return next(w for w in count(1) if target - size(w) <= size(w + 1) - target)
+    return [next(w for w in count(1) if live - size(w) <= size(w + 1) - live)] * depth

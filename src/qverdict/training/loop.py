@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -46,7 +47,10 @@ def train(
     lr, batch_size, max_epochs, patience = training.schedule(len(rows.labels))
     inputs, labels = (_tensor(model, values).numpy() for values in (rows.inputs, rows.labels))
     optimiser, order = Adam(model.parameters(), lr), np.random.default_rng(batch_seed)
-    forward = on_arrays(model.train(), dropout=True) or through_autograd(model)
+    arrays = on_arrays(model.train(), dropout=True)
+    forward = arrays or through_autograd(model)
+    # On arrays every tensor changes in place, so one state_dict stays current.
+    state = cache(model.state_dict) if arrays else model.state_dict
     published = training.protocol == "published"
     # Arrays save torch's overhead where epochs are short, but round unlike the published numbers.
     quick = not published and len(validation.labels) <= 4 * batch_size
@@ -73,7 +77,7 @@ def train(
             peak = epoch
         # The latest of equals: a few validation rows are often in order long before training ends.
         if peak == epoch if published else not auc < best_auc - _ROUND_OFF:
-            best, best_state = epoch, {k: v.clone() for k, v in model.state_dict().items()}
+            best, best_state = epoch, {k: v.clone() for k, v in state().items()}
             best_auc = auc if optimiser.steps >= _WARM_UP_STEPS else -math.inf
         if patience is not None and epoch - peak >= patience:
             break

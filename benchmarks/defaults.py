@@ -1,0 +1,295 @@
+"""Whether the default training is near the best of a grid, for the hybrid and its control alike.
+
+`python -m benchmarks.defaults [PART ...]` runs `grid`, `models` and `diagnosis`, or those named.
+`--cache=FOLDER` keeps the fits, so that a run can be resumed; empty it when the code changes.
+"""
+
+import math
+import sys
+from collections.abc import Callable, Iterable
+from functools import cache, partial
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pennylane as qml
+import torch
+from joblib import Memory
+from sklearn.linear_model import LogisticRegression
+from torch import nn
+
+from benchmarks.harness import SMOKE, table
+from benchmarks.method import circuit_labels
+from qverdict.config.protocol import Preparation, Splitting
+from qverdict.config.training import Training
+from qverdict.data import from_arrays, load_dataset
+from qverdict.metrics import best_threshold, mcc
+from qverdict.models import HybridBinaryClassifier, ParallelHybridClassifier, classical_baseline
+from qverdict.models.base import default_protocol
+from qverdict.models.layers import InputLayer
+from qverdict.models.randomness import seeded
+from qverdict.splits.prepared import Fold, prepare_fold
+from qverdict.splits.splitters import Splitter
+from qverdict.training.diagnosis import diagnose, measure
+from qverdict.training.loop import logits_of, train
+from qverdict.training.losses import FocalLoss
+
+CACHE = next((arg.partition("=")[2] for arg in sys.argv if arg.startswith("--cache=")), None)
+SOLVED = 0.7
+"""Logistic regression solves a table where its MCC is at least this."""
+
+
+def sign_of_sum(n_rows: int, n_features: int) -> tuple[np.ndarray, np.ndarray]:
+    features = np.random.default_rng([n_rows, n_features]).normal(size=(n_rows, n_features))
+    return features, features.sum(axis=1) > 0
+
+
+def factors(n_rows: int, n_features: int) -> tuple[np.ndarray, np.ndarray]:
+    """Noisy mixtures of six hidden factors; a random network of those gives the odds."""
+    rng = np.random.default_rng([n_rows, n_features])
+    hidden = rng.normal(size=(n_rows, 6))
+    features = hidden @ rng.normal(size=(6, n_features)) + rng.normal(size=(n_rows, n_features))
+    scores = np.tanh(hidden @ rng.normal(size=(6, 8)) + rng.normal(size=8)) @ rng.normal(size=8)
+    scores = scores / scores.std() + 0.15 * rng.logistic(size=n_rows)
+    return features, scores > np.median(scores)
+
+
+def categories(n_rows: int, n_columns: int, n_levels: int) -> tuple[pd.DataFrame, np.ndarray]:
+    """Each level of each column adds its own amount to the odds, the first columns the most."""
+    rng = np.random.default_rng([n_rows, n_columns])
+    codes = rng.integers(n_levels, size=(n_rows, n_columns))
+    effects = rng.normal(size=(n_levels, n_columns)) / np.arange(1, n_columns + 1)
+    scores = np.take_along_axis(effects, codes, 0).sum(axis=1) + 0.2 * rng.logistic(size=n_rows)
+    return pd.DataFrame(codes).map("level {}".format), scores > np.median(scores)
+
+
+def noise(n_rows: int, n_features: int) -> tuple[np.ndarray, np.ndarray]:
+    rng = np.random.default_rng([n_rows, n_features])
+    return rng.normal(size=(n_rows, n_features)), rng.random(n_rows) < 0.4
+
+
+GENERATED: dict[str, Callable[[], Any]] = {
+    "sum_100x3": partial(sign_of_sum, 100, 3),
+    "sum_600x100": partial(sign_of_sum, 600, 100),
+    "circuit_2000x8": partial(circuit_labels, 8, 1, 2000),
+    "sum_2000x500": partial(sign_of_sum, 2000, 500),
+    "factors_300x500": partial(factors, 300, 500),
+    "categories_1500x500": partial(categories, 1500, 25, 20),
+    "factors_300000x20": partial(factors, 300_000, 20),
+    "noise_100x5": partial(noise, 100, 5),
+    "noise_200x200": partial(noise, 200, 200),
+    "noise_5000x10": partial(noise, 5000, 10),
+}
+# The defaults were chosen on the first group. Nothing was trained on the second until then.
+TABLES = {
+    "development": [
+        *("sum_100x3", "glass0", "spectf", "ionosphere", "wdbc", "sum_600x100", "pima"),
+        *("vehicle1", "german", "yeast3", "circuit_2000x8", "page_blocks0"),
+    ],
+    "held out": [
+        *("appendicitis", "hepatitis", "factors_300x500", "haberman", "bupa", "monk_2", "crx"),
+        *("mammographic", "vehicle2", "categories_1500x500", "car_good", "sum_2000x500"),
+        *("hypothyroid", "factors_300000x20"),
+    ],
+}
+
+
+def turns_and_links(inputs: torch.Tensor, turns: torch.Tensor, links: torch.Tensor) -> Any:
+    qml.AngleEmbedding(inputs, range(4), rotation="Y")
+    for wire in range(4):
+        qml.RY(turns[wire], wire)
+        qml.CRX(links[wire], [wire, (wire + 1) % 4])
+    return [qml.expval(qml.Z(wire)) for wire in range(4)]
+
+
+def control_of(hybrid: Callable[[int], nn.Module]) -> Callable[[int], nn.Module]:
+    matched = cache(lambda n_inputs: classical_baseline(hybrid(n_inputs)))
+
+    def build(n_inputs: int) -> nn.Module:
+        with seeded(0):
+            control = matched(n_inputs)
+        return type(control)(**control.get_config() | {"protocol": None})
+
+    return build
+
+
+MODELS: dict[str, Callable[[int], nn.Module]] = {
+    "hybrid": HybridBinaryClassifier,
+    "control": control_of(HybridBinaryClassifier),
+    **{
+        encoding: partial(HybridBinaryClassifier, encoding_type=encoding)
+        for encoding in ("reuploading", "iqp", "amplitude")
+    },
+    "separable twin": partial(HybridBinaryClassifier, entangling=False),
+    "frozen twin": partial(HybridBinaryClassifier, frozen=True),
+    "parallel": ParallelHybridClassifier,
+    "parallel's control": control_of(ParallelHybridClassifier),
+    "own circuit": partial(
+        HybridBinaryClassifier,
+        n_qubits=4,
+        circuit=f"{__file__}:turns_and_links",
+        weight_shapes={"turns": [4], "links": [4]},
+    ),
+    "own torch module": lambda n: nn.Sequential(nn.Linear(n, 16), nn.ReLU(), nn.Linear(16, 1)),
+}
+
+
+class Point(NamedTuple):
+    """Multiples of the default rate, batch size, budget (epochs and patience) and first weights."""
+
+    lr: float = 1
+    batch: float = 1
+    budget: float = 1
+    start: float = 1
+
+    def training(self, n_rows: int) -> Training:
+        batch_size = round(self.batch * Training().schedule(n_rows).batch_size)
+        lr, _, max_epochs, patience = Training(batch_size=batch_size).schedule(n_rows)
+        return Training(
+            lr=self.lr * lr,
+            batch_size=batch_size,
+            max_epochs=math.ceil(self.budget * max_epochs),
+            patience=patience and math.ceil(self.budget * patience),
+        )
+
+
+def grid_points() -> list[Point]:
+    """An orthogonal array, in which any two factors meet at all their levels, and three more."""
+    lr, batch, budget, start = (1, 1 / 4, 3), (1, 1 / 2, 4), (1, 1 / 2, 3), (1, 1 / 4, 4)
+    points = [
+        Point(lr[i], batch[j], budget[(i + j) % 3], start[(i + 2 * j) % 3])
+        for i, j in product(range(3), repeat=2)
+    ]
+    points += [Point(budget=3), Point(lr=3), Point(lr=1 / 4, budget=3)]
+    return points[: 2 if SMOKE else None]
+
+
+class Table:
+    def __init__(self, name: str) -> None:
+        made = GENERATED.get(name)
+        self.name = name
+        self.data = from_arrays(*made(), name) if made else load_dataset(name, bundled=name)
+        self.splitter = Splitter.of(name, self.data, **Splitting().model_dump())
+        self.fold = cache(self._fold)
+        # Five folds make a repeat, so no two stages share one. Many rows need few folds.
+        few = SMOKE or len(self.data.labels) > 100_000
+        self.screening, self.choosing, self.scoring = (
+            (range(1), range(0), range(10, 12)) if few else (range(5), range(5, 10), range(10, 30))
+        )
+
+    def _fold(self, index: int) -> Fold:
+        split, seeds = self.splitter.split(index), self.splitter.seeds(index)
+        return prepare_fold(self.data, split, seeds, **Preparation().model_dump())
+
+    def runs(self, model: str, how: Point | Training, folds: Iterable[int]) -> list["Run"]:
+        return [fit(self, self.name, model, how, index) for index in folds]
+
+    def mcc(self, model: str, how: Point | Training, folds: Iterable[int]) -> float:
+        return float(np.mean([run.mcc for run in self.runs(model, how, folds)]))
+
+    def best_point(self, model: str) -> Point:
+        ranked = sorted(grid_points(), key=lambda point: -self.mcc(model, point, self.screening))
+        both = [*self.screening, *self.choosing]
+        return max(ranked[:3], key=lambda point: self.mcc(model, point, both))
+
+    def diagnosis(self, model: str, training: Training, folds: Iterable[int]) -> str | None:
+        return diagnose([run.progress for run in self.runs(model, training, folds)], training)
+
+
+class Run(NamedTuple):
+    mcc: float
+    progress: Any
+    """For `diagnose`; None for logistic regression and the grid's points."""
+
+
+@cache
+@Memory(CACHE, verbose=0).cache(ignore=["data"])
+def fit(data: Table, name: str, kind: str, how: Point | Training, index: int) -> Run:
+    """One fit, cut as on its validation rows. In the cache, `name` stands for `data`."""
+    fold = data.fold(index)
+    rows, validation, progress = fold.train, fold.validation, None
+    if kind == "logistic":
+        score = LogisticRegression(max_iter=1000).fit(rows.inputs, rows.labels).decision_function
+    else:
+        training = how.training(len(rows.labels)) if isinstance(how, Point) else how
+        with seeded(fold.seeds.init_seed), default_protocol(training.protocol):
+            model = MODELS[kind](rows.inputs.shape[1])
+        for layer in model.modules():
+            if isinstance(layer, InputLayer) and isinstance(how, Point):
+                layer.weight.data *= how.start
+        history = train(model, FocalLoss(), rows, validation, fold.seeds.batch_seed, training)
+        score = partial(logits_of, model)
+        if isinstance(how, Training):
+            progress = measure(model, rows, history, training)
+    cut = best_threshold(validation.labels, score(validation.inputs)).cut
+    return Run(mcc(fold.test.labels, score(fold.test.inputs) > cut), progress)
+
+
+def grid() -> None:
+    pair, results = ("hybrid", "control"), []
+    columns = [*(f"{model}{kind}" for model in pair for kind in ("", ", grid")), "logistic"]
+    row = table("table", "group", "rows", "inputs", *columns, "diagnosed", "grid's choices")
+    for group, names in TABLES.items():
+        for name in names[: 1 if SMOKE else None]:
+            data = Table(name)
+            best = {model: data.best_point(model) for model in pair}
+            cases = [(model, how) for model in pair for how in (Training(), best[model])]
+            scores = [data.mcc(*case, data.scoring) for case in [*cases, ("logistic", Point())]]
+            results.append((group, *scores))
+            flagged = [model for model in pair if data.diagnosis(model, Training(), data.scoring)]
+            shape = len(data.data.labels), data.fold(0).train.inputs.shape[1]
+            chosen = "; ".join(" ".join(f"{x:g}" for x in point) for point in best.values())
+            row(name, group, *shape, *(f"{s:.3f}" for s in scores), ", ".join(flagged), chosen)
+            fit.cache_clear()
+
+    found = pd.DataFrame(results, columns=["group", *columns])
+    row = table(
+        *("tables", "model", "less the grid's best: mean", "worst"),
+        *("solved by logistic", "less logistic there: mean", "worst"),
+    )
+    for (group, part), model in product([*found.groupby("group"), ("all", found)], pair):
+        short = part[model] - part[f"{model}, grid"]
+        behind = (part[model] - part["logistic"])[part["logistic"] >= SOLVED]
+        row(group, model, *_gaps(short), len(behind), *_gaps(behind))
+
+
+def _gaps(differences: pd.Series) -> list[str]:
+    return [f"{differences.mean():+.3f}", f"{differences.min():+.3f}"]
+
+
+def models() -> None:
+    """Every other kind of model, on held-out tables, beside its published protocol."""
+    names = ["hepatitis", "factors_300x500", "monk_2", "crx", "vehicle2", "sum_2000x500"]
+    tables = [Table(name) for name in names[: 1 if SMOKE else None]]
+    row = table("model", *(data.name for data in tables), "mean", "published", "diagnosed")
+    for model in ["logistic", *MODELS]:
+        fair, published = (
+            [data.mcc(model, training, data.scoring[:10]) for data in tables]
+            for training in (Training(), Training(protocol="published"))
+        )
+        flagged = model != "logistic" and sum(
+            bool(data.diagnosis(model, Training(), data.scoring[:10])) for data in tables
+        )
+        means = np.mean(fair), np.mean(published)
+        row(model, *(f"{score:.2f}" for score in (*fair, *means)), int(flagged))
+
+
+def diagnosis() -> None:
+    """Settings that should be caught, and labels that hold nothing to learn."""
+    faults = [{"protocol": "published"}, {"max_epochs": 2}, {"lr": 1e-6}, {"lr": 10}]
+    cases = [*product(["wdbc", "crx", "vehicle2"], faults)]
+    cases += [(name, {}) for name in GENERATED if name.startswith("noise")]
+    row = table("table", "settings", "model", "test MCC", "diagnosis")
+    for name, settings in cases[: 1 if SMOKE else None]:
+        data, training = Table(name), Training.checked(settings)
+        for model in ("hybrid", "control"):
+            case = model, training, data.scoring[:10]
+            row(name, settings, model, f"{data.mcc(*case):.2f}", data.diagnosis(*case))
+
+
+if __name__ == "__main__":
+    torch.set_num_threads(1)
+    parts = {part.__name__: part for part in (grid, models, diagnosis)}
+    for part_name in [arg for arg in sys.argv[1:] if not arg.startswith("--")] or parts:
+        parts[part_name]()
