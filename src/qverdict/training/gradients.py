@@ -44,7 +44,7 @@ def through_autograd(model: nn.Module) -> Forward:
 
 def _chain(chain: Chain, dropout: bool) -> Forward | None:
     layers = [layer for layer in chain if dropout or type(layer) is not Dropout]
-    steps = [step for layer in layers if (step := _layer(layer, layer is chain[0], dropout))]
+    steps = [each for layer in layers if (each := _layer(layer, layer is chain[0], dropout))]
     if not steps or len(steps) < len(layers):
         return None
 
