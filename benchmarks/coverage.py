@@ -12,7 +12,7 @@ import pandas as pd
 from scipy.stats import norm
 
 from benchmarks.harness import SMOKE, table
-from qverdict.evaluate.calibration import calibration_tables
+from qverdict.evaluate.calibration import calibrate, calibration_tables
 from qverdict.metrics import sigmoid
 from qverdict.splits.groups import assign_folds
 
@@ -69,13 +69,15 @@ def simulate(design: Design, rng: np.random.Generator) -> tuple[pd.DataFrame, np
 def covered(design: Design, seed: int, true_values: np.ndarray) -> np.ndarray:
     """For one study, (the hybrid, its difference from the control) x (ROC AUC, Brier)."""
     predictions, groups = simulate(design, np.random.default_rng(seed))
-    scores, differences, _ = calibration_tables(
-        predictions,
-        base_rates=dict.fromkeys(range(design.n_repeats * N_SPLITS), design.prevalence),
-        groups=groups if design.resample_groups else np.arange(groups.size),
-        pairs=[("hybrid", "control")],
-        seed=N_STUDIES + seed,
-    )
+    settings = {
+        "base_rates": dict.fromkeys(range(design.n_repeats * N_SPLITS), design.prevalence),
+        "groups": groups if design.resample_groups else np.arange(groups.size),
+        "seed": N_STUDIES + seed,
+    }
+    resamples = {
+        name: calibrate(rows, **settings)[0] for name, rows in predictions.groupby("model")
+    }
+    scores, differences = calibration_tables(resamples, [("hybrid", "control")])
     raw = pd.concat([scores, differences]).query("model == 'hybrid' and method == 'raw'")
     low, high = (raw[[f"roc_auc_{end}", f"brier_{end}"]].to_numpy() for end in ("low", "high"))
     return (low <= true_values) & (true_values <= high)

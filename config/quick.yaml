@@ -6,4 +6,5 @@ models:
   hybrid: {kind: serial, n_qubits: 4, n_layers: 2}
   control: {kind: control, of: hybrid}
 n_splits: 3
+n_repeats: 1
 max_epochs: 20

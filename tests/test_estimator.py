@@ -77,11 +77,13 @@ def test_infinity_beside_categories_is_refused(mixed):
         quick().fit(frame.assign(x1=np.inf), y)
 
 
-def test_a_column_of_identifiers_is_refused(imbalanced):
-    X, y = imbalanced(n_rows=3000)
-    frame = pd.DataFrame(X).add_prefix("x").assign(id=[f"p{row}" for row in range(3000)])
-    with pytest.raises(ValueError, match='"id" has 3,000 categories'):
-        quick().fit(frame, y)
+def test_a_column_of_identifiers_is_left_out(imbalanced):
+    X, y = imbalanced()
+    frame = pd.DataFrame(X).add_prefix("x")
+    named = frame.assign(id=[f"p{row}" for row in range(len(y))])
+    with pytest.warns(match='"id" is left out'):
+        model = quick().fit(named, y)
+    assert (model.predict_proba(named) == quick().fit(frame, y).predict_proba(frame)).all()
 
 
 def test_a_run_saves_to_and_loads_from_the_home_folder(mixed, monkeypatch, tmp_path):

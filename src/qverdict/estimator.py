@@ -1,39 +1,57 @@
 """One fold's protocol as a scikit-learn classifier."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_numeric_dtype
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_array
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from qverdict.arrays import Floats, Ints
-from qverdict.config.protocol import Preparation, Protocol, Splitting
-from qverdict.config.training import Training
-from qverdict.data import Dataset, conform
-from qverdict.data.limits import check_encoded_size
+from qverdict.config.models import KINDS
+from qverdict.config.protocol import Preparation, Splitting
+from qverdict.config.recipe import OwnLoss, Recipe
+from qverdict.config.training import Focal, Training
+from qverdict.data import Dataset, from_arrays
 from qverdict.errors import InputError, suggestion
-from qverdict.learners import fit_run, prepare_fold
+from qverdict.learners import fit_run
 from qverdict.metrics import sigmoid
-from qverdict.models import HybridBinaryClassifier, ParallelHybridClassifier
+from qverdict.splits.prepared import prepare_fold
 from qverdict.splits.splitters import Split, Splitter
-from qverdict.training.losses import FocalLoss, LossBuilder
+from qverdict.tasks.binary import Cut
+from qverdict.training.losses import LossBuilder
 
-_KINDS = {model.kind: model for model in (HybridBinaryClassifier, ParallelHybridClassifier)}
+_KINDS = ("serial", "parallel")
+_OPTIONS = ("kind", "n_qubits", "n_layers", "encoding_type", "entangler", "readout")
 
 
 class HybridClassifier(ClassifierMixin, BaseEstimator):
     """Impute, scale, oversample, train a hybrid, and choose its threshold on validation rows.
 
-    Parameters are those of a study; `hybrid_options` takes the hybrid options not listed here.
-    `predict` uses the threshold that maximises validation MCC, not 0.5. `predict_proba` is
-    Platt-calibrated unless `calibrated` is False. The fitted `run_` can be saved.
+    `predict` uses the threshold that maximises validation MCC, not 0.5. The fitted `run_` can be
+    saved.
+
+    Parameters
+    ----------
+    n_qubits, n_layers, kind, encoding_type, entangler, readout
+        The hybrid, as in a study's `models`; `kind` is "serial" or "parallel".
+    hybrid_options
+        Its other options, such as `{"dropout_p": 0.1}`.
+    validation_folds, duplicates, scaling, oversample, smote_kwargs
+        How rows are set aside and prepared, as in a study.
+    loss
+        Returns a fresh torch loss. By default, `FocalLoss`.
+    protocol, lr, max_epochs, batch_size, patience
+        How it is trained, as in a study.
+    calibrated
+        Whether `predict_proba` gives Platt's probabilities, and not the raw ones.
+    random_state
+        The root of every seed; None draws one.
     """
 
     def __init__(
@@ -64,38 +82,46 @@ class HybridClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         given = self.get_params(deep=False)
-        features = self._features(X, reset=True)
-        labels = self._labels(y, len(features))
-        settings = {name: value for name, value in given.items() if name in Protocol.model_fields}
-        if settings["random_state"] is None:
-            settings["random_state"] = int(np.random.default_rng().integers(2**31))
-        protocol = Protocol.checked(settings | {"smote_kwargs": given["smote_kwargs"] or {}})
-        check_encoded_size(features, "X", "remove the column")
-        dataset = Dataset(features, labels, None, {})
-        splitter = Splitter.of("", dataset, **protocol.part(Splitting))
-        fold = prepare_fold(
-            dataset, _split(splitter), splitter.seeds(0), **protocol.part(Preparation)
+        self._reads_frames = isinstance(X, pd.DataFrame)
+        rows = self._rows(X, reset=True)
+        labels = self._labels(y, len(rows))
+        given["smote_kwargs"] = given["smote_kwargs"] or {}
+        if given["random_state"] is None:
+            given["random_state"] = int(np.random.default_rng().integers(2**31))
+        splitting, preparation = (
+            _section(given, kind).model_dump() for kind in (Splitting, Preparation)
         )
-        fit = fit_run(fold, _builder(given), protocol.part(Training), given["loss"] or FocalLoss)
+        if self._reads_frames:
+            dataset = from_arrays(rows, labels, type(self).__name__, gaps=True)
+            for column, reason in dataset.profile["dropped_columns"].items():
+                warnings.warn(f'The column "{column}" is left out: {reason}.', stacklevel=2)
+        else:
+            dataset = Dataset(rows, labels, None, {})
+        splitter = Splitter.of("", dataset, **splitting)
+        fit = fit_run(
+            prepare_fold(dataset, _split(splitter), splitter.seeds(0), **preparation),
+            _recipe(given),
+        )
         negative, positive = map(str, self.classes_[[1 - self._positive, self._positive]])
         self.run_ = replace(fit.run, classes=(negative, positive))
-        self.threshold_ = fit.run.threshold
-        self.history_, self.n_iter_ = pd.DataFrame(fit.history), len(fit.history)
+        self._rule = cast(Cut, fit.run.rule)
+        self.threshold_, history = self._rule.threshold, fit.run.learner.history
+        self.history_, self.n_iter_ = pd.DataFrame(history), len(history)
         return self
 
     def decision_function(self, X: Any) -> Floats:
         """The distance past the threshold, in logits; above 0 means `classes_[1]`."""
-        margins = self._logits(X) - self.run_.cut
+        margins = self._logits(X) - self._rule.cut
         return margins if self._positive else -margins
 
     def predict(self, X: Any) -> np.ndarray:
-        positive = self._logits(X) > self.run_.cut
+        positive = self._logits(X) > self._rule.cut
         return self.classes_[np.where(positive, self._positive, 1 - self._positive)]
 
     def predict_proba(self, X: Any) -> Floats:
         logits = self._logits(X)
         if self.get_params(deep=False)["calibrated"]:
-            logits = self.run_.calibrator(logits)
+            logits = self._rule.calibrator(logits)
         return sigmoid(np.outer(logits, [-1, 1] if self._positive else [1, -1]))
 
     def __sklearn_tags__(self) -> Tags:
@@ -106,26 +132,19 @@ class HybridClassifier(ClassifierMixin, BaseEstimator):
 
     def _logits(self, X: Any) -> Floats:
         check_is_fitted(self, "run_")
-        return self.run_.logits(self.run_.preprocessor.transform(self._features(X, reset=False)))
+        rows, run = self._rows(X, reset=False), self.run_
+        return (
+            run.decision_function(rows)
+            if self._reads_frames
+            else run.scores(run.preprocessor.transform(rows))
+        )
 
-    def _features(self, X: Any, reset: bool) -> pd.DataFrame:
-        """Numbers as float64 and a frame's other columns as categories, under string names."""
-        if reset:
-            kinds = X.infer_objects().dtypes if isinstance(X, pd.DataFrame) else []
-            self._text = [at for at, kind in enumerate(kinds) if not is_numeric_dtype(kind)]
-        if self._text:
-            validate_data(self, X, reset=reset, skip_check_array=True)
-        else:
-            X = validate_data(self, X, reset=reset, dtype=np.float64, ensure_all_finite="allow-nan")
-        unnamed = [f"x{at}" for at in range(self.n_features_in_)]
-        names = list(getattr(self, "feature_names_in_", unnamed))
-        frame = pd.DataFrame(X).set_axis(names, axis="columns")
-        if not self._text:
-            return frame
-        # As a saved run reads its rows, so that both spell each category alike.
-        text = [names[at] for at in self._text]
-        numeric = [name for name in names if name not in text]
-        return conform(frame, numeric, text, source="X", order=names)
+    def _rows(self, X: Any, reset: bool) -> Any:
+        """A frame is read as a study reads its table, and anything else as scikit-learn would."""
+        if self._reads_frames:
+            return validate_data(self, X, reset=reset, skip_check_array=True)
+        X = validate_data(self, X, reset=reset, dtype=np.float64, ensure_all_finite="allow-nan")
+        return pd.DataFrame(X).add_prefix("x")
 
     def _labels(self, y: Any, n_rows: int) -> Ints:
         """1 for the rarer class, as in a study."""
@@ -143,14 +162,16 @@ class HybridClassifier(ClassifierMixin, BaseEstimator):
         return (codes == self._positive).astype(np.int64)
 
 
-def _builder(given: Mapping[str, Any]) -> Any:
-    if given["kind"] not in _KINDS:
-        raise InputError(
-            f'kind: "{given["kind"]}" is not a choice. {suggestion(given["kind"], _KINDS)}'
-        )
-    names = ("n_qubits", "n_layers", "encoding_type", "entangler", "readout", "protocol")
-    options = {name: given[name] for name in names} | dict(given["hybrid_options"] or {})
-    return partial(_KINDS[given["kind"]], **options)
+def _section(given: Mapping[str, Any], section: Any) -> Any:
+    return section.checked({name: given[name] for name in section.model_fields if name in given})
+
+
+def _recipe(given: Mapping[str, Any]) -> Recipe:
+    if (kind := given["kind"]) not in _KINDS:
+        raise InputError(f'kind: "{kind}" is not a choice. {suggestion(kind, _KINDS)}')
+    options = {name: given[name] for name in _OPTIONS} | dict(given["hybrid_options"] or {})
+    loss = OwnLoss(kind="module", build=given["loss"]) if given["loss"] else Focal(kind="focal")
+    return Recipe(kind, KINDS[kind].checked(options), _section(given, Training), loss)
 
 
 def _split(splitter: Splitter) -> Split:

@@ -4,8 +4,10 @@ import pytest
 import torch
 
 from qverdict.learners import FittedRun
+from qverdict.learners.networks import OwnModule
 from qverdict.metrics import Calibrator
 from qverdict.splits.preprocessing import Preprocessor
+from qverdict.tasks.binary import Cut
 
 
 class Formula(torch.nn.Module):
@@ -36,6 +38,7 @@ def planted_run(raw_rows):
     def make(model, calibrator=(1.0, 0.0), cut=0.0):
         module = model if isinstance(model, torch.nn.Module) else Formula(model)
         preprocessor = Preprocessor.fit(raw_rows, "standard")
-        return FittedRun(preprocessor, module, cut, Calibrator(*calibrator), seed=0)
+        learner = OwnModule(module, len(preprocessor.columns))
+        return FittedRun(preprocessor, "module", learner, Cut(cut, Calibrator(*calibrator)), seed=0)
 
     return make

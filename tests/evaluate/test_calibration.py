@@ -10,7 +10,7 @@ from sklearn import metrics as oracle
 
 from qverdict.errors import InputError
 from qverdict.evaluate.bootstrap import Forecast, Ranking, resample_counts
-from qverdict.evaluate.calibration import METRICS, calibration_tables, warm_up
+from qverdict.evaluate.calibration import METRICS, calibrate, calibration_tables, warm_up
 from qverdict.metrics import ece, fit_platt, fit_temperature, sigmoid
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -33,9 +33,14 @@ def predictions(n_rows=300, n_repeats=1, n_seeds=1, models=("hybrid", "control")
     return pd.concat(map(pd.DataFrame, runs))
 
 
-def tables(frame, **settings):
-    defaults = {"groups": np.arange(frame["row"].max() + 1), "pairs": [("hybrid", "control")]}
-    return calibration_tables(frame, base_rates=BASE_RATES, **{"seed": 1} | defaults | settings)
+def tables(frame, pairs=(("hybrid", "control"),), **settings):
+    settings = {"seed": 1, "groups": np.arange(frame["row"].max() + 1)} | settings
+    found = {
+        model: calibrate(rows, base_rates=BASE_RATES, **settings)
+        for model, rows in frame.groupby("model", sort=False)
+    }
+    curves = pd.concat(curve.assign(model=model) for model, (_, curve) in found.items())
+    return *calibration_tables({model: each[0] for model, each in found.items()}, pairs), curves
 
 
 def oracle_scores(labels, logits):
@@ -83,7 +88,7 @@ def test_resamples_draw_as_many_groups_as_there_are():
 @pytest.mark.parametrize("method", ["raw", "temperature", "platt", "base_rate"])
 def test_ranking_averages_over_folds_and_probability_scores_pool_them(method):
     frame = predictions(n_repeats=2, n_seeds=2, models=["hybrid"])
-    frame.loc[frame["fold"] == 1, "logit"] *= -1  # so that Platt reverses one fold's order
+    frame.loc[frame["fold"] == 1, "logit"] *= -1  # so that one fold ranks backwards
     tests = []
     for (fold, _), run in frame.groupby(["fold", "seed_index"]):
         validation, test = run[run["split"] == "validation"], run[run["split"] == "test"]
@@ -163,7 +168,7 @@ def test_degenerate_logits_on_few_rows_give_finite_tables(logits):
 
 
 def test_a_diverged_run_is_named():
-    with pytest.raises(InputError, match='Model "hybrid", fold 0'):
+    with pytest.raises(InputError, match="Fold 0"):
         tables(predictions(models=["hybrid"]).assign(logit=np.nan))
 
 

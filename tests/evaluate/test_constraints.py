@@ -62,7 +62,7 @@ def test_shot_noise_is_not_a_violation(planted_run, raw_rows):
 
     sampled, rows = run(10), raw_rows[:50]
     assert score_constraints(sampled, rows, [UP]) == score_constraints(run(None), rows, [UP])
-    assert sampled.model.quantum.shots == 10
+    assert sampled.learner.module.quantum.shots == 10
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from qverdict.circuits import TorchLayer
 from qverdict.evaluate.cost import gradient_variance, meyer_wallach, model_cost, run_cost
 from qverdict.models import HybridBinaryClassifier
-from qverdict.models.rivals import Logistic
 
 INPUTS = np.random.default_rng(0).normal(size=(20, 6)).astype(np.float32)
 
@@ -108,7 +107,7 @@ def test_gradient_variance_ignores_training_and_falls_with_width():
 
 
 def test_what_has_no_meaning_is_empty(planted_run):
-    run = planted_run(Logistic(6))
+    run = planted_run(torch.nn.Linear(6, 1))
     cost = model_cost(run, seed=0) | cost_of(run, epochs=None)
     filled = {name for name, value in cost.items() if value is not None}
     assert filled == {"n_parameters", "n_live_parameters", "inference_seconds_per_row"}

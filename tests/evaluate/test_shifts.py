@@ -3,8 +3,9 @@ import pytest
 from scipy.special import expit
 from sklearn import metrics as oracle
 
-from qverdict.errors import InputError
-from qverdict.evaluate.shifts import KINDS, score_shifts
+from qverdict.config.settings import Shift
+from qverdict.evaluate.shifts import KINDS, shift_scores, under_shifts
+from qverdict.splits.prepared import Rows
 
 
 @pytest.fixture
@@ -15,8 +16,9 @@ def shift(planted_run, raw_rows):
     def apply(*shifts, formula=lambda x: x[:, 0], seed=0):
         run = planted_run(formula, calibrator=(2.0, -2.5), cut=0.7)
         inputs = run.preprocessor.transform(raw_rows)
-        listed = [{"kind": kind, "strength": strength} for kind, strength in shifts]
-        return score_shifts(run, inputs, labels, listed, seed), inputs, run.model.seen[-1]
+        listed = [Shift(kind=kind, strength=strength) for kind, strength in shifts]
+        tables = under_shifts(run, Rows(inputs, labels, np.arange(len(labels))), listed, seed)
+        return [*map(shift_scores, tables)], inputs, run.learner.module.seen[-1]
 
     apply.labels = labels
     return apply
@@ -78,8 +80,3 @@ def test_draws_follow_the_seed_but_not_the_model_or_the_other_shifts(shift, kind
     assert np.array_equal(shift((kind, 0.5), formula=lambda x: x[:, 1])[2], seen)
     assert shift(("gaussian", 1), ("prior", 0.1), (kind, 0.5))[0][-1] == scores[-1]
     assert shift((kind, 0.5), seed=1)[0][-1] != scores[-1]
-
-
-def test_an_unknown_shift_is_named(shift):
-    with pytest.raises(InputError, match='Did you mean "gaussian"'):
-        shift(("gausian", 1))

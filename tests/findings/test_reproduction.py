@@ -21,7 +21,14 @@ def benchmark(path, **settings):
     run_benchmark(
         {"a": (X, y), "b": (-X, y)},
         lambda width: HybridBinaryClassifier(width, n_qubits=2),
-        **{"n_splits": 2, "max_epochs": 2, "record_path": path, "progress": False, **settings},
+        **{
+            "n_splits": 2,
+            "n_repeats": 1,
+            "max_epochs": 2,
+            "record_path": path,
+            "progress": False,
+            **settings,
+        },
     )
     return path
 

@@ -80,3 +80,11 @@ def test_a_temperature_never_reverses_the_order():
     probabilities = sigmoid(fit_temperature(labels, -logits)(-logits))
     assert roc_auc(labels, probabilities) == pytest.approx(roc_auc(labels, -logits))
     assert probabilities == pytest.approx(0.5, abs=1e-5)
+
+
+def test_platt_never_gives_higher_logits_lower_probabilities():
+    labels = np.arange(200) % 4 == 0
+    logits = np.random.default_rng(0).normal(-2.0 * labels)
+    calibrated = fit_platt(labels, logits)(logits)
+    assert (np.diff(calibrated[logits.argsort()]) >= 0).all()
+    assert 1 / (1 + np.exp(-calibrated)) == pytest.approx(0.25, abs=0.01)

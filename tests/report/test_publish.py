@@ -5,11 +5,11 @@ import re
 from pathlib import Path
 
 import pandas as pd
+from qverdict.report.publish import read_csv, write_report
 
 from qverdict.config.settings import Study
 from qverdict.pipeline.jobs import Jobs
 from qverdict.pipeline.steps import aggregate
-from qverdict.report.publish import read_csv, write_report
 from qverdict.storage.files import write_table
 
 

@@ -16,7 +16,7 @@ ROOT = Path(__file__).parents[2]
 
 class Project:
     def __init__(self, folder, **study):
-        self.folder, self.study, self.env = Path(folder), study, {}
+        self.folder, self.study, self.env = Path(folder), {"n_repeats": 1} | study, {}
         self.folder.mkdir(parents=True, exist_ok=True)
 
     @property

@@ -20,7 +20,7 @@ def mine(inputs, weights):
     qml.RY(weights[1], wires=0)
     return [qml.expval(qml.Z(0)), qml.expval(qml.X(1))]
 """
-SHARED = {"n_splits": 3, "n_seeds": 2, "max_epochs": 4, "noise_levels": [0.0, 0.3]}
+SHARED = {"n_splits": 3, "n_repeats": 1, "n_seeds": 2, "max_epochs": 4, "noise_levels": [0.0, 0.3]}
 SPACES = {"hybrid": {"lr": [0.003, 0.03, 0.1]}, "control": {"lr": [0.01, 0.1], "patience": [None]}}
 
 
@@ -115,7 +115,7 @@ def test_summary_and_verdicts_follow_from_the_runs(study):
     for row in study.table("comparisons.csv").itertuples():
         gaps = folds[row.dataset, row.model] - folds[row.dataset, row.against]
         error = np.sqrt(gaps.var() * (1 / 3 + 1 / 2))
-        assert row.p == pytest.approx(2 * stats.t.sf(abs(gaps.mean()) / error, 2))
+        assert row.p_corrected_t == pytest.approx(2 * stats.t.sf(abs(gaps.mean()) / error, 2))
 
 
 def test_fold_files_say_which_rows_are_real(study):

@@ -3,12 +3,7 @@ rule summary:
     input:
         upstream("summary"),
     output:
-        runs=layout.runs,
-        summary=layout.summary,
-        comparisons=layout.comparisons,
-        cross_dataset=layout.cross_dataset,
-        record=layout.record,
-        verdicts=layout.verdicts,
+        jobs("summary").output_files,
         stamp=layout.stamp("summary"),
     log:
         layout.log("summary"),
@@ -17,22 +12,34 @@ rule summary:
         step("summary")
 
 
-rule tables:
-    """One table for each question that the study puts to its runs."""
+rule sweeps:
+    """The verdicts under noise, with shots, and from fewer rows."""
     input:
-        upstream("tables"),
+        upstream("sweeps"),
     output:
-        layout.cost,
-        layout.calibration,
-        layout.reliability,
-        [layout.calibration_differences] if study.controls else [],
-        [layout.noise, layout.noise_summary] if study.controls and study.noise_levels else [],
-        [layout.shots] if study.controls and study.shots else [],
-        [layout.shifts] if study.shifts else [],
-        [layout.constraints] if study.constraints else [],
-        stamp=layout.stamp("tables"),
+        jobs("sweeps").output_files,
+        stamp=layout.stamp("sweeps"),
     log:
-        layout.log("tables"),
+        layout.log("sweeps"),
     localrule: True
     shell:
-        step("tables")
+        step("sweeps")
+
+
+rule collect:
+    """Calibration, shifts, constraints and cost of every model."""
+    input:
+        upstream("collect"),
+    output:
+        jobs("collect").output_files,
+        stamp=layout.stamp("collect"),
+    log:
+        layout.log("collect"),
+    localrule: True
+    shell:
+        step("collect")
+
+
+rule tables:
+    input:
+        session.stamps(jobs.tables),

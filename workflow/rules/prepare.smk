@@ -62,14 +62,14 @@ rule plan:
 
 rule datasets:
     input:
-        files(map(jobs.dataset, study.datasets), "data"),
+        files(jobs.each("dataset"), "data"),
 
 
 rule indices:
     input:
-        files(jobs.each_fold(jobs.split), "indices"),
+        files(jobs.each("split"), "indices"),
 
 
 rule folds:
     input:
-        files(jobs.each_fold(jobs.fold), "train_rows"),
+        files(jobs.each("fold"), "train_rows"),

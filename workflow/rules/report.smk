@@ -3,9 +3,7 @@ rule report:
     input:
         upstream("report"),
     output:
-        [layout.summary_tex] if study.datasets else [],
-        page=layout.report,
-        captions=layout.captions,
+        jobs("report").output_files,
         stamp=layout.stamp("report"),
     log:
         layout.log("report"),

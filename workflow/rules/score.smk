@@ -3,7 +3,7 @@ rule noise:
     input:
         weights=layout.weights,
     output:
-        scores=layout.noise_scores,
+        predictions=layout.noise_predictions,
         stamp=layout.stamp("noise"),
     log:
         layout.log("noise"),
@@ -18,7 +18,7 @@ rule shots:
     input:
         weights=layout.weights,
     output:
-        scores=layout.shot_scores,
+        predictions=layout.shot_predictions,
         stamp=layout.stamp("shots"),
     log:
         layout.log("shots"),
@@ -28,30 +28,58 @@ rule shots:
         step("shots")
 
 
-rule probe:
-    """Shifts, constraints and cost of one model's runs on one dataset."""
+rule shift:
+    """One model's runs on shifted test rows."""
     input:
-        upstream("probe"),
+        upstream("shift"),
     output:
-        shifts=layout.shift_scores,
-        constraints=layout.constraint_scores,
-        cost=layout.cost_scores,
-        stamp=layout.stamp("probe"),
+        predictions=layout.shift_predictions,
+        scores=layout.shift_scores,
+        stamp=layout.stamp("shift"),
     log:
-        layout.log("probe"),
+        layout.log("shift"),
     resources:
-        **needs("probe"),
+        **needs("shift"),
     shell:
-        step("probe")
+        step("shift")
+
+
+rule constrain:
+    """Whether one model's runs keep the constraints."""
+    input:
+        upstream("constrain"),
+    output:
+        scores=layout.constraint_scores,
+        stamp=layout.stamp("constrain"),
+    log:
+        layout.log("constrain"),
+    resources:
+        **needs("constrain"),
+    shell:
+        step("constrain")
+
+
+rule cost:
+    """What one model's runs cost."""
+    input:
+        upstream("cost"),
+    output:
+        scores=layout.cost_scores,
+        stamp=layout.stamp("cost"),
+    log:
+        layout.log("cost"),
+    resources:
+        **needs("cost"),
+    shell:
+        step("cost")
 
 
 rule calibrate:
-    """Calibration of every model on one dataset, with paired intervals."""
+    """One model's calibration, in the sample and its resamples."""
     input:
         upstream("calibrate"),
     output:
-        scores=layout.calibration_scores,
-        differences=layout.calibration_difference_scores,
+        resamples=layout.calibration_resamples,
         reliability=layout.reliability_scores,
         stamp=layout.stamp("calibrate"),
     log:
@@ -64,4 +92,6 @@ rule calibrate:
 
 rule scores:
     input:
-        session.stamps(jobs.scoring),
+        session.stamps(
+            lambda: [job for last in jobs.tables() for job in last.after if "model" in job.at]
+        ),

@@ -19,6 +19,7 @@ rule streams:
         f"{layout.streams}/{study.streams.task}/summary.json" if study.streams else [],
         runs=layout.stream_runs,
         curves=layout.stream_curves,
+        comparisons=layout.stream_comparisons,
         table=layout.stream_table,
         stamp=layout.stamp("streams"),
     log:

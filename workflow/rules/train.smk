@@ -38,6 +38,21 @@ rule train:
         step("train")
 
 
+rule curve:
+    """Fit one model on ever more of one fold's rows."""
+    input:
+        upstream("curve"),
+    output:
+        predictions=layout.curve_predictions,
+        stamp=layout.stamp("curve"),
+    log:
+        layout.log("curve"),
+    resources:
+        **needs("curve"),
+    shell:
+        step("curve")
+
+
 rule runs:
     input:
-        files(jobs.each_run(jobs.train), "metrics"),
+        files(jobs.each("train"), "metrics"),

@@ -28,11 +28,9 @@ def rerun(
         raise
     if not Path(Layout(folder).record).is_file():
         raise InputError(f"The rerun left no record in {folder}, so nothing was compared.")
-    outcome = compare_records(record, folder, tolerance)
+    outcome = compare_records(path, folder, tolerance)
     write_text(f"{outcome}\n", folder / "reproduction.txt")
     print(f"\n{outcome}")
-    if study.get("streams"):
-        print("A record holds no numbers of streams, so those were run but not compared.")
     return status or int(not outcome.reproduced)
 
 

@@ -1,87 +1,114 @@
-"""Each hybrid against each other model: on each dataset, and across them all."""
+"""The verdict on each pair of models: on each dataset, and across them all."""
 
-from typing import Any
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from qverdict import stats
-from qverdict.compare.scores import Scores
+from qverdict.compare.evidence import Evidence
+from qverdict.compare.scores import Cell, Scores
+from qverdict.compare.wording import sentence
+from qverdict.tasks import BINARY
 
-COMPARISON_COLUMNS = ("dataset", "model", "against", *stats.Verdict._fields)
+
+class Comparison(NamedTuple):
+    """A row of `comparisons.csv`. A dataset with a missing run has no verdict."""
+
+    dataset: str | None
+    model: str
+    against: str
+    difference: float
+    ci_low: float
+    ci_high: float
+    p: float
+    p_holm: float
+    verdict: str | None
+    answer: str | None
+    metric: str
+    standard_error: float
+    p_corrected_t: float = math.nan
+    caution: str | None = None
+    advice: str | None = None
 
 
-def compare(scores: Scores) -> list[dict[str, Any]]:
-    """The rows of `comparisons.csv`. A dataset with a missing run gets no verdict."""
-    settings = {"alpha": scores.protocol.alpha, "margin": scores.protocol.equivalence_margin}
-    families = {
-        pair: stats.verdicts([_folds(scores, name, *pair) for name in scores.profiles], **settings)
-        for pair in scores.pairs()
-    }
-    return [
-        {"dataset": dataset, "model": model, "against": against, **family[at]._asdict()}
-        for at, dataset in enumerate(scores.profiles)
-        for (model, against), family in families.items()
+class _Pair(NamedTuple):
+    estimate: stats.Estimate | None = None
+    learned: bool = False
+    p_corrected_t: float = math.nan
+
+
+def compare(scores: Scores, evidence: Mapping[Cell, Evidence]) -> list[Comparison]:
+    """Each of the study's pairs on each dataset."""
+    families = [compare_pair(scores, evidence, *pair) for pair in scores.study.pairs]
+    return [row for of_dataset in zip(*families, strict=True) for row in of_dataset]
+
+
+def compare_pair(
+    scores: Scores, evidence: Mapping[Cell, Evidence], model: str, against: str
+) -> list[Comparison]:
+    """One pair on every dataset, which is one Holm family."""
+    study, rows = scores.study, []
+    pairs = [
+        _weigh(scores, evidence.get((name, model)), evidence.get((name, against)))
+        for name in scores.profiles
     ]
-
-
-def across_datasets(scores: Scores) -> dict[str, Any]:
-    """The content of `cross_dataset.json`. A test that too few datasets or models allow is None."""
-    hybrids = {pair[0]: _signed_rank(scores, *pair) for pair in scores.controls.items()}
-    return {"hybrids": hybrids, "friedman": _friedman(scores)}
-
-
-def _folds(scores: Scores, dataset: str, a: str, b: str) -> stats.FoldScores | None:
-    if not scores.has(dataset, a, b):
-        return None
-    runs = scores.complete[dataset, a]
-    n_train, n_test = (runs["n_train"] + runs["n_validation"]).mean(), runs["n_test"].mean()
-    return stats.FoldScores(
-        scores.fold_mcc[dataset, a], scores.fold_mcc[dataset, b], n_train, n_test
+    judgements = stats.judge(
+        [pair.estimate for pair in pairs],
+        alpha=study.alpha,
+        margin=study.equivalence_margin,
+        learned=[pair.learned for pair in pairs],
     )
+    for name, pair, judgement in zip(scores.profiles, pairs, judgements, strict=True):
+        row = _row(scores, name, model, against, judgement)._replace(
+            p_corrected_t=pair.p_corrected_t
+        )
+        if row.verdict and (caution := scores.caution(name, model, against)):
+            row = row._replace(verdict="inconclusive", answer="open", caution=caution)
+        rows.append(row)
+    return rows
 
 
-def _means(scores: Scores, *models: str) -> tuple[list[str], np.ndarray]:
-    """Mean MCC as datasets x models, on the datasets where all of these models finished."""
-    datasets = [name for name in scores.profiles if scores.has(name, *models)]
-    return datasets, np.array([[scores.fold_mcc[d, m].mean() for m in models] for d in datasets])
+def overall_answers(scores: Scores, comparisons: list[Comparison]) -> list[dict[str, Any]]:
+    """For each pair, its mean difference over the real datasets that have a verdict."""
+    study, answers = scores.study, []
+    for pair in study.pairs:
+        rows = [
+            row
+            for row in comparisons
+            if (row.model, row.against) == pair and row.verdict and not row.caution
+            if not scores.profiles[str(row.dataset)].get("synthetic")
+        ]
+        if len(rows) < 2:
+            continue
+        variances = np.square([row.standard_error for row in rows])
+        error = math.sqrt(variances.sum()) / len(rows)
+        degrees = min(scores.n_folds.values()) - 1 if study.protocol == "published" else math.inf
+        mean = stats.Estimate(float(np.mean([row.difference for row in rows])), error, degrees)
+        (judgement,) = stats.judge([mean], alpha=study.alpha, margin=study.equivalence_margin)
+        found = _row(scores, None, *pair, judgement)._asdict()
+        text = sentence(found, study.equivalence_margin)
+        answers.append(found | {"datasets": [row.dataset for row in rows], "sentence": text})
+    return answers
 
 
-def _signed_rank(scores: Scores, hybrid: str, control: str) -> dict[str, Any] | None:
-    datasets, means = _means(scores, hybrid, control)
-    if len(datasets) < 2:
-        return None
-    test = stats.wilcoxon_signed_rank(means[:, 0], means[:, 1])
-    return {
-        "datasets": datasets,
-        "models": [hybrid, control],
-        "n_datasets": len(datasets),
-        "n_pairs": test.n_pairs,
-        "wilcoxon_statistic": test.statistic,
-        "wilcoxon_p": test.p_value,
-        "wilcoxon_min_p": test.min_p_value,
-        "rank_biserial": test.rank_biserial,
-    }
+def _weigh(scores: Scores, a: Evidence | None, b: Evidence | None) -> _Pair:
+    if a is None or b is None:
+        return _Pair()
+    alpha, folds = scores.study.alpha, stats.FoldScores(a.by_fold, b.by_fold, a.n_train, a.n_test)
+    p_corrected_t = folds.estimate().test(0, "two-sided").p_value
+    if scores.study.protocol == "published":
+        return _Pair(folds.estimate(), folds.beat(a.chance, alpha), p_corrected_t)
+    learned = all(each.by_row.estimate().bounds(alpha)[0] > each.chance for each in (a, b))
+    return _Pair(a.by_row.minus(b.by_row).estimate(), learned, p_corrected_t)
 
 
-def _friedman(scores: Scores) -> dict[str, Any] | None:
-    models, alpha = list(scores.models), scores.protocol.alpha
-    datasets, means = _means(scores, *models)
-    if len(datasets) < 2 or len(models) < 3:
-        return None
-    test = stats.friedman_test(means)
-    control = next(iter(scores.controls.values()), models[0])
-    against = stats.compare_to_control(means, models.index(control))
-    return {
-        "datasets": datasets,
-        "models": models,
-        **test._asdict(),
-        "average_ranks": dict(zip(models, test.average_ranks.tolist(), strict=True)),
-        "alpha": alpha,
-        "critical_difference": stats.nemenyi_critical_difference(len(models), len(datasets), alpha),
-        "control": control,
-        "against_control": {
-            model: {name: float(values[at]) for name, values in against._asdict().items()}
-            for at, model in enumerate(models)
-            if model != control
-        },
-    }
+def _row(
+    scores: Scores, dataset: str | None, model: str, against: str, judgement: stats.Judgement
+) -> Comparison:
+    metric = scores.study.metric
+    span = BINARY.metrics[metric].span
+    low, high = np.clip([judgement.ci_low, judgement.ci_high], -span, span).tolist()
+    fields = judgement._replace(ci_low=low, ci_high=high)._asdict()
+    return Comparison(dataset, model, against, metric=metric, **fields)

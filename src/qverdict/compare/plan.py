@@ -4,26 +4,26 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from qverdict.compare.closing import text_table
+from qverdict.compare.console import text_table
 from qverdict.compare.wording import threshold_caution
-from qverdict.config.protocol import Protocol
+from qverdict.config.settings import Study
 from qverdict.splits.splitters import Split, Splitter
 from qverdict.stats import smallest_wilcoxon_p
 
 
-def plan_dataset(
-    splitter: Splitter, profile: Mapping[str, Any], protocol: Protocol
-) -> dict[str, Any]:
-    splits = [splitter.split(fold) for fold in protocol.folds]
-    row: dict[str, Any] = {"dataset": splitter.name}
+def plan_dataset(splitter: Splitter, profile: Mapping[str, Any], study: Study) -> dict[str, Any]:
+    splits = [
+        splitter.split(fold) for fold in range(study.n_splits * study.repeats(len(splitter.labels)))
+    ]
+    row: dict[str, Any] = {"dataset": splitter.name, "n_folds": len(splits)}
     row |= {key: profile[key] for key in ("n_samples", "n_features", "n_positives", "n_duplicates")}
     for part in Split._fields:
         positives = [int(splitter.labels[getattr(split, part)].sum()) for split in splits]
         row |= {f"{part}_positives_min": min(positives), f"{part}_positives_max": max(positives)}
-    return row | {"wilcoxon_min_p": smallest_wilcoxon_p(protocol.n_splits)}
+    return row | {"wilcoxon_min_p": smallest_wilcoxon_p(study.n_splits)}
 
 
-def plan_text(rows: Sequence[Mapping[str, Any]], jobs: Counter[str], protocol: Protocol) -> str:
+def plan_text(rows: Sequence[Mapping[str, Any]], jobs: Counter[str], study: Study) -> str:
     """`rows` has one per dataset and model."""
     datasets = list({row["dataset"]: row for row in rows}.values())
     sizes = text_table(
@@ -51,7 +51,7 @@ def plan_text(rows: Sequence[Mapping[str, Any]], jobs: Counter[str], protocol: P
     keys = ("dataset", "model", "architecture", "n_parameters", "n_live_parameters")
     headings = ["dataset", "model", "architecture", "parameters", "live"]
     models = text_table(headings, [[row[key] for key in keys] for row in rows], 3)
-    notes = [*_reach(len(datasets), protocol)] if datasets else []
+    notes = [*_reach(len(datasets), study)] if datasets else []
     for d in datasets:
         notes += threshold_caution(d["dataset"], d["validation_positives_min"])
     steps = ", ".join(f"{count:,} {step}" for step, count in jobs.most_common())
@@ -64,9 +64,9 @@ def _span(row: Mapping[str, Any], part: str) -> str:
     return str(low) if low == high else f"{low}-{high}"
 
 
-def _reach(n_datasets: int, protocol: Protocol) -> list[str]:
-    within = smallest_wilcoxon_p(protocol.n_splits)
-    text = f"The smallest Wilcoxon p that {protocol.n_splits} folds can reach is {within:.3g}"
+def _reach(n_datasets: int, study: Study) -> list[str]:
+    within = smallest_wilcoxon_p(study.n_splits)
+    text = f"The smallest Wilcoxon p that {study.n_splits} folds can reach is {within:.3g}"
     if n_datasets == 1:
         return [f"{text}."]
     return [

@@ -1,6 +1,6 @@
 """The runs of a study, arranged for comparison."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -8,7 +8,9 @@ from typing import Any
 import pandas as pd
 
 from qverdict.arrays import Floats
-from qverdict.config.protocol import Protocol
+from qverdict.config.settings import Study
+from qverdict.config.training import Training
+from qverdict.training.diagnosis import Progress, diagnose
 
 Cell = tuple[str, str]
 """A dataset and a model."""
@@ -16,47 +18,52 @@ Cell = tuple[str, str]
 
 @dataclass(frozen=True)
 class Scores:
+    study: Study
     runs: pd.DataFrame
     """The metrics of each finished run."""
     profiles: Mapping[str, Mapping[str, Any]]
     """Per dataset; empty for one that could not be read."""
-    models: Sequence[str]
-    controls: Mapping[str, str]
-    """Each hybrid's control."""
-    protocol: Protocol
+    n_folds: Mapping[str, int]
+    """Per dataset, over all its repeats."""
     failures: Mapping[Cell, str] = field(default_factory=dict)
     """The log that explains each incomplete cell."""
 
     @cached_property
     def complete(self) -> dict[Cell, pd.DataFrame]:
         """The runs of each cell that has them all. Nothing is concluded from any other."""
-        return self.complete_cells(self.runs)
+        cells = self.runs.groupby(["dataset", "model"], sort=False) if len(self.runs) else ()
+        return {cell: rows for cell, rows in cells if len(rows) == self.n_runs(cell[0])}
 
-    def complete_cells(
-        self, table: pd.DataFrame, rows_per_run: int = 1
-    ) -> dict[Cell, pd.DataFrame]:
-        if table.empty:
-            return {}
-        expected = len(self.protocol.folds) * self.protocol.n_seeds * rows_per_run
-        cells = table.groupby(["dataset", "model"], sort=False)
-        return {cell: rows for cell, rows in cells if len(rows) == expected}
-
-    @cached_property
-    def fold_mcc(self) -> dict[Cell, Floats]:
-        return {cell: by_fold(runs, "mcc") for cell, runs in self.complete.items()}
-
-    def first_repeat(self, per_fold: Floats) -> Floats:
-        """Repeats reuse the same rows, so a rank test may pair the folds of one only."""
-        return per_fold[: self.protocol.n_splits]
+    def n_runs(self, dataset: str) -> int:
+        """How many runs each model should have on a dataset."""
+        return self.n_folds[dataset] * self.study.n_seeds
 
     def has(self, dataset: str, *models: str) -> bool:
         return all((dataset, model) in self.complete for model in models)
 
-    def pairs(self) -> Iterator[tuple[str, str]]:
-        """Each hybrid against each other model, its own control first."""
-        for hybrid, control in self.controls.items():
-            yield hybrid, control
-            yield from ((hybrid, other) for other in self.models if other not in (hybrid, control))
+    def by_fold(self, dataset: str, model: str, metric: str = "mcc") -> Floats:
+        return by_fold(self.complete[dataset, model], metric)
+
+    def first_repeat(self, per_fold: Floats) -> Floats:
+        """Repeats reuse the same rows, so a rank test may pair the folds of one only."""
+        return per_fold[: self.study.n_splits]
+
+    def caution(self, dataset: str, *models: str) -> str | None:
+        """Why no verdict may rest on these models, if one of them did not train."""
+        found = (
+            f"{model} {text}" for model in models if (text := self._diagnoses.get((dataset, model)))
+        )
+        return next(found, None)
+
+    @cached_property
+    def _diagnoses(self) -> dict[Cell, str | None]:
+        columns, training = list(Progress._fields), self.study.section(Training)
+        return {
+            cell: diagnose(
+                [Progress(*row) for row in runs[columns].dropna().to_numpy(float)], training
+            )
+            for cell, runs in self.complete.items()
+        }
 
 
 def by_fold(runs: pd.DataFrame, column: str) -> Floats:

@@ -10,6 +10,7 @@ from qverdict.compare.scores import Cell, Scores
 from qverdict.stats import holm, wilcoxon_signed_rank
 from qverdict.storage.files import PathLike, write_table
 from qverdict.storage.tables import whole_counts
+from qverdict.tasks import BINARY
 
 COLUMNS = (
     "dataset",
@@ -40,6 +41,7 @@ OUR_COLUMNS = (
     "device",
     "status",
     "log",
+    *(f"{name}_mean" for name in BINARY.metrics),
 )
 
 
@@ -49,30 +51,43 @@ def summarise(scores: Scores) -> list[dict[str, Any]]:
         dict.fromkeys(COLUMNS + OUR_COLUMNS)
         | {"dataset": dataset, "model": model}
         | {"n_samples": profile.get("n_samples"), "n_positives": profile.get("n_positives")}
-        | {"n_folds": len(scores.protocol.folds), "n_seeds": scores.protocol.n_seeds}
+        | {"n_folds": scores.n_folds[dataset], "n_seeds": scores.study.n_seeds}
         | _measurements(scores, (dataset, model))
         | tests.get((dataset, model), {})
         for dataset, profile in scores.profiles.items()
-        for model in scores.models
+        for model in scores.study.models
     ]
 
 
-def write_csv(records: Iterable[Mapping[str, Any]], path: PathLike) -> None:
-    """Summary rows as a CSV at full precision, with `fold_mcc` joined by semicolons."""
+def summary_table(records: Iterable[Mapping[str, Any]]) -> pd.DataFrame:
+    """Summary rows as `summary.csv` has them, with `fold_mcc` joined by semicolons."""
     rows = [
         {**record, "fold_mcc": ";".join(repr(float(mcc)) for mcc in record["fold_mcc"] or ())}
         for record in records
     ]
-    table = pd.DataFrame(rows, columns=list(dict.fromkeys([*COLUMNS, *(rows[0] if rows else ())])))
-    write_table(whole_counts(table), path)
+    columns = dict.fromkeys([*COLUMNS, *(rows[0] if rows else ())])
+    return whole_counts(pd.DataFrame(rows, columns=list(columns)))
+
+
+def write_csv(records: Iterable[Mapping[str, Any]], path: PathLike) -> None:
+    """Write summary rows as a CSV at full precision.
+
+    Parameters
+    ----------
+    records
+        Such as `BenchmarkResult.records`.
+    path
+        The file to write.
+    """
+    write_table(summary_table(records), path)
 
 
 def _measurements(scores: Scores, cell: Cell) -> dict[str, Any]:
     if cell not in scores.complete:
         return {"status": "ERROR", "log": scores.failures.get(cell)}
-    runs, mcc = scores.complete[cell], scores.fold_mcc[cell]
+    runs, mcc = scores.complete[cell], scores.by_fold(*cell)
     n_parameters = _typical(runs["n_parameters"])
-    several_seeds = scores.protocol.n_seeds > 1
+    several_seeds = scores.study.n_seeds > 1
     return {
         "architecture": _typical(runs["architecture"]),
         "n_parameters": n_parameters and int(n_parameters),
@@ -85,10 +100,7 @@ def _measurements(scores: Scores, cell: Cell) -> dict[str, Any]:
         "n_live_parameters": (live := _typical(runs["n_live_parameters"])) and int(live),
         "device": _typical(runs["device"]),
         "status": "ok",
-    } | {
-        f"{name}_mean": float(runs[name].mean())
-        for name in ("brier", "ece", "roc_auc", "average_precision")
-    }
+    } | {f"{name}_mean": float(runs[name].mean()) for name in BINARY.metrics if name != "mcc"}
 
 
 def _typical(values: pd.Series) -> Any:
@@ -99,11 +111,11 @@ def _typical(values: pd.Series) -> Any:
 
 def _rank_tests(scores: Scores) -> dict[Cell, dict[str, float]]:
     columns = {}
-    for pair in scores.controls.items():
+    for pair in scores.study.controls.items():
         tests = {
             dataset: wilcoxon_signed_rank(
-                scores.first_repeat(scores.fold_mcc[dataset, pair[0]]),
-                scores.first_repeat(scores.fold_mcc[dataset, pair[1]]),
+                scores.first_repeat(scores.by_fold(dataset, pair[0])),
+                scores.first_repeat(scores.by_fold(dataset, pair[1])),
             )
             for dataset in scores.profiles
             if scores.has(dataset, *pair)

@@ -25,26 +25,8 @@ def sentence(comparison: Mapping[str, Any], margin: float) -> str:
     if answer == "no":
         return f"No: a gain of {margin:g} is ruled out ({span})."
     # The interval is unadjusted and narrower than the tests, so alone it can look decisive.
-    caveat = ", which is not enough after correction" if low > 0 or high < margin else ""
+    caveat = ", but the adjusted tests do not settle it" if low > 0 or high < margin else ""
     return f"Open: the data allows {span}{caveat}."
-
-
-def explain(comparison: Mapping[str, Any], margin: float) -> str:
-    """What a row of `comparisons.csv` means, as the rest of a sentence that its verdict starts."""
-    verdict, gap = comparison["verdict"], comparison["difference"]
-    if not isinstance(verdict, str):
-        return "some of its runs failed"
-    if comparison["ci_low"] is None or math.isnan(comparison["ci_low"]):
-        return f"the difference was {gap:+.3f} on every fold, which leaves nothing to test"
-    span = f"{comparison['ci_low']:+.3f} to {comparison['ci_high']:+.3f}"
-    if verdict == "inconclusive":
-        # The interval is unadjusted and narrower than the test, so it can miss 0.
-        one_sided = comparison["ci_low"] > 0 or comparison["ci_high"] < 0
-        caveat = f" (adj. p {comparison['p_holm']:.2g})" if one_sided else ""
-        return f"the data allows a difference from {span}{caveat}"
-    if verdict == "equivalent":
-        return f"within {margin:g} of each other ({span})"
-    return f"by {abs(gap):.3f} ({span}), adjusted p = {comparison['p_holm']:.2g}"
 
 
 def threshold_caution(dataset: str, fewest_positives: int) -> list[str]:

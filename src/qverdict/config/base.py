@@ -1,7 +1,8 @@
 """What all settings share: strictness, safe names, and messages a person can act on."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
@@ -11,8 +12,11 @@ from pydantic import (
     ConfigDict,
     Discriminator,
     Field,
+    PlainSerializer,
     Tag,
     ValidationError,
+    ValidationInfo,
+    WrapValidator,
     model_validator,
 )
 from pydantic_core import ErrorDetails
@@ -38,6 +42,24 @@ def _plain_name(name: str) -> str:
     return name
 
 
+def import_path(thing: Any) -> str:
+    """What a record calls a function or class, or an object of that class."""
+    if isinstance(thing, str):
+        return thing
+    thing = thing.func if isinstance(thing, partial) else thing
+    named = thing if hasattr(thing, "__qualname__") else type(thing)
+    return f"{named.__module__}.{named.__qualname__}"
+
+
+def _recorded_name(value: Any, validate: Any, info: ValidationInfo) -> Any:
+    return value if info.context and isinstance(value, str) else validate(value)
+
+
+Function = Annotated[
+    Callable[..., Any],
+    WrapValidator(_recorded_name),
+    PlainSerializer(import_path, when_used="json"),
+]
 Whole = Annotated[int, BeforeValidator(_no_flag)]
 Real = Annotated[float, BeforeValidator(_no_flag), Field(allow_inf_nan=False)]
 Listed = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
@@ -45,6 +67,7 @@ Count = Annotated[Whole, Field(ge=1)]
 Name = Annotated[str, AfterValidator(_plain_name)]
 
 _Value = TypeVar("_Value")
+_Section = TypeVar("_Section", bound=BaseModel)
 # Tagged, so that a bad value gets one complaint and not one for each side of the union.
 OrAuto = Annotated[
     Annotated[_Value, Tag("[value]")] | Annotated[Literal["auto"], Tag("[auto]")],
@@ -90,6 +113,12 @@ class Settings(BaseModel):
     def part(self, section: type["Settings"]) -> dict[str, Any]:
         """The settings that `section`, one of this class's bases, declares."""
         return self.model_dump(mode="json", include=set(section.model_fields))
+
+    def section(self, section: type[_Section]) -> _Section:
+        """The same, as an object of that class."""
+        return section.model_construct(
+            **{name: getattr(self, name) for name in section.model_fields}
+        )
 
 
 def _explain(fault: ErrorDetails, given: Any) -> str:

@@ -1,23 +1,74 @@
-"""The kinds of model. A new kind is its builder plus one class here, listed in `Model`."""
+"""The kinds of model. A new kind is one subclass of `Kind`, and the learner that it names."""
 
 import math
-from typing import Annotated, Any, ClassVar, Literal, Self
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar, Literal, Self, Union, get_args
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import (
+    Field,
+    GetJsonSchemaHandler,
+    GetPydanticSchema,
+    PlainSerializer,
+    SerializeAsAny,
+    TypeAdapter,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    field_validator,
+    model_validator,
+)
+from pydantic.json_schema import SkipJsonSchema
 
-from qverdict.config.base import Count, Name, Real, Settings
+from qverdict.config.base import Count, Function, Name, Real, Settings, import_path
 from qverdict.errors import suggestion
+from qverdict.usercode import Reference
+
+Space = Mapping[str, list[Any]]
+
+KINDS: dict[str, type["Kind"]] = {}
+"""Every kind, under the name that a study gives as `kind`."""
 
 _BUILT_IN_CIRCUIT = ("encoding_type", "embedding_rotation", "entangler", "readout")
 
 
+def _named(circuit: Any) -> Any:
+    return circuit and import_path(circuit)
+
+
 class Kind(Settings):
-    builder: ClassVar[str]
-    """Import path of `builder(n_input_features, **options)`."""
-    trained_by_gradient: ClassVar[bool] = True
+    """A model's options. Subclasses that declare `kind` and `learner` register themselves."""
+
+    learner: ClassVar[str | type]
+    """Its `Learner`. An import path spares the planning of a study from loading torch."""
+    trained_by_gradient: ClassVar[bool] = False
+    has_control: ClassVar[bool] = False
+    """Whether it is a quantum model, which gets a matched control and is scored under noise."""
+    space: ClassVar[Space] = {}
+    """What tuning searches unless the study names a space."""
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
+        if "learner" in vars(cls):
+            (name,) = get_args(cls.model_fields["kind"].annotation)
+            KINDS[name] = cls
+
+    @property
+    def circuit_file(self) -> str | None:
+        """The user's file that holds its circuit, if there is one."""
+        return None
+
+    def changed(self, options: Mapping[str, Any]) -> Self:
+        """A copy with these options, as a trial of tuning sets them."""
+        return self.checked(dict(self) | dict(options))
 
 
-class HybridOptions(Kind):
+class Network(Kind):
+    trained_by_gradient = True
+    space: ClassVar[Space] = {"lr": [0.005, 0.01, 0.02, 0.04], "batch_size": ["auto", 32, 128, 512]}
+
+
+class HybridOptions(Network):
+    has_control = True
     n_qubits: Count = 8
     n_layers: Count = 2
     encoding_type: Literal["angle", "reuploading", "iqp", "amplitude"] = "angle"
@@ -30,22 +81,22 @@ class HybridOptions(Kind):
     init_std: Annotated[Real, Field(gt=0)] = 0.1
     dropout_p: Annotated[Real, Field(ge=0, lt=1)] = 0.0
     shots: Count | None = None
-    circuit: str | None = Field(
-        default=None, description="Your own PennyLane function, as file.py:name."
-    )
+    circuit: Annotated[
+        str | SkipJsonSchema[Function] | None, PlainSerializer(_named, when_used="json")
+    ] = Field(default=None, description="Your own PennyLane function, as file.py:name.")
     weight_shapes: dict[str, Count | list[Count]] | None = None
     device_name: str | None = None
     diff_method: str | None = None
 
     @property
     def circuit_file(self) -> str | None:
-        return self.circuit.rpartition(":")[0] if self.circuit else None
+        return Reference.parse(self.circuit).file if isinstance(self.circuit, str) else None
 
     @model_validator(mode="after")
-    def _check_circuit(self) -> Self:
+    def _check_circuit(self, info: ValidationInfo) -> Self:
         if (self.circuit is None) != (self.weight_shapes is None):
             raise ValueError("circuit and weight_shapes go together. Give both or neither.")
-        if self.circuit is not None and not self.circuit_file:
+        if isinstance(self.circuit, str) and not (self.circuit_file or info.context):
             raise ValueError(f'circuit "{self.circuit}" should have the form file.py:name.')
         for option in (*_BUILT_IN_CIRCUIT, "trainable_input_scaling") if self.circuit else ():
             if getattr(self, option) != type(self).model_fields[option].default:
@@ -54,52 +105,51 @@ class HybridOptions(Kind):
 
 
 class Serial(HybridOptions):
-    builder = "qverdict.models.hybrids:HybridBinaryClassifier"
+    learner = "qverdict.learners.networks:SerialHybrid"
     kind: Literal["serial"]
 
 
 class Parallel(HybridOptions):
-    builder = "qverdict.models.hybrids:ParallelHybridClassifier"
+    learner = "qverdict.learners.networks:ParallelHybrid"
     kind: Literal["parallel"]
 
 
-class Derived(Kind):
+class Module(Network):
+    """From Python only: `build(n_input_features)` returns a fresh torch module."""
+
+    learner = "qverdict.learners.networks:OwnModule"
+    has_control = True
+    kind: Literal["module"]
+    build: Function
+
+
+class Derived(Network):
+    kind: str
     of: Name = Field(description="The hybrid that this model is derived from.")
 
 
 class Control(Derived):
-    builder = "qverdict.models.kinds:control"
+    learner = "qverdict.learners.networks:MatchedControl"
     kind: Literal["control"]
 
 
 class Separable(Derived):
-    builder = "qverdict.models.kinds:separable"
+    learner = "qverdict.learners.networks:SeparableTwin"
     kind: Literal["separable"]
 
 
 class Frozen(Derived):
-    builder = "qverdict.models.kinds:frozen"
+    learner = "qverdict.learners.networks:FrozenTwin"
     kind: Literal["frozen"]
 
 
-class Logistic(Kind):
-    builder = "qverdict.models.kinds:logistic"
-    trained_by_gradient = False
-    kind: Literal["logistic"]
+class Rival(Kind):
+    """A scikit-learn estimator."""
 
+    params: dict[str, Any] = Field(default_factory=dict, description="The estimator's arguments.")
 
-class Boosting(Kind):
-    builder = "qverdict.models.kinds:boosting"
-    trained_by_gradient = False
-    kind: Literal["boosting"]
-
-
-class Sklearn(Kind):
-    builder = "qverdict.models.kinds:sklearn"
-    trained_by_gradient = False
-    kind: Literal["sklearn"]
-    estimator: str = Field(description="A classifier's import path.")
-    params: dict[str, Any] = Field(default_factory=dict)
+    def changed(self, options: Mapping[str, Any]) -> Self:
+        return super().changed({"params": self.params | dict(options)})
 
     @field_validator("params")
     @classmethod
@@ -108,19 +158,60 @@ class Sklearn(Kind):
         return {name: "inf" if value == math.inf else value for name, value in params.items()}
 
 
+class Logistic(Rival):
+    learner = "qverdict.learners.rivals:LogisticRival"
+    space: ClassVar[Space] = {"C": [round(10 ** (step / 3), 4) for step in range(-9, 10)]}
+    kind: Literal["logistic"]
+
+
+class Boosting(Rival):
+    learner = "qverdict.learners.rivals:BoostingRival"
+    space: ClassVar[Space] = {
+        "learning_rate": [0.03, 0.1, 0.3],
+        "max_leaf_nodes": [4, 12, 31],
+        "min_samples_leaf": [5, 20, 50],
+    }
+    kind: Literal["boosting"]
+
+
+class Sklearn(Rival):
+    learner = "qverdict.learners.rivals:NamedRival"
+    kind: Literal["sklearn"]
+    estimator: str = Field(description="A classifier's import path.")
+
+
+def _of_its_kind(given: Any, validate: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Kind:
+    if not isinstance(given, Mapping):
+        return validate(given)
+    if "kind" not in given:
+        raise ValueError('needs a "kind", as in {kind: ...}.')
+    if str(given["kind"]) not in KINDS:
+        raise ValueError(f'"{given["kind"]}" is not a kind. {suggestion(given["kind"], KINDS)}')
+    return KINDS[given["kind"]].model_validate(given, context=info.context)
+
+
+def _any_kind(_: Any, handler: GetJsonSchemaHandler) -> Any:
+    written = tuple(kind for kind in KINDS.values() if kind is not Module)
+    either: Any = Annotated[Union[written], Field(discriminator="kind")]  # noqa: UP007
+    return handler(TypeAdapter(either).core_schema)
+
+
 Model = Annotated[
-    Serial | Parallel | Control | Separable | Frozen | Logistic | Boosting | Sklearn,
-    Field(discriminator="kind"),
+    SerializeAsAny[Kind],
+    WrapValidator(_of_its_kind),
+    GetPydanticSchema(get_pydantic_json_schema=_any_kind),
 ]
 
 
 def with_controls(models: dict[str, Any]) -> dict[str, Any]:
     """The models, with a control added for each hybrid that has none."""
-    hybrids = [name for name, model in models.items() if isinstance(model, HybridOptions)]
+    hybrids = [name for name, model in models.items() if getattr(model, "has_control", False)]
     for name, model in models.items():
         if isinstance(model, Derived) and model.of not in hybrids:
             advice = suggestion(model.of, hybrids) if hybrids else "Add {kind: serial}."
             raise ValueError(f'{name} has of: "{model.of}", which is no hybrid. {advice}')
+        if isinstance(model, Separable | Frozen) and isinstance(models[model.of], Module):
+            raise ValueError(f"{name}: a module of your own has no twins. Remove it.")
     if not models:
         raise ValueError("name at least one model, or leave models out.")
     complete = dict(models)
@@ -140,4 +231,4 @@ def circuit_file_of(models: dict[str, Any], name: str) -> str | None:
     model = models[name]
     if isinstance(model, Derived):
         return circuit_file_of(models, model.of)
-    return model.circuit_file if isinstance(model, HybridOptions) else None
+    return model.circuit_file if isinstance(model, Kind) else None

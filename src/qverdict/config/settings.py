@@ -3,24 +3,28 @@
 import os
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from qverdict.config.base import Count, Name, Real, Settings, refuse_case_clash
+from qverdict.config.base import Count, Name, OrAuto, Real, Settings, refuse_case_clash
 from qverdict.config.datasets import DatasetSettings
 from qverdict.config.models import (
     Control,
     Derived,
-    HybridOptions,
     Model,
+    Rival,
     Serial,
-    Sklearn,
     circuit_file_of,
     with_controls,
 )
-from qverdict.config.protocol import Protocol
+from qverdict.config.protocol import Inference, NoiseSweep, Preparation, Splitting
+from qverdict.config.recipe import Loss, Recipe
 from qverdict.config.streams import Streams
-from qverdict.config.training import CrossEntropy, Focal
-from qverdict.errors import suggestion
+from qverdict.config.training import Focal, Training
+from qverdict.config.tuning import Search, TuningSettings
+from qverdict.errors import InputError, suggestion
+
+# Past these, another repeat narrows the interval too little to be worth its time.
+_MOST_REPEATS, _ENOUGH_FOLDS, _ENOUGH_ROWS = 10, 50, 100_000
 
 
 class Shift(Settings):
@@ -56,12 +60,23 @@ def _default_models() -> dict[str, Any]:
     return {"hybrid": Serial(kind="serial"), "control": Control(kind="control", of="hybrid")}
 
 
-class Study(Protocol):
+class Study(Splitting, Preparation, Training, NoiseSweep, Inference):
+    """Every setting of a study; see the manual's page on settings."""
+
     output_dir: str = "results"
     datasets: dict[Name, DatasetSettings] = Field(default_factory=dict)
     models: dict[Name, Model] = Field(default_factory=_default_models)
-    loss: Focal | CrossEntropy = Field(
-        default_factory=lambda: Focal(kind="focal"), discriminator="kind"
+    n_repeats: OrAuto[Count] = Field(
+        default="auto", description="How often the folds are drawn anew; auto is by table size."
+    )
+    n_seeds: Count = Field(default=1, description="Initialisations per fold.")
+    loss: Loss = Field(default_factory=lambda: Focal(kind="focal"))
+    tuning: TuningSettings | None = None
+    compare: list[tuple[str, str]] | None = Field(
+        default=None, description="Pairs [model, against] to judge, in place of the usual ones."
+    )
+    train_sizes: list[Count] = Field(
+        default_factory=list, description="Row counts at which to draw learning curves."
     )
     shots: list[Count] = Field(default_factory=list)
     shifts: list[Shift] = Field(default_factory=list)
@@ -74,18 +89,62 @@ class Study(Protocol):
         found = {m.of: name for name, m in self.models.items() if isinstance(m, Control)}
         return {name: found[name] for name in self.models if name in found}
 
-    def recipe(self, name: str) -> dict[str, Any]:
-        """All that building a model takes. It has no names, so renaming a hybrid is harmless."""
-        model = self.models[name]
-        options = model.model_dump(mode="json", exclude={"kind"})
-        if isinstance(model, Derived):
-            options["of"] = self.recipe(model.of)
-        elif isinstance(model, HybridOptions):
-            options["protocol"] = self.protocol
-        return {"builder": model.builder, "options": options}
+    @property
+    def pairs(self) -> list[tuple[str, str]]:
+        """What is judged: each hybrid against its control, then its twins and the rivals."""
+        if self.compare is not None:
+            return list(dict.fromkeys(self.compare))
+        return [
+            (hybrid, other)
+            for hybrid, control in self.controls.items()
+            for other in dict.fromkeys([control, *self.models])
+            if other != hybrid and (self.protocol == "published" or self._meets(hybrid, other))
+        ]
+
+    @property
+    def compared(self) -> list[str]:
+        """The models in some pair."""
+        return [name for name in self.models if any(name in pair for pair in self.pairs)]
+
+    def constraints_on(self, dataset: str) -> list[dict[str, Any]]:
+        return [c.model_dump(exclude_none=True) for c in self.constraints if c.dataset == dataset]
+
+    @classmethod
+    def recorded(cls, settings: dict[str, Any]) -> Self:
+        """The study of a record, for reading its results: functions are there by name alone."""
+        if "datasets" not in settings:
+            raise InputError("This record is run_benchmark's, which has no folder of results.")
+        return cls.model_validate(settings, context={"recorded": True})
+
+    def repeats(self, n_rows: int) -> int:
+        """How often a table of this many rows is split into folds."""
+        if self.n_repeats != "auto":
+            return self.n_repeats
+        if self.protocol == "published":
+            return 1
+        return max(min(_MOST_REPEATS, _ENOUGH_FOLDS // self.n_splits, _ENOUGH_ROWS // n_rows), 1)
+
+    def recipe(self, name: str) -> Recipe:
+        """All that fitting a model takes. It has no names, so renaming a hybrid is harmless."""
+        model: Any = self.models[name]
+        options = self.models[model.of] if isinstance(model, Derived) else model
+        if not model.trained_by_gradient:
+            return Recipe(model.kind, options)
+        return Recipe(model.kind, options, self.section(Training), self.loss)
+
+    def search(self, name: str) -> Search | None:
+        """How a model is tuned, or None if it is not."""
+        if self.tuning is None:
+            return None
+        return self.tuning.search(name, self.models, self.protocol, self.metric)
 
     def circuit_file(self, name: str) -> str | None:
+        """The user's file behind a model, or behind the hybrid that it is derived from."""
         return circuit_file_of(self.models, name)
+
+    def _meets(self, hybrid: str, other: str) -> bool:
+        model = self.models[other]
+        return model.of == hybrid if isinstance(model, Derived) else not model.has_control
 
     @field_validator("output_dir")
     @classmethod
@@ -94,10 +153,10 @@ class Study(Protocol):
             raise ValueError(f"{folder!r} cannot be a folder. Give a path without braces.")
         return os.path.expanduser(folder)  # noqa: PTH111 (Path raises on an unknown ~name)
 
-    @field_validator("shots")
+    @field_validator("shots", "train_sizes")
     @classmethod
-    def _ascending_shots(cls, shots: list[int]) -> list[int]:
-        return sorted(set(shots))
+    def _ascending_counts(cls, counts: list[int]) -> list[int]:
+        return sorted(set(counts))
 
     @field_validator("models")
     @classmethod
@@ -105,19 +164,26 @@ class Study(Protocol):
         return with_controls(models)
 
     @model_validator(mode="after")
-    def _check_references(self) -> Self:
+    def _check_references(self, info: ValidationInfo) -> Self:
         if not self.datasets and self.streams is None:
             raise ValueError("The study has no data. Add datasets: {yeast: {bundled: yeast3}}.")
         refuse_case_clash(self.datasets)
         refuse_case_clash(self.models)
-        tunable = [name for name, model in self.models.items() if model.trained_by_gradient]
-        self.check_tuning(tunable, self.controls)
+        if self.tuning and not info.context:  # An old record may hold unequal budgets.
+            self.tuning.check(self.models, self.recipe, self.search)
+        for pair in self.compare or ():
+            for name in set(pair) - set(self.models):
+                raise ValueError(
+                    f'compare: "{name}" is not a model. {suggestion(name, self.models)}'
+                )
+            if pair[0] == pair[1]:
+                raise ValueError(f'compare: "{pair[0]}" is set against itself. Name two models.')
         for name in {constraint.dataset for constraint in self.constraints} - set(self.datasets):
             raise ValueError(
                 f'constraints: "{name}" is not a dataset. {suggestion(name, self.datasets)}'
             )
         for name, model in self.models.items():
-            fixed = isinstance(model, Sklearn) and model.params.get("random_state") is not None
+            fixed = isinstance(model, Rival) and model.params.get("random_state") is not None
             if fixed and self.n_seeds > 1:
                 raise ValueError(
                     f"models.{name}: a fixed random_state makes all n_seeds runs alike. Remove it."

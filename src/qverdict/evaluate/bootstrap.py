@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from typing import NamedTuple, Self
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from qverdict.arrays import Flags, Floats, Ints
+from qverdict.compiling import kernel
 from qverdict.metrics import ECE_BINS, log_losses, sigmoid
 
 LANES = 64  # a group's counts fill one cache line
@@ -86,7 +86,7 @@ def _ends_tie(ordered: Floats) -> Flags:
     return np.append(ordered[1:] != ordered[:-1], True)
 
 
-@njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _score_ranking(groups: Ints, positive: Flags, ends_tie: Flags, counts: Counts) -> Floats:
     # Weights of the rows above the current tie, and of those in it.
     hits, misses, tied_hits, tied_misses, inversions, precisions = np.zeros((6, LANES))
@@ -112,7 +112,7 @@ def _score_ranking(groups: Ints, positive: Flags, ends_tie: Flags, counts: Count
     return scores
 
 
-@njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _score_forecast(
     groups: Ints, errors: Floats, losses: Floats, ends_tie: Flags, counts: Counts, n_bins: int
 ) -> Floats:

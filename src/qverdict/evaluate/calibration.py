@@ -1,6 +1,6 @@
 """One dataset's account of discrimination and probability quality, with sampling error."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from qverdict.evaluate.bootstrap import Counts, Forecast, Ranking, resample_coun
 from qverdict.evaluate.reliability import reliability_curve
 from qverdict.metrics import Calibrator, equal_count_bins, fit_platt, fit_temperature, sigmoid
 
-__all__ = ["METHODS", "METRICS", "N_RESAMPLES", "calibration_tables", "warm_up"]
+__all__ = ["METHODS", "METRICS", "N_RESAMPLES", "calibrate", "calibration_tables", "warm_up"]
 
 METHODS = ("raw", "temperature", "platt", "base_rate")
 METRICS = ("roc_auc", "average_precision", "nll", "brier", "ece")
@@ -32,53 +32,61 @@ class _Run(NamedTuple):
     calibrators: dict[str, Calibrator]
 
 
-def calibration_tables(
+def calibrate(
     predictions: pd.DataFrame,
     *,
     base_rates: Mapping[int, float],
     groups: Ints,
-    pairs: Sequence[tuple[str, str]],
     seed: int,
     n_resamples: int = N_RESAMPLES,
-) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
-    """Each model's metrics under each method, their paired differences, and reliability curves.
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """One model's metrics under each method, in the sample and each resample; and its curves.
 
-    `predictions` has `model, fold, repeat, seed_index, row, split, label, logit` for validation
-    and test rows. `base_rates` is the prevalence of each fold's real training rows, and `groups`
-    the group of each `row`. A pair is left out if either model has no predictions.
+    `predictions` has `fold, repeat, seed_index, row, split, label, logit` for validation and test
+    rows. `base_rates` is the prevalence of each fold's real training rows, and `groups` the group
+    of each `row`. Models that share `seed` see the same resamples, which pairs them.
     """
     names, groups = np.unique(groups, return_inverse=True)
-    models = _calibrate(predictions, base_rates, groups)
-    scorers = {model: _Scorer(pools) for model, pools in models.items()}
-    # Models x methods x metrics x resamples. Every model sees the same ones, which pairs them.
-    blocks = [
-        [scorer.score(counts) for scorer in scorers.values()]
-        for counts in resample_counts(names.size, n_resamples, seed)
-    ]
-    scores = dict(zip(models, np.concatenate(blocks, axis=-1)[..., : n_resamples + 1], strict=True))
+    pools = _pools(predictions, base_rates, groups)
+    scorer = _Scorer(pools)
+    blocks = [scorer.score(counts) for counts in resample_counts(names.size, n_resamples, seed)]
+    scores = np.concatenate(blocks, axis=-1)[..., : n_resamples + 1]
+    resamples = pd.DataFrame(scores.swapaxes(1, 2).reshape(-1, len(METRICS)), columns=METRICS)
+    resamples.insert(0, "method", np.repeat(METHODS, n_resamples + 1))
+    return resamples, _reliability(pools)
+
+
+def calibration_tables(
+    resamples: Mapping[str, pd.DataFrame], pairs: Iterable[tuple[str, str]]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Each model's estimates with their intervals, and the differences of the pairs."""
+    scores = {
+        model: table[list(METRICS)]
+        .to_numpy()
+        .reshape(len(METHODS), -1, len(METRICS))
+        .swapaxes(1, 2)
+        for model, table in resamples.items()
+    }
     gaps = {(a, b): scores[a] - scores[b] for a, b in pairs if a in scores and b in scores}
     return (
         _estimates({(model,): values for model, values in scores.items()}, ["model"]),
         _estimates(gaps, ["model", "against"]),
-        _reliability(models),
     )
 
 
-def _calibrate(
+def _pools(
     predictions: pd.DataFrame, base_rates: Mapping[int, float], groups: Ints
-) -> dict[str, list[list[_Run]]]:
-    """Each model's runs, in pools that share a repeat and a seed and so test each row once."""
+) -> list[list[_Run]]:
+    """The runs, in pools that share a repeat and a seed and so test each row once."""
     labels = predictions["label"].to_numpy(np.int8)
     logits = predictions["logit"].to_numpy(np.float64)
     rows = predictions["row"].to_numpy(np.int64)
     is_test, is_validation = (predictions["split"].eq(s).to_numpy() for s in ("test", "validation"))
-    runs = predictions.groupby(["model", "repeat", "seed_index", "fold"], observed=True).indices
-    pools: dict[str, dict[tuple[int, int], list[_Run]]] = {
-        model: {} for model in predictions["model"].unique()
-    }
-    for (model, repeat, seed_index, fold), places in sorted(runs.items()):
+    runs = predictions.groupby(["repeat", "seed_index", "fold"]).indices
+    pools: dict[tuple[int, int], list[_Run]] = {}
+    for (repeat, seed_index, fold), places in sorted(runs.items()):
         if not np.isfinite(logits[places]).all():
-            raise InputError(f'Model "{model}", fold {fold}: a logit is not finite. Lower its lr.')
+            raise InputError(f"Fold {fold} has a logit that is not finite. Lower the model's lr.")
         validation, test = places[is_validation[places]], places[is_test[places]]
         calibrators = {
             "raw": Calibrator(1.0, 0.0),
@@ -87,8 +95,8 @@ def _calibrate(
             "base_rate": Calibrator(0.0, logit(base_rates[fold])),
         }
         run = _Run(labels[test], logits[test], groups[rows[test]], calibrators)
-        pools[model].setdefault((repeat, seed_index), []).append(run)
-    return {model: list(by_seed.values()) for model, by_seed in pools.items()}
+        pools.setdefault((repeat, seed_index), []).append(run)
+    return list(pools.values())
 
 
 def _pooled(runs: Sequence[_Run], method: str) -> tuple[Ints, Floats, Ints]:
@@ -105,7 +113,7 @@ class _Scorer:
 
     def __init__(self, pools: list[list[_Run]]) -> None:
         self.forecasts = [[Forecast.of(*_pooled(p, method)) for p in pools] for method in METHODS]
-        # A calibrator keeps, reverses or erases a run's order, so most methods share a ranking.
+        # A calibrator keeps or erases a run's order, so most methods share a ranking.
         self.rankings: list[Ranking] = []
         places = []
         for run in (run for pool in pools for run in pool):
@@ -136,13 +144,10 @@ def _estimates(scores: Mapping[Any, Floats], key_columns: list[str]) -> pd.DataF
     return pd.DataFrame(rows, columns=[*key_columns, "method", *_ESTIMATES])
 
 
-def _reliability(models: Mapping[str, list[list[_Run]]]) -> pd.DataFrame:
+def _reliability(pools: list[list[_Run]]) -> pd.DataFrame:
     curves = {}
-    for model, pools in models.items():
-        for method in METHODS:
-            labels, logits, _ = _pooled([run for pool in pools for run in pool], method)
-            probabilities = sigmoid(logits)
-            bins = equal_count_bins(probabilities)
-            curves[model, method] = reliability_curve(labels, probabilities, bins)
-    keys = ["model", "method"]
-    return pd.concat(curves, names=keys).reset_index(keys).reset_index(drop=True)
+    for method in METHODS:
+        labels, logits, _ = _pooled([run for pool in pools for run in pool], method)
+        probabilities = sigmoid(logits)
+        curves[method] = reliability_curve(labels, probabilities, equal_count_bins(probabilities))
+    return pd.concat(curves, names=["method"]).reset_index("method").reset_index(drop=True)

@@ -1,8 +1,6 @@
 """Whether a trained run obeys what the science says: monotone in a feature, or symmetric."""
 
-import copy
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,8 +9,6 @@ import pandas as pd
 from qverdict.arrays import Floats
 from qverdict.errors import InputError, suggestion
 from qverdict.learners import FittedRun
-from qverdict.metrics import sigmoid
-from qverdict.models.parameters import circuits_of
 
 Constraint = Mapping[str, Any]
 
@@ -49,7 +45,6 @@ def score_constraints(
 
     `mean_violation` is over all rows, counting 0 for those that keep the constraint.
     """
-    run = _without_shots(run)
     # Imputed first, or a flip or swap would pass over the value that the model really sees.
     medians = dict(zip(run.preprocessor.numeric, run.preprocessor.medians, strict=True))
     rows = raw_test_rows.fillna(medians)
@@ -79,20 +74,12 @@ def _features(constraint: Constraint) -> list[str]:
     return constraint.get("flip") or constraint.get("swap") or [constraint["monotone"]]
 
 
-def _without_shots(run: FittedRun) -> FittedRun:
-    """Sampling noise would pass for violations."""
-    if any(layer.shots for layer in circuits_of(run.model)):
-        run = replace(run, model=copy.deepcopy(run.model))
-        for layer in circuits_of(run.model):
-            layer.shots = None
-    return run
-
-
 def _probabilities(run: FittedRun, rows: pd.DataFrame, changes: Mapping[str, Any]) -> Floats:
     changed = rows.copy(deep=False)
     for name, values in changes.items():
         changed[name] = values
-    return sigmoid(run.calibrator(run.logits(run.preprocessor.transform(changed))))
+    # On a perfect device, since sampling noise would pass for violations.
+    return run.rule.probabilities(run.learner.scores_on(run.preprocessor.transform(changed)))
 
 
 def _asymmetry(run: FittedRun, rows: pd.DataFrame, constraint: Constraint) -> Floats:

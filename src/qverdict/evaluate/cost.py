@@ -1,24 +1,19 @@
 """What a model costs, here and on quantum hardware, and what its circuit does for the price."""
 
 import time
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from pennylane.exceptions import DeviceError
 from torch import Tensor
 
 from qverdict.arrays import Floats
-from qverdict.circuits import CircuitLayer
-from qverdict.circuits.counts import gate_counts
+from qverdict.circuits import CircuitLayer, MixedStateError
 from qverdict.learners import FittedRun
 from qverdict.models import Hybrid
-from qverdict.models.description import facts
-from qverdict.models.parameters import LIVE_GRADIENT, circuits_of
+from qverdict.models.parameters import LIVE_GRADIENT
 from qverdict.models.randomness import seeded
-from qverdict.training.loop import logits_of
 
 GATE_COLUMNS = (
     "depth",
@@ -60,12 +55,12 @@ def run_cost(
 
 def model_cost(run: FittedRun, seed: int) -> dict[str, Any]:
     """What follows from the architecture. Several circuits count as running one after another."""
-    model, layers = run.model, circuits_of(run.model)
-    described = facts(model, len(run.preprocessor.columns))
+    model, layers = getattr(run.learner, "module", None), run.learner.circuits
+    described = run.learner.describe()
     counts = [layer.gate_counts() for layer in layers]
     return {
-        "n_parameters": described["n_parameters"],
-        "n_live_parameters": described["n_live_parameters"],
+        "n_parameters": described.n_parameters,
+        "n_live_parameters": described.n_live_parameters,
         "n_qubits": max((layer.n_qubits for layer in layers), default=None),
         **{name: sum(each[name] for each in counts) if counts else None for name in GATE_COLUMNS},
         "gradient_variance": gradient_variance(model, seed) if isinstance(model, Hybrid) else None,
@@ -113,11 +108,14 @@ def _circuit_calls(run: FittedRun, inputs: Floats) -> list[tuple[CircuitLayer, T
     """Each circuit that the model runs on these rows, with the angles it is given."""
     calls: list[Any] = []
     hooks = [
-        layer.register_forward_pre_hook(lambda called, args: calls.append((called, args[0])))
-        for layer in circuits_of(run.model)
+        layer.register_forward_pre_hook(
+            lambda called, args, kw: calls.append((called, [*args, *kw.values()][0])),
+            with_kwargs=True,
+        )
+        for layer in run.learner.circuits
     ]
     try:
-        run.logits(inputs)
+        run.scores(inputs)
     finally:
         for hook in hooks:
             hook.remove()
@@ -126,22 +124,17 @@ def _circuit_calls(run: FittedRun, inputs: Floats) -> list[tuple[CircuitLayer, T
 
 def _executions_per_gradient(layer: CircuitLayer) -> int:
     """Frozen weights need no shifts; the inputs still do, for the encoder's gradient."""
-    if any(weight.requires_grad for weight in layer.parameters()):
-        return layer.gate_counts()["shift_executions"]
-
-    def held(inputs: Tensor, **weights: Tensor) -> Any:
-        return layer.circuit.function(inputs=inputs, **{k: w.detach() for k, w in weights.items()})
-
-    return gate_counts(replace(layer.circuit, function=held))["shift_executions"]
+    frozen = not any(weight.requires_grad for weight in layer.parameters())
+    return layer.gate_counts(frozen)["shift_executions"]
 
 
 def _inference_seconds(run: FittedRun, inputs: Floats) -> float:
     """The faster of two passes, so that one interruption does not count."""
     times = []
-    with seeded(run.seed):
+    with run.learner.seeded(run.seed):
         for _ in range(2):
             start = time.perf_counter()
-            logits_of(run.model, inputs)
+            run.learner.scores(inputs)
             times.append(time.perf_counter() - start)
     return min(times)
 
@@ -152,6 +145,6 @@ def _entanglement(calls: list[tuple[CircuitLayer, Tensor]]) -> float | None:
             meyer_wallach(layer.states(angles[: max(_AMPLITUDES >> layer.n_qubits, 1)])).mean()
             for layer, angles in calls
         ]
-    except DeviceError:  # A circuit with noise channels of its own has no pure state.
+    except MixedStateError:  # A circuit with noise channels of its own has no pure state.
         return None
     return float(np.mean(measures))

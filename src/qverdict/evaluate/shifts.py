@@ -1,58 +1,57 @@
 """A trained run on test rows that have drifted away from the training data."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from qverdict.arrays import Floats, Ints
-from qverdict.errors import InputError, suggestion
+from qverdict.config.settings import Shift
+from qverdict.evaluate.predictions import prediction_table
 from qverdict.learners import FittedRun
 from qverdict.metrics import average_precision, brier, ece, mcc, nll, roc_auc, sigmoid
+from qverdict.splits.prepared import Rows
 from qverdict.splits.preprocessing import Preprocessor
 
 KINDS = ("gaussian", "offset", "rescale", "dropout", "prior")
 
 
-def score_shifts(
-    run: FittedRun,
-    test_scaled: Floats,
-    labels: Ints,
-    shifts: Sequence[Mapping[str, Any]],
-    seed: int,
-) -> list[dict[str, Any]]:
-    """Scores of the unshifted rows (kind "none"), then of each shift.
+def under_shifts(run: FittedRun, test: Rows, shifts: Sequence[Shift], seed: int) -> list[pa.Table]:
+    """Predictions of the unshifted rows (condition "none"), then under each shift.
 
     The draws depend on `seed` and the kind alone, so every model and strength sees the same ones.
     """
-    logits = run.logits(test_scaled)
-    scores = [{"kind": "none", "strength": 0.0, **_scores(run, labels, logits)}]
+    clean = run.scores(test.inputs)
+    tables = [prediction_table(run, {"test": test}, clean, "none")]
     for shift in shifts:
-        kind, strength = shift["kind"], float(shift["strength"])
-        if kind not in KINDS:
-            raise InputError(f'shifts: "{kind}" is not a kind of shift. {suggestion(kind, KINDS)}')
-        rng = np.random.default_rng([seed, KINDS.index(kind)])
-        if kind == "prior":
-            rows = _with_more_positives(labels, strength, rng)
-            shifted = labels[rows], logits[rows]
+        rng = np.random.default_rng([seed, KINDS.index(shift.kind)])
+        if shift.kind == "prior":
+            kept = _with_more_positives(test.labels, shift.strength, rng)
+            rows, scores = Rows(test.inputs[kept], test.labels[kept], test.rows[kept]), clean[kept]
         else:
-            inputs = _moved(test_scaled, run.preprocessor, kind, strength, rng)
-            shifted = labels, logits if np.array_equal(inputs, test_scaled) else run.logits(inputs)
-        scores.append({"kind": kind, "strength": strength, **_scores(run, *shifted)})
-    return scores
+            inputs = _moved(test.inputs, run.preprocessor, shift.kind, shift.strength, rng)
+            rows, scores = (
+                test,
+                clean if np.array_equal(inputs, test.inputs) else run.scores(inputs),
+            )
+        tables.append(prediction_table(run, {"test": rows}, scores, shift.kind, shift.strength))
+    return tables
 
 
-def _scores(run: FittedRun, labels: Ints, logits: Floats) -> dict[str, float]:
-    calibrated = run.calibrator(logits)
-    probabilities, raw = sigmoid(calibrated), sigmoid(logits)
+def shift_scores(predictions: pa.Table) -> dict[str, str | float]:
+    """The scores of one run under one shift."""
+    columns = ("label", "predicted", "calibrated_logit", "probability")
+    labels, predicted, calibrated, raw = (predictions[name].to_numpy() for name in columns)
     return {
-        "mcc": mcc(labels, logits > np.float64(run.cut)),
+        "kind": predictions["condition"][0].as_py(),
+        "strength": predictions["level"][0].as_py(),
+        "mcc": mcc(labels, predicted),
         "roc_auc": roc_auc(labels, calibrated),
         "average_precision": average_precision(labels, calibrated),
         "nll": nll(labels, calibrated),
-        "brier": brier(labels, probabilities),
-        "ece": ece(labels, probabilities),
+        "brier": brier(labels, sigmoid(calibrated)),
+        "ece": ece(labels, sigmoid(calibrated)),
         "raw_brier": brier(labels, raw),
         "raw_ece": ece(labels, raw),
     }

@@ -2,6 +2,8 @@
 
 import math
 import os
+import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,21 +11,45 @@ from typing import Any, NamedTuple
 
 from qverdict.config.settings import Study
 from qverdict.errors import InputError
-from qverdict.storage.files import PathLike, check_format, file_digest, read_json
-from qverdict.storage.layout import Layout
+from qverdict.storage.files import PathLike, check_format, file_digest, plain, read_json, read_table
+from qverdict.storage.layout import TABLES, Layout
+from qverdict.storage.migrations import upgraded_record
+from qverdict.usercode import Reference
 
 Record = Mapping[str, Any]
 
-# Each table of a record, and the columns that name a row of it. Causes come before effects.
+# Each table, and the columns that name a row of it. Causes come before effects.
+_PAIR = ("dataset", "model", "against")
 _TABLES = {
     "folds": ("dataset", "fold"),
     "metrics": ("dataset", "fold", "model", "seed_index"),
     "summary": ("dataset", "model"),
-    "comparisons": ("dataset", "model", "against"),
+    "comparisons": _PAIR,
+    "noise": ("dataset", "model", "noise_level"),
+    "noise_summary": ("dataset", "model"),
+    "shots": ("dataset", "model", "shots"),
+    "learning_curves": (*_PAIR, "train_size"),
+    "shifts": ("dataset", "model", "kind", "strength"),
+    "constraints": ("dataset", "model", "constraint"),
+    "cost": ("dataset", "model"),
+    "calibration": ("dataset", "model", "method"),
+    "calibration_differences": (*_PAIR, "method"),
+    "reliability": ("dataset", "model", "method"),
+    "stream_runs": ("dataset", "framework", "seed"),
+    "stream_curves": ("dataset", "model"),
+    "stream_comparisons": _PAIR,
 }
-_PARTS = (*_TABLES, "study", "datasets", "fingerprints", "files", "versions", "cross_dataset")
-# These describe the machine and its folders, and are no findings.
-_INCIDENTAL = {"train_seconds", "device", "log", "architecture"}
+_PARTS = (
+    *list(_TABLES)[:4],
+    "study",
+    "datasets",
+    "fingerprints",
+    "files",
+    "versions",
+    "cross_dataset",
+)
+# These describe the machine and its folders, and are no results.
+_INCIDENTAL = re.compile(r".*(seconds|time).*|device|log|architecture|error")
 _ABSENT = "absent"
 _MOST_SHOWN = 5
 
@@ -53,29 +79,35 @@ class Reproduction:
     n_runs: int
     """Trained runs in the original."""
     differences: list[Difference]
-    """Findings that differ by more than the tolerance."""
+    """Results that differ by more than the tolerance."""
     changes: list[Difference]
     """Versions, platform, devices and settings that differ. They explain, and fail nothing."""
     largest_gap: float
+    tables: Sequence[str] = ()
+    """Those that both sides had, and so were compared."""
+    unchecked: Sequence[str] = ()
+    """Tables whose file lay beside only one of the records."""
 
     @property
     def reproduced(self) -> bool:
         return self.n_runs > 0 and not self.differences
 
     def __str__(self) -> str:
-        lines = self._findings()
+        lines = self._account()
+        if self.unchecked:
+            lines.append(f"Not compared, as only one side has them: {', '.join(self.unchecked)}.")
         if self.changes:
             lines += ["What changed between the two:", *(f"  {each}" for each in self.changes)]
         else:
             lines.append("Versions, platform, devices and settings are the same.")
         return "\n".join(lines)
 
-    def _findings(self) -> list[str]:
+    def _account(self) -> list[str]:
         if not self.n_runs:
             return ["Not reproduced: the original holds no finished run to compare."]
         if self.reproduced:
             how = f"to within {self.largest_gap:.1g}" if self.largest_gap else "exactly"
-            what = f"the folds, scores and verdicts of {self.n_runs:,} runs"
+            what = f"the {len(self.tables)} tables of {self.n_runs:,} runs"
             return [f"Reproduced: {what} came back {how}."]
         lines = ["Not reproduced."]
         for part in dict.fromkeys(each.part for each in self.differences):
@@ -101,33 +133,44 @@ def read_record(path: PathLike) -> dict[str, Any]:
         check_format(record, file)
     if not isinstance(record, dict) or not record.keys() >= set(_PARTS):
         raise InputError(f"{file} is not a whole record. Give the record.json that a study wrote.")
-    return record
+    return upgraded_record(record, file)
 
 
 def compare_records(
     original: Record | PathLike, rerun: Record | PathLike, tolerance: float = 1e-9
 ) -> Reproduction:
-    """Compare two records, of the workflow or of `run_benchmark`. Timings are left out."""
-    old, new = (
-        read_record(r) if isinstance(r, str | os.PathLike) else r for r in (original, rerun)
-    )
+    """Compare two records, and the tables that lie beside them. Timings are left out.
+
+    Parameters
+    ----------
+    original, rerun
+        Each a `record.json`, its folder, or its content; of a study or of `run_benchmark`.
+    tolerance
+        The largest gap at which two numbers agree.
+    """
+    old, new = map(_with_tables, (original, rerun))
+    tables = [part for part in _TABLES if part in old and part in new and (old[part] or new[part])]
     found = [
         difference
-        for part in ("fingerprints", *_TABLES, "cross_dataset")
+        for part in ("fingerprints", *tables, "cross_dataset")
         for difference in _part_differences(part, old[part], new[part])
     ]
     changes = [
         difference
         for part in ("versions", "platform", "devices", "study")
-        for difference in _differences(part, [part], old.get(part), new.get(part))
+        for difference in _differences(
+            part, [part], old.get(part), _as_then(new.get(part), old.get(part))
+        )
         # `run_benchmark` has fewer settings than a study, and names its loss in another way.
         if part != "study" or _has_sources(old) == _has_sources(new)
     ]
     return Reproduction(
-        n_runs=len(old["metrics"]),
+        n_runs=len(old["metrics"]) + len(old.get("stream_runs", ())),
         differences=[each for each in found if not each.gap <= tolerance],
         changes=changes,
         largest_gap=max((each.gap for each in found), default=0.0),
+        tables=tables,
+        unchecked=[part for part in _TABLES if (part in old) != (part in new)],
     )
 
 
@@ -135,8 +178,8 @@ def checked_study(record: Record, files: Sequence[str] = ()) -> dict[str, Any]:
     """The record's study, once its data is found unchanged. `files` are those that have moved."""
     if not _has_sources(record):
         raise InputError(
-            "This record was written by run_benchmark, which was given arrays and functions that "
-            "a record cannot hold. Call it again with another record_path, then compare the two: "
+            "This record was written by run_benchmark or run_study, from arrays that a record "
+            "cannot hold. Make the same call again, save that record too, and compare the two: "
             "qverdict compare first.json second.json"
         )
     now = {path: path for path in record["files"]} | _new_places(record["files"], files)
@@ -146,7 +189,7 @@ def checked_study(record: Record, files: Sequence[str] = ()) -> dict[str, Any]:
                 f"The record needs {path}, which is not there. Run from the folder that the study "
                 "ran in, or say where the file is with --file."
             )
-    settings = {"protocol": "published"} | _relocated(record["study"], now)
+    settings = _relocated(record["study"], now)
     study = Study.checked(settings)
     tables = {name: s for name, s in study.datasets.items() if record["fingerprints"].get(name)}
     # A table may have been saved anew, so its values count. Of other files, the bytes do.
@@ -159,8 +202,30 @@ def checked_study(record: Record, files: Sequence[str] = ()) -> dict[str, Any]:
     return settings
 
 
+def _with_tables(given: Record | PathLike) -> Record:
+    if not isinstance(given, str | os.PathLike):
+        return given
+    record, path = read_record(given), Path(given)
+    if not (path.is_dir() or path.name == Path(Layout(".").record).name) or not _has_sources(
+        record
+    ):
+        return record
+    layout = Layout(path if path.is_dir() else path.parent)
+    files = {name: Path(getattr(layout, name)) for name in TABLES if name not in record}
+    tables = {name: read_table(file) for name, file in files.items() if file.is_file()}
+    return record | {name: plain(table.to_dict("records")) for name, table in tables.items()}
+
+
+def _as_then(now: Any, then: Any) -> Any:
+    """`now` without the keys that a later release added, which `then` cannot contradict."""
+    if not (isinstance(now, Mapping) and isinstance(then, Mapping)):
+        return now
+    return {key: _as_then(now[key], then[key]) for key in now if key in then}
+
+
 def _has_sources(record: Record) -> bool:
-    return "datasets" in record["study"]
+    sources = record["study"].get("datasets")
+    return sources is not None and not any(source.get("arrays") for source in sources.values())
 
 
 def _new_places(digests: Mapping[str, str], files: Sequence[str]) -> dict[str, str]:
@@ -187,8 +252,8 @@ def _relocated(settings: Mapping[str, Any], now: Mapping[str, str]) -> dict[str,
         elif key == "path" and isinstance(value, str):
             moved[key] = now.get(value, value)
         elif key == "circuit" and isinstance(value, str):
-            file, _, name = value.rpartition(":")
-            moved[key] = f"{now.get(file, file)}:{name}"
+            file, name = Reference.parse(value)
+            moved[key] = str(Reference(now.get(file, file), name))
     return moved
 
 
@@ -211,21 +276,30 @@ def _check_table(name: str, source: dict[str, Any], record: Record) -> None:
 
 def _part_differences(part: str, old: Any, new: Any) -> Iterator[Difference]:
     if part not in _TABLES:
-        yield from _differences(part, [], old, new)
+        yield from _differences(part, [], old, _as_then(new, old))
         return
-    old, new = ({_row_name(row, _TABLES[part]): row for row in rows} for rows in (old, new))
+    old, new = (_by_name(rows, _TABLES[part]) for rows in (old, new))
     for name in old | new:
         if name in old and name in new:
-            # A later release may add columns, which the original cannot contradict.
-            kept = {key: value for key, value in old[name].items() if key not in _INCIDENTAL}
+            kept = {k: value for k, value in old[name].items() if not _INCIDENTAL.fullmatch(k)}
+            if new[name].get("caution") and "caution" not in kept:
+                kept.pop("verdict", None)  # Format 1 gave verdicts on models that had not trained.
             again = {key: new[name].get(key, _ABSENT) for key in kept}
             yield from _differences(part, [name], kept, again)
         else:
             yield Difference(part, name, *("present" if name in r else _ABSENT for r in (old, new)))
 
 
-def _row_name(row: Mapping[str, Any], keys: Sequence[str]) -> str:
-    return ", ".join(str(row[k]) if k in ("dataset", "model") else f"{k} {row[k]}" for k in keys)
+def _by_name(rows: Sequence[Mapping[str, Any]], keys: Sequence[str]) -> dict[str, Any]:
+    """The points of a curve share their keys, and are told apart by their order."""
+    named, seen = {}, Counter[str]()
+    for row in rows:
+        name = ", ".join(
+            str(row[k]) if k in ("dataset", "model") else f"{k} {row[k]}" for k in keys
+        )
+        named[f"{name}, point {seen[name]}" if seen[name] else name] = row
+        seen[name] += 1
+    return named
 
 
 def _differences(part: str, place: list[str], old: Any, new: Any) -> Iterator[Difference]:
@@ -249,4 +323,4 @@ def _scores(value: Any) -> bool:
 
 def _alters_a_verdict(difference: Difference) -> bool:
     in_words = isinstance(difference.original, str) or isinstance(difference.rerun, str)
-    return difference.part == "comparisons" and in_words
+    return difference.part.endswith("comparisons") and in_words

@@ -52,7 +52,7 @@ def run_cold(arguments: list[str]) -> int:
         os.setpgid(0, int(os.environ[GROUP]))  # It fails once the run is over, and then so do we.
         log = os.open(arguments[0], os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o666)
         os.dup2(log, 2)  # A broken installation explains itself in the job's log.
-        os.execv(sys.executable, [sys.executable, "-Pm", "qverdict.pipeline.steps", *arguments])
+        os.execv(sys.executable, [sys.executable, "-Pm", "qverdict.pipeline", *arguments])
     finally:
         os._exit(1)
 

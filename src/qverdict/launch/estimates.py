@@ -84,19 +84,19 @@ class Estimates:
         schedule = study.schedule(shape.rows)
         test_rows = shape.rows / study.n_splits
         match job.step:
-            case "train":
+            case "train" | "curve":
                 return self._fit(job, shape, circuit)
             case "tune":
                 seconds, megabytes = self._fit(job, shape, circuit)
                 search = job.settings["search"]
-                fits = search["n_trials"] * search["inner_folds"]
-                return fits * seconds, megabytes + search["inner_folds"] * 6 * shape.megabytes
+                fits = search.n_trials * search.inner_folds
+                return fits * seconds, megabytes + search.inner_folds * 6 * shape.megabytes
             case "noise" if circuit:
                 states, levels = 4**circuit.n_qubits, len(study.noise_levels)
                 evolved = circuit.n_qubits if circuit.encoding_type == "angle" else 2 * test_rows
                 passes = evolved * circuit.n_qubits * circuit.n_layers + test_rows
                 return levels * passes * states * 2e-9, states * circuit.n_qubits * 24 / 1e6
-            case "shots" | "probe":
+            case "shots" | "shift" | "constrain" | "cost":
                 passes = len(job.after) * (5 + len(study.shots) + len(study.shifts))
                 seconds = passes * test_rows * _row_seconds(shape, circuit)
                 return seconds, 4 * shape.megabytes + _state_megabytes(circuit, schedule.batch_size)
@@ -115,7 +115,7 @@ class Estimates:
             passes = 10 if isinstance(model, Logistic) else 300
             return passes * rows * shape.columns * _CELL_SECONDS, 2 * megabytes
         # Tuning may choose the slowest of its settings.
-        space = (study.search(job.at["model"]) or {}).get("space", {})
+        space = getattr(study.search(job.at["model"]), "space", {})
         epochs: float = max(space.get("max_epochs", [schedule.max_epochs]))
         batch_size = min(space.get("batch_size", [schedule.batch_size]))
         if None not in space.get("patience", [schedule.patience]):
@@ -125,13 +125,13 @@ class Estimates:
         ), megabytes
 
     def _stream(self, job: Job) -> tuple[float, float]:
-        instances = Path(job.file).expanduser().stat().st_size / 50 if job.file else 50_000
-        most = job.settings["evaluation"]["max_samples"] or instances
+        instances = Path(job.files[0]).expanduser().stat().st_size / 50 if job.files else 50_000
+        most = job.settings["evaluation"].max_samples or instances
         return min(instances, most) * 3e-4, 200
 
     def _shape(self, dataset: str) -> Shape:
         if dataset not in self.shapes:
-            job = self.jobs.dataset(dataset)
+            job = self.jobs("dataset", dataset)
             try:
                 profile = read_json(job.paths.profile) if job.is_current() else {}
                 rows, categorical = profile["n_samples"], len(profile["categorical"])
@@ -150,9 +150,9 @@ class Estimates:
 
 
 def _guessed_shape(dataset: Job) -> Shape:
-    cells = 10_000_000 if dataset.settings["openml"] else 500_000
-    if dataset.file:
-        cells = Path(dataset.file).expanduser().stat().st_size // 3
+    cells = 10_000_000 if dataset.settings["source"].openml else 500_000
+    if dataset.files:
+        cells = Path(dataset.files[0]).expanduser().stat().st_size // 3
     return Shape(cells // 30, 30, cells // 30)
 
 

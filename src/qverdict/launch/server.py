@@ -135,7 +135,7 @@ def main() -> None:
     listener = socket.socket(fileno=int(sys.argv[1]))
     gc.disable()
     try:
-        from qverdict.pipeline.steps import preload, run
+        from qverdict.pipeline.files import preload, run
 
         preload()
     except Exception as error:

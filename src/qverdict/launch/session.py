@@ -22,7 +22,8 @@ from qverdict.launch.overhead import plan_lightly, schedule_lightly
 from qverdict.launch.staleness import Staleness
 from qverdict.launch.submissions import Submissions
 from qverdict.launch.workers import CLIENT, Workers
-from qverdict.pipeline.jobs import AGGREGATES, SOURCES, Job, Jobs
+from qverdict.pipeline.jobs import Job, Jobs
+from qverdict.pipeline.steps import AGGREGATES, STEPS
 from qverdict.storage.layout import wildcards_of
 
 # Steps that read none of the user's files or models, and so need no check before they run.
@@ -39,7 +40,7 @@ class Session:
                 read_study(file)  # Snakemake lets a repeated key replace the first.
             self.study = Study.checked(dict(config))
             self.jobs = Jobs(self.study)
-            self.jobs.pin_digests()
+            self.jobs.pin()
         except InputError as error:
             sys.exit(str(error))
         if workflow.execution_settings and workflow.execution_settings.no_hooks:
@@ -84,7 +85,7 @@ class Session:
         return self.estimates.resources(step) if heeded else {}
 
     def everything(self) -> Inputs:
-        return self.stamps(lambda: [self.jobs.report()])
+        return self.stamps(lambda: [self.jobs("report")])
 
     def rerun_by_stamps(self) -> None:
         """Call after the last rule."""
@@ -95,7 +96,7 @@ class Session:
     def start(self) -> None:
         """Stop on any bad input before the first job, which would remove its old outputs."""
         needed = self.workflow.dag.needrun_jobs()
-        running = {self._ours(job) for job in needed if job.rule.name in SOURCES}
+        running = {self._ours(job) for job in needed if job.rule.name in STEPS}
         works = bool({job.step for job in running} - _HARMLESS)
         self.workers = Workers(self.state)
         try:
@@ -136,7 +137,7 @@ class Session:
             return
         planned = {job.rule.name for job in self.workflow.dag.jobs} - {job.step for job in failed}
         for job in (self.jobs.find(step, {}) for step in AGGREGATES if step in planned):
-            if not job.is_current() and not self._run(job.step, "partial=yes"):
+            if job.outputs and not job.is_current() and not self._run(job.step, "partial=yes"):
                 failed.append(job)
         self.finish()
         for job in sorted(failed, key=lambda job: job.log)[:MOST_FAILURES]:
@@ -153,7 +154,11 @@ class Session:
         # After a crash of this machine, the last run's submissions may still be in the queue.
         for earlier in self.state.parent.glob(".run-*.json") if supersede else ():
             earlier.unlink(missing_ok=True)
-        state = {"study": self.study.model_dump(mode="json"), "digests": self.jobs.digests}
+        state = {
+            "study": self.study.model_dump(mode="json"),
+            "digests": self.jobs.stamps.digests,
+            "n_rows": self.jobs.n_rows,
+        }
         self.state.write_text(json.dumps(state))
 
     def _preflight(self) -> None:

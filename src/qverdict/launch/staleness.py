@@ -9,7 +9,8 @@ from typing import Any
 from snakemake.io import strip_wildcard_constraints
 from snakemake_interface_storage_plugins.io import Mtime
 
-from qverdict.pipeline.jobs import AGGREGATES, SOURCES, Job, Jobs
+from qverdict.pipeline.jobs import Job, Jobs
+from qverdict.pipeline.steps import AGGREGATES, STEPS
 
 _SAME_AGE = Mtime(local=1.0)
 
@@ -21,7 +22,7 @@ class Staleness:
         self.patterns = {
             rule.name: [strip_wildcard_constraints(str(pattern)) for pattern in rule.output]
             for rule in workflow.rules
-            if rule.name in SOURCES
+            if rule.name in STEPS
         }
         for step in self.patterns:
             workflow.get_rule(step).set_input(self._judge(step))
@@ -50,11 +51,11 @@ class Staleness:
 
         However this run ends, no table or report is then left to describe another study.
         """
-        findings = self.jobs.report().with_upstream()
+        findings = self.jobs("report").with_upstream().keys()
         if findings.isdisjoint(running):
             return
         for job in (job for job in findings if job.step in AGGREGATES):
-            if not (job.is_current() and job.with_upstream().isdisjoint(running)):
+            if not (job.is_current() and job.with_upstream().keys().isdisjoint(running)):
                 for file in reversed(self._files(job.step)):  # The stamp first.
                     Path(file).unlink(missing_ok=True)
 
@@ -62,8 +63,8 @@ class Staleness:
         layout = self.jobs.layout
         # An earlier study may have had tables that this one lacks.
         optional = [layout.calibration_differences, layout.noise, layout.noise_summary]
-        optional += [layout.shots, layout.shifts, layout.constraints]
-        return [*(optional if step == "tables" else ()), *self.patterns[step]]
+        optional += [layout.shots, layout.learning_curves, layout.shifts, layout.constraints]
+        return [*(optional if step == "summary" else ()), *self.patterns[step]]
 
 
 def is_whole(job: Job, outputs: list[str]) -> bool:

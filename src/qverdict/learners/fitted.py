@@ -1,105 +1,163 @@
 """A trained run: all that is needed to predict raw rows."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from torch import nn
 
 from qverdict.arrays import Floats, Ints
-from qverdict.data import conform
 from qverdict.errors import InputError
-from qverdict.metrics import Calibrator, sigmoid
-from qverdict.models.randomness import seeded
-from qverdict.models.saving import load_model, save_model
+from qverdict.learners.base import Learner, Stored, learner_for
 from qverdict.splits.preprocessing import Preprocessor
-from qverdict.storage.files import PathLike, check_format, read_json, write_json
+from qverdict.storage.files import PathLike, read_json, write_bytes, write_json
 from qverdict.storage.layout import FORMAT_VERSION
-from qverdict.training.loop import logits_of
+from qverdict.storage.migrations import upgraded_run
+from qverdict.tasks import BINARY, TASKS, Rule, Task
 
 MANIFEST = "run.json"
+_WITNESS_ROWS = 8
+_ROUND_OFF = 1e-3  # Of float32 on another processor, with room to spare.
+
+
+class Witness(NamedTuple):
+    """A few inputs, and the scores that the model gave them when it was trained."""
+
+    inputs: list[list[float]]
+    scores: list[float]
+
+    @classmethod
+    def of(cls, learner: Learner, inputs: Floats) -> Self:
+        """Each cell comes from another row of `inputs`, so that a run gives nobody's row away."""
+        picks = np.random.default_rng(0).integers(
+            len(inputs), size=(_WITNESS_ROWS, inputs.shape[1])
+        )
+        mixed = np.take_along_axis(inputs, picks, axis=0)
+        return cls(mixed.tolist(), learner.scores_on(mixed).tolist())
+
+    def check(self, learner: Learner, place: object) -> None:
+        """Refuse a learner that no longer gives these scores."""
+        now = learner.scores_on(np.array(self.inputs, np.float32))
+        if not np.allclose(now, self.scores, rtol=_ROUND_OFF, atol=_ROUND_OFF):
+            raise InputError(
+                f"{place} is not the model that was trained: its scores have moved by up to "
+                f"{np.abs(now - self.scores).max():.3g}. Its circuit or estimator depends on code, "
+                "a file or an unseeded random number that has changed. Restore or seed that, or "
+                "train again."
+            )
 
 
 @dataclass(frozen=True)
 class FittedRun:
+    """A trained model with its preprocessing, threshold and calibration.
+
+    Get one from `FittedRun.load`, or as `HybridClassifier.run_`. Wherever a method takes `rows`,
+    they are raw: a frame, an array or a file's path.
+    """
+
     preprocessor: Preprocessor
-    model: nn.Module
-    cut: float
-    """The threshold as a logit, where it cannot saturate."""
-    calibrator: Calibrator
-    """Platt scaling, fitted on validation rows."""
+    kind: str
+    learner: Learner
+    rule: Rule
     seed: int
     """Seeds the samples of a model that has shots."""
-    classes: tuple[str, str] = ("0", "1")
-    """The negative and positive label as the data spelled them."""
+    task: Task = BINARY
+    classes: tuple[str, ...] = ("0", "1")
+    """The labels as the data spelled them, the negative one first."""
+    witness: Witness | None = None
+    versions: Mapping[str, str] = field(default_factory=dict)
+    """Of the libraries that trained it."""
 
-    @property
-    def threshold(self) -> float:
-        """The threshold on raw probabilities."""
-        return float(sigmoid(np.float64(self.cut)))
-
-    def logits(self, scaled: Floats) -> Floats:
-        """Raw logits of rows that the preprocessor has already transformed."""
-        with seeded(self.seed):
-            return logits_of(self.model, scaled)
+    def scores(self, scaled: Floats) -> Floats:
+        """Raw scores of rows that the preprocessor has already transformed."""
+        with self.learner.seeded(self.seed):
+            return self.learner.scores(scaled)
 
     def decision_function(self, rows: Any) -> Floats:
-        """Raw logits of raw rows: a frame, an array or a file's path."""
-        fitted = self.preprocessor
-        kinds = fitted.numeric, list(fitted.levels)
-        table = conform(rows, *kinds, missing=fitted.missing_markers, order=fitted.features)
-        return self.logits(fitted.transform(table))
+        """The raw logit of each of `rows`."""
+        return self.scores(self.preprocessor.transform(self.preprocessor.read(rows)))
 
     def predict(self, rows: Any) -> Ints:
-        """1 for the positive class, at the threshold chosen on validation rows."""
-        return (self.decision_function(rows) > self.cut).astype(np.int64)
+        """1 for those of `rows` that are positive, at the threshold chosen on validation rows."""
+        return self.rule.decide(self.decision_function(rows))
 
     def predict_proba(self, rows: Any, calibrated: bool = True) -> Floats:
-        """The probability of the positive class."""
-        logits = self.decision_function(rows)
-        return sigmoid(self.calibrator(logits) if calibrated else logits)
+        """The probability of the positive class for `rows`; the raw one unless `calibrated`."""
+        return self.rule.probabilities(self.decision_function(rows), calibrated)
 
     def predict_table(self, rows: Any) -> pd.DataFrame:
-        """A calibrated probability and a label, in the data's own spelling, for each row."""
-        logits = self.decision_function(rows)
-        predicted = (logits > self.cut).astype(np.int64)
+        """A calibrated probability and a label, in the data's own spelling, for each of `rows`."""
+        scores = self.decision_function(rows)
+        predicted = self.rule.decide(scores)
         return pd.DataFrame(
             {
-                "probability": sigmoid(self.calibrator(logits)),
+                "probability": self.rule.probabilities(scores),
                 "predicted": predicted,
                 "label": np.array(self.classes)[predicted],
             }
         )
 
-    def save(self, folder: PathLike) -> None:
-        manifest = {
+    def manifest(self) -> dict[str, Any]:
+        """The content of `run.json`."""
+        return {
             "format_version": FORMAT_VERSION,
-            "model": save_model(self.model, Path(folder)),
-            "cut": self.cut,
-            "calibrator": self.calibrator._asdict(),
+            "model": {"kind": self.kind, **self.learner.identity()},
+            "task": self.task.name,
+            **self.rule.stored(),
             "seed": self.seed,
             "classes": self.classes,
             "preprocessor": asdict(self.preprocessor),
+            "witness": self.witness and self.witness._asdict(),
+            "versions": self.versions,
         }
-        write_json(manifest, Path(folder) / MANIFEST, indent=None)
+
+    def save(self, folder: PathLike) -> None:
+        """Write the run's files into `folder`."""
+        if self.witness:
+            self.witness.check(self.learner, "This run")
+        for name, content in self.learner.files().items():
+            write_bytes(content, Path(folder, name))
+        write_json(self.manifest(), Path(folder, MANIFEST), indent=None)
 
     @classmethod
-    def load(cls, folder: PathLike, trusted: tuple[str, ...] | list[str] = ()) -> Self:
-        """`trusted` names packages beyond scikit-learn whose types a `sklearn` model may hold."""
+    def load(
+        cls,
+        folder: PathLike,
+        trusted: Sequence[str] = (),
+        circuit: Callable[..., Any] | None = None,
+    ) -> Self:
+        """Read a saved run, and check that it still scores as it did when it was trained.
+
+        Parameters
+        ----------
+        folder
+            Such as `results/runs/yeast/0/hybrid/0`.
+        trusted
+            Packages, or full names, whose types a `sklearn` model may hold beside scikit-learn's.
+        circuit
+            The circuit, if it was given as a function and not as `file.py:name`.
+        """
         path = Path(folder).expanduser() / MANIFEST
         if not path.is_file():
             raise InputError(
                 f"{folder} holds no {MANIFEST}. Give a run's folder, such as "
                 "results/runs/DATASET/0/hybrid/0."
             )
-        manifest = check_format(read_json(path), path)
+        manifest = upgraded_run(read_json(path), path)
+        task, kind = TASKS[manifest["task"]], manifest["model"]["kind"]
+        learner = learner_for(kind).load(Stored(manifest["model"], path.parent, trusted, circuit))
+        if witness := manifest["witness"] and Witness(**manifest["witness"]):
+            witness.check(learner, folder)
         return cls(
             Preprocessor(**manifest["preprocessor"]),
-            load_model(manifest["model"], path.parent, tuple(trusted)),
-            manifest["cut"],
-            Calibrator(**manifest["calibrator"]),
+            kind,
+            learner,
+            task.load_rule(manifest),
             manifest["seed"],
+            task,
             tuple(manifest["classes"]),
+            witness,
+            manifest["versions"],
         )

@@ -3,59 +3,56 @@
 import json
 import math
 import random
-from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
+from qverdict.config.models import Space
+from qverdict.config.protocol import Preparation
+from qverdict.config.recipe import Recipe
+from qverdict.config.tuning import Search
 from qverdict.data import Dataset
 from qverdict.learners.fitting import fit_run
-from qverdict.learners.scoring import score_fit
-from qverdict.models.kinds import Builder
 from qverdict.splits.prepared import prepare_fold
 from qverdict.splits.seeds import derive
 from qverdict.splits.splitters import Splitter
-from qverdict.training.losses import LossBuilder
-
-Space = Mapping[str, Sequence[Any]]
+from qverdict.tasks import Scored
 
 
 def tune(
     dataset: Dataset,
     splitter: Splitter,
     fold: int,
-    build: Builder,
-    loss: LossBuilder,
-    preparation: Mapping[str, Any],
-    training: Mapping[str, Any],
-    *,
-    space: Space,
-    n_trials: int,
-    inner_folds: int,
+    recipe: Recipe,
+    preparation: Preparation,
+    search: Search,
 ) -> pd.DataFrame:
-    """A row per trial and inner fold: `trial, inner_fold, hyperparameters, mcc`."""
+    """A row per trial and inner fold: `trial, inner_fold, hyperparameters`, and the metric."""
     seeds, part = splitter.seeds(fold), splitter.split(fold).training_part
-    trials = [{**training, **drawn} for drawn in draw(space, n_trials, derive(seeds.inner_seed))]
-    scores = []
-    for inner, split in enumerate(splitter.inner_splits(fold, part, inner_folds)):
+    trials, rows = draw(search.space, search.n_trials, derive(seeds.inner_seed)), []
+    for inner, split in enumerate(splitter.inner_splits(fold, part, search.inner_folds)):
         inner_seeds = replace(seeds, smote_seed=derive(seeds.smote_seed, inner))
-        prepared = prepare_fold(dataset, split, inner_seeds, **preparation)
+        prepared = prepare_fold(dataset, split, inner_seeds, **preparation.model_dump())
         for trial, settings in enumerate(trials):
-            score = score_fit(fit_run(prepared, build, settings, loss), prepared)
-            scores.append((trial, inner, json.dumps(settings, sort_keys=True), score.mcc))
-    return pd.DataFrame(sorted(scores), columns=["trial", "inner_fold", "hyperparameters", "mcc"])
+            run = fit_run(prepared, recipe.changed(settings)).run
+            scores = run.scores(prepared.test.inputs)
+            scored = Scored(prepared.test.labels, scores, run.rule.decide(scores))
+            score = run.task.metrics[search.metric].score(scored)
+            rows.append((trial, inner, json.dumps(settings, sort_keys=True), score))
+    columns = ["trial", "inner_fold", "hyperparameters", search.metric]
+    return pd.DataFrame(sorted(rows), columns=columns)
 
 
 def chosen_settings(trials: pd.DataFrame) -> dict[str, Any]:
-    """The settings with the best mean MCC; of equals, those drawn first."""
-    means = trials.groupby("hyperparameters", sort=False)["mcc"].mean()
+    """The settings with the best mean score; of equals, those drawn first."""
+    means = trials.groupby("hyperparameters", sort=False)[trials.columns[-1]].mean()
     return dict(json.loads(str(means.idxmax())))
 
 
 def draw(space: Space, n_trials: int, seed: int) -> list[dict[str, Any]]:
     """Distinct points of the grid, without listing it."""
-    axes = {name: list(dict.fromkeys(space[name])) for name in sorted(space)}
+    axes = {name: space[name] for name in sorted(space)}
     size = math.prod(map(len, axes.values()))
     points = []
     for index in random.Random(seed).sample(range(size), min(n_trials, size)):

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import logit
 
 from qverdict.arrays import Floats, Ints
 from qverdict.metrics.probabilities import nll, sigmoid
@@ -25,11 +26,19 @@ class Calibrator(NamedTuple):
 
 
 def fit_platt(labels: Ints, logits: Floats) -> Calibrator:
-    """An unpenalised slope and intercept. Constant logits give a slope of 0."""
+    """An unpenalised slope and intercept that never reverse the order of the logits.
+
+    Parameters
+    ----------
+    labels, logits
+        Of held-out rows. Constant logits give a slope of 0.
+    """
     logits = np.asarray(logits, dtype=np.float64)
     centre, spread = np.median(logits), np.ptp(logits) or 1.0
     design = np.stack([(logits - centre) / spread, np.ones_like(logits)])
     slope, intercept = _fit_logistic(design, _platt_targets(labels))
+    if slope < 0:  # Else rows predicted positive would get the lower probabilities.
+        slope, intercept = _FLATTEST, logit(_platt_targets(labels).mean())
     return Calibrator(float(slope / spread), float(intercept - slope * centre / spread))
 
 

@@ -29,3 +29,25 @@ def average_precision(labels: Ints, scores: Floats) -> float:
     _, positives, negatives = sweep(labels, scores)
     total = np.diff(positives, prepend=0) @ (positives / (positives + negatives))
     return float(total / positives[-1]) if positives[-1] else math.nan
+
+
+def roc_auc_influence(labels: Ints, scores: Floats) -> Floats:
+    """The derivative of ROC AUC by each row's weight: DeLong's placement values, centred."""
+    levels, positives, negatives = sweep(labels, scores)
+    level = np.searchsorted(-levels, -scores)
+    above = [
+        (count - np.diff(count, prepend=0) / 2) / count[-1] for count in (positives, negatives)
+    ]
+    placements = np.where(labels, 1 - above[1][level], above[0][level])
+    return (placements - roc_auc(labels, scores)) / np.where(labels, positives[-1], negatives[-1])
+
+
+def average_precision_influence(labels: Ints, scores: Floats) -> Floats:
+    """The derivative of average precision by each row's weight."""
+    levels, positives, negatives = sweep(labels, scores)
+    level, flagged = np.searchsorted(-levels, -scores), positives + negatives
+    precision, weight = positives / flagged, np.diff(positives, prepend=0) / flagged
+    # A row counts towards the precision at every positive that it is not below.
+    gain, loss = (np.cumsum(each[::-1])[::-1][level] for each in (weight, weight * precision))
+    own = precision[level] - average_precision(labels, scores)
+    return (labels * (own + gain) - loss) / positives[-1]

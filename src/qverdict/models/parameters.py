@@ -9,6 +9,7 @@ from torch import nn
 from torch.overrides import TorchFunctionMode
 
 from qverdict.circuits import CircuitLayer
+from qverdict.models.layers import InputLayer
 from qverdict.models.randomness import seeded
 
 LIVE_GRADIENT = 1e-10
@@ -22,16 +23,23 @@ def count_parameters(model: nn.Module) -> int:
 @torch.enable_grad()
 def count_live_parameters(model: nn.Module, n_input_features: int) -> int:
     """Trainable weights whose float64 gradient is not zero at some random weights and inputs."""
-    probe = _without_shots(copy.deepcopy(model)).double().eval()
-    weights = [weight for weight in probe.parameters() if weight.requires_grad]
+    copied = _without_shots(copy.deepcopy(model)).double().eval()
+    weights = [weight for weight in copied.parameters() if weight.requires_grad]
     live = [torch.zeros_like(weight, dtype=torch.bool) for weight in weights]
     ours = type(model).__module__.startswith("qverdict.")
-    with seeded(0), nullcontext() if ours else _StayDouble():
+    draws = torch.Generator().manual_seed(0)
+    private = ours and not getattr(model, "config", {}).get("circuit")
+    with seeded(0, private=private), nullcontext() if ours else _StayDouble():
         for _ in range(_DRAWS):
-            _randomise(probe)
-            outputs = probe(torch.randn(_ROWS, n_input_features, dtype=torch.float64))
+            _randomise(copied, draws)
+            outputs = copied(
+                torch.randn(_ROWS, n_input_features, dtype=torch.float64, generator=draws)
+            )
             gradients = torch.autograd.grad(
-                outputs, weights, torch.randn_like(outputs), materialize_grads=True
+                outputs,
+                weights,
+                torch.empty_like(outputs).normal_(generator=draws),
+                materialize_grads=True,
             )
             for mask, gradient in zip(live, gradients, strict=True):
                 mask |= gradient.abs() > LIVE_GRADIENT
@@ -68,9 +76,11 @@ def _without_shots(module: nn.Module) -> nn.Module:
 
 
 @torch.no_grad()
-def _randomise(model: nn.Module) -> None:
+def _randomise(model: nn.Module, draws: torch.Generator) -> None:
     for module in model.modules():
+        if isinstance(module, InputLayer):
+            module.gain.fill_(1)
         # Unit variance out of a Linear, or a wide one would saturate the tanh after it.
         scale = module.in_features**-0.5 if isinstance(module, nn.Linear) else 1.0
         for weight in module.parameters(recurse=False):
-            weight.normal_(0, scale)
+            weight.normal_(0, scale, generator=draws)

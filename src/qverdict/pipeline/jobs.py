@@ -1,101 +1,101 @@
-"""The jobs of a study, each with a stamp: a hash of everything that its outputs depend on.
-
-A job is current when the stamp beside its outputs is the one that the study calls for. Stamps
-hold no times or machine paths, so touching, moving or copying results changes nothing.
-"""
+"""The jobs that a study calls for: each step at each dataset, fold, model and seed."""
 
 from __future__ import annotations
 
-import hashlib
-import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache, cached_property, wraps
+from collections.abc import Iterable, Mapping
+from functools import cache, cached_property
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from qverdict.config.protocol import NoiseSweep, Preparation, Splitting
 from qverdict.config.settings import Study
-from qverdict.config.streams import Evaluation, Streams
-from qverdict.config.training import Training
 from qverdict.errors import InputError
-from qverdict.storage.files import file_digest
-from qverdict.storage.layout import FORMAT_VERSION, Layout, wildcards_of
+from qverdict.pipeline.stamps import Stamps
+from qverdict.pipeline.steps import STEPS, Needs
+from qverdict.report.names import planned_files
+from qverdict.storage.files import read_json
+from qverdict.storage.layout import Layout, wildcards_of
 
-_PACKAGE = Path(__file__).parents[1]
-
-# The source that each step runs, beyond what its upstream steps already answer for.
-_TRAINING = ["circuits", "models", "metrics", "training", "learners", "pipeline/steps/train.py"]
-_FINDINGS = ["compare", "findings", "stats", "pipeline/steps/aggregate.py"]
-SOURCES = {
-    "dataset": ["data", "pipeline/steps/prepare.py"],
-    "split": ["splits", "pipeline/steps/files.py"],
-    "fold": [],
-    "tune": _TRAINING,
-    "train": _TRAINING,
-    "noise": ["circuits/noise", "evaluate", "pipeline/steps/score.py"],
-    "shots": ["evaluate", "pipeline/steps/score.py"],
-    "probe": ["evaluate", "pipeline/steps/score.py"],
-    "calibrate": ["evaluate", "pipeline/steps/score.py"],
-    "summary": _FINDINGS,
-    "tables": _FINDINGS,
-    "stream": ["stream", "data", "circuits", "models", "pipeline/steps/streams.py"],
-    "streams": [],
-    "report": ["report", "pipeline/steps/report.py"],
-    "plan": ["compare", "pipeline/steps/preflight.py"],
-    "calibration_control": ["metrics", "evaluate", "report", "pipeline/steps/report.py"],
+# Artifacts that take several files. Any other is the one file that the layout names alike.
+_FILES: dict[str, tuple[str, ...]] = {
+    "dataset": ("data", "profile"),
+    "run": ("manifest", "weights"),
 }
-# These work from whatever is current, so that one failed job does not withhold the rest.
-AGGREGATES = ["summary", "tables", "streams", "report"]
+
+
+class Place(NamedTuple):
+    """Where a job sits in the study, under the column names of result tables."""
+
+    dataset: str = ""
+    fold: int = 0
+    model: str = ""
+    seed_index: int = 0
 
 
 class Job:
-    def __init__(
-        self,
-        jobs: Jobs,
-        step: str,
-        at: dict[str, Any],
-        settings: dict[str, Any],
-        after: Sequence[Job] = (),
-        file: str | None = None,
-    ) -> None:
-        """`file` is the user's data or circuit that the job reads, if any."""
-        self.step, self.at, self.settings, self.after, self.file = step, at, settings, after, file
+    def __init__(self, jobs: Jobs, step: str, at: dict[str, Any], needs: Needs) -> None:
+        self.jobs, self.step, self.at = jobs, step, at
+        self.settings, self.inputs, self.outputs, self.files, self.code = needs
         self.paths = jobs.layout.at(**at)
-        code = [jobs.digest_of_source(source) for source in SOURCES[step]]
-        content = jobs.digest_of_file(file) if file else None
-        made_from = [FORMAT_VERSION, step, at, settings, code, content, [j.stamp for j in after]]
-        self.stamp: str = hashlib.sha256(json.dumps(made_from, sort_keys=True).encode()).hexdigest()
-
-    @cached_property
-    def stamp_file(self) -> Path:
-        return Path(self.paths.stamp(self.step))
 
     @property
     def names(self) -> dict[str, Any]:
-        """Where the job sits in the study, under the column names of result tables."""
+        """Its wildcards, under the column names of result tables."""
         return {"seed_index" if key == "seed" else key: value for key, value in self.at.items()}
+
+    @cached_property
+    def after(self) -> list[Job]:
+        """The jobs that make its inputs."""
+        makers = (_listed(made_by) for made_by, _ in self.inputs.values())
+        return list(dict.fromkeys(job for jobs in makers for job in jobs))
+
+    @property
+    def input_files(self) -> dict[str, list[str]]:
+        """The files behind each input."""
+        return {
+            name: [file for job in _listed(made_by) for file in job.files_of(artifact)]
+            for name, (made_by, artifact) in self.inputs.items()
+        }
+
+    @property
+    def output_files(self) -> list[str]:
+        return [file for artifact in self.outputs for file in self.files_of(artifact)]
+
+    def files_of(self, artifact: str) -> list[str]:
+        """The files that hold one of its outputs."""
+        study, paths = self.jobs.study, self.paths
+        if artifact == "report_files":
+            return [paths.path(name) for name in planned_files(study)]
+        if artifact == "stream_tree" and study.streams:
+            return [f"{paths.streams}/{study.streams.task}/summary.json"]
+        names = _FILES.get(artifact, (artifact,))
+        if artifact == "run" and self.jobs.has_own_circuit(self.at["model"]):
+            names = (*names, "circuit")
+        return [getattr(paths, name) for name in names]
 
     @property
     def log(self) -> str:
         return self.paths.log(self.step)
 
+    @cached_property
+    def stamp_file(self) -> Path:
+        return Path(self.paths.stamp(self.step))
+
+    @cached_property
+    def stamp(self) -> str:
+        return self.jobs.stamps.of(self)
+
     def is_current(self) -> bool:
-        try:
-            return json.loads(self.stamp_file.read_bytes())["stamp"] == self.stamp
-        except (OSError, ValueError):
-            return False
+        """Whether its stored outputs are those that the study calls for."""
+        return self.jobs.stamps.is_current(self)
 
-    def has(self, *files: str) -> bool:
-        """Whether the files that the layout calls so exist."""
-        return all(Path(getattr(self.paths, file)).is_file() for file in files)
-
-    def with_upstream(self, found: set[Job] | None = None) -> set[Job]:
-        found = set() if found is None else found
-        found.add(self)
+    def with_upstream(self, found: dict[Job, None] | None = None) -> dict[Job, None]:
+        """The job and all that it needs, each after its own inputs."""
+        found = {} if found is None else found
         for job in self.after:
             if job not in found:
                 job.with_upstream(found)
+        found[self] = None
         return found
 
     def first_failure(self) -> Job:
@@ -103,200 +103,109 @@ class Job:
         return next((job.first_failure() for job in self.after if not job.is_current()), self)
 
 
-Needs = tuple[Any, ...]
-
-
-def step(describe: Callable[..., Needs]) -> Callable[..., Job]:
-    """Turn a method that returns `(settings, after, file)` into one that returns the job."""
-    name, keys = describe.__name__, wildcards_of(describe.__name__)
-
-    @wraps(describe)
-    def job(self: Jobs, *values: Any) -> Job:
-        if (key := (name, *values)) not in self.known:
-            at = dict(zip(keys, values, strict=True))
-            self.known[key] = Job(self, name, at, *describe(self, *values))
-        return self.known[key]
-
-    return job
-
-
 class Jobs:
-    def __init__(self, study: Study, digests: dict[str, str] | None = None) -> None:
-        """`digests` pins source and files as they were when the run began."""
-        self.study, self.layout = study, Layout(study.output_dir)
-        self.digests = dict(digests or {})
-        self.known: dict[tuple[Any, ...], Job] = {}
-        self._part = cache(study.part)
-        self._fitting = cache(self._fitting_settings)
+    """`digests` pins source and files, and `n_rows` each table's size, as a run found them."""
 
-    def find(self, name: str, wildcards: dict[str, str]) -> Job:
-        """The job that a rule of this name runs for these wildcards."""
-        values = [
-            int(wildcards[key]) if key in ("fold", "seed") else wildcards[key]
-            for key in wildcards_of(name)
-        ]
-        return getattr(self, name)(*values)
-
-    @step
-    def dataset(self, dataset: str) -> Needs:
-        source = self.study.datasets[dataset]
-        return source.model_dump(mode="json"), [], source.path
-
-    @step
-    def split(self, dataset: str, fold: int) -> Needs:
-        return self._part(Splitting), [self.dataset(dataset)]
-
-    @step
-    def fold(self, dataset: str, fold: int) -> Needs:
-        settings = {"splitting": self._part(Splitting), "preparation": self._part(Preparation)}
-        return settings, [self.split(dataset, fold)]
-
-    @step
-    def tune(self, dataset: str, fold: int, model: str) -> Needs:
-        prepared = self.fold(dataset, fold)
-        settings = {**self._fitting(model), **prepared.settings, "search": self.study.search(model)}
-        return settings, [prepared], self.study.circuit_file(model)
-
-    @step
-    def train(self, dataset: str, fold: int, model: str, seed: int) -> Needs:
-        tuned = self.study.search(model) is not None
-        after = [self.fold(dataset, fold), *([self.tune(dataset, fold, model)] if tuned else [])]
-        return {**self._fitting(model), "tuned": tuned}, after, self.study.circuit_file(model)
-
-    @step
-    def noise(self, dataset: str, fold: int, model: str, seed: int) -> Needs:
-        return self._part(NoiseSweep), [self.train(dataset, fold, model, seed)]
-
-    @step
-    def shots(self, dataset: str, fold: int, model: str, seed: int) -> Needs:
-        return {"shots": self.study.shots}, [self.train(dataset, fold, model, seed)]
-
-    @step
-    def probe(self, dataset: str, model: str) -> Needs:
-        settings = {
-            "shifts": [shift.model_dump() for shift in self.study.shifts],
-            "constraints": self.constraints(dataset),
-        }
-        return settings, list(self.each_run(self.train, [dataset], [model]))
-
-    @step
-    def calibrate(self, dataset: str) -> Needs:
-        settings = {"pairs": list(self.study.controls.items()), **self._part(Splitting)}
-        return settings, list(self.each_run(self.train, [dataset]))
-
-    @step
-    def summary(self) -> Needs:
-        study = self.study.model_dump(mode="json", exclude={"output_dir"})
-        return {"study": study}, list(self.each_run(self.train))
-
-    @step
-    def tables(self) -> Needs:
-        return {}, [self.summary(), *self.scoring()]
-
-    @step
-    def stream(self, dataset: str, model: str, seed: int) -> Needs:
-        section = self._stream_section
-        source, circuit = section.sources[dataset], section.circuit_file(model)
-        settings = {
-            "source": source.model_dump(mode="json"),
-            "recipe": section.recipe(model),
-            "circuit": circuit and self.digest_of_file(circuit),
-            "evaluation": section.part(Evaluation),
-        }
-        return settings, [], source.path
-
-    @step
-    def streams(self) -> Needs:
-        section = self._stream_section
-        runs = product(section.sources, section.models, section.run_seeds)
-        return {"seeds": section.run_seeds}, [self.stream(*run) for run in runs]
-
-    @step
-    def report(self) -> Needs:
-        tables = [self.tables()] if self.study.datasets else []
-        return {}, tables + ([self.streams()] if self.study.streams else [])
-
-    @step
-    def plan(self) -> Needs:
-        return {"summary": self.summary().stamp}, []
-
-    @step
-    def calibration_control(self) -> Needs:
-        return {}, []
-
-    def each_fold(self, job: Callable[[str, int], Job]) -> Iterator[Job]:
-        return (job(dataset, fold) for dataset in self.study.datasets for fold in self.study.folds)
-
-    def each_run(
+    def __init__(
         self,
-        job: Callable[..., Job],
-        datasets: Iterable[str] | None = None,
-        models: Iterable[str] | None = None,
-    ) -> Iterator[Job]:
-        """`job` for every run, in dataset, fold, model, seed order."""
-        for dataset in self.study.datasets if datasets is None else datasets:
-            for fold in self.study.folds:
-                for model in self.study.models if models is None else models:
-                    for seed in range(self.study.n_seeds):
-                        yield job(dataset, fold, model, seed)
+        study: Study,
+        digests: Mapping[str, str] | None = None,
+        n_rows: Mapping[str, int] | None = None,
+    ) -> None:
+        self.study, self.layout = study, Layout(study.output_dir)
+        self.stamps, self.n_rows = Stamps(digests), dict(n_rows or {})
+        self._known: dict[tuple[Any, ...], Job] = {}
+        # Thousands of jobs share these, and so each is hashed once.
+        self.section = cache(study.section)
+        self.recipe, self.search = cache(study.recipe), cache(study.search)
 
-    def scoring(self) -> Iterator[Job]:
-        """Every job that puts questions to trained runs."""
-        if self.study.noise_levels:
-            yield from self.each_run(self.noise, models=self.study.controls)
-        if self.study.shots:
-            yield from self.each_run(self.shots, models=self.study.controls)
+    def __call__(self, step: str, *values: Any) -> Job:
+        """The job of this step, at these values of its wildcards."""
+        if (key := (step, *values)) not in self._known:
+            if step.startswith("stream") and self.study.streams is None:
+                raise InputError("The study has no streams. Add a streams section.")
+            at = dict(zip(wildcards_of(step), values, strict=True))
+            self._known[key] = Job(self, step, at, STEPS[step].needs(self, *values))
+        return self._known[key]
+
+    def find(self, step: str, wildcards: Mapping[str, str]) -> Job:
+        """The job that a rule of this name runs for these wildcards."""
+        keys = wildcards_of(step)
+        return self(
+            step, *(int(wildcards[k]) if k in ("fold", "seed") else wildcards[k] for k in keys)
+        )
+
+    def each(self, step: str, **only: Any) -> list[Job]:
+        """A step's jobs in dataset, fold, model, seed order. `only` gives a value or several."""
+        study, keys, found = self.study, wildcards_of(step), []
+        section = study.streams if step == "stream" else None
+
+        def allowed(key: str, values: Iterable[Any]) -> list[Any]:
+            wanted = only.get(key, values)
+            return [
+                v for v in values if (v == wanted if isinstance(wanted, str | int) else v in wanted)
+            ]
+
+        for dataset in allowed("dataset", section.sources if section else study.datasets):
+            axes: dict[str, Any] = {"model": study.models, "seed": range(study.n_seeds)}
+            if section:
+                axes = {"model": section.models, "seed": section.run_seeds}
+            elif "fold" in keys:
+                axes["fold"] = self.folds(dataset)
+            rest = product(*(allowed(key, axes[key]) for key in keys[1:]))
+            found += [self(step, dataset, *values) for values in rest]
+        return found
+
+    def tables(self) -> list[Job]:
+        """The jobs that make the tables beside the summary's."""
+        steps = ["sweeps", "collect"] * bool(self.study.datasets) + ["streams"] * bool(
+            self.study.streams
+        )
+        return [job for job in map(self, steps) if job.outputs]
+
+    def folds(self, dataset: str) -> range:
+        """A dataset's folds, over all its repeats."""
+        study = self.study
+        # Reading a table takes a while, so it is left unread where its size cannot matter.
+        if study.repeats(1) == study.repeats(10**9):
+            return range(study.repeats(1) * study.n_splits)
+        if dataset not in self.n_rows:
+            self.n_rows[dataset] = self._count_rows(dataset)
+        return range(study.repeats(self.n_rows[dataset]) * study.n_splits)
+
+    def has_own_circuit(self, model: str) -> bool:
+        return bool(self.study.circuit_file(model)) and self.recipe(model).kind != "control"
+
+    def file_digests(self) -> dict[str, str]:
+        """The SHA-256 of each data or circuit file that the study names."""
+        study = self.study
+        files = [source.path for source in study.datasets.values()]
+        files += [
+            *map(study.circuit_file, study.models),
+            *(study.streams.files if study.streams else []),
+        ]
+        return {file: self.stamps.digest_of_file(file) for file in sorted(filter(None, files))}
+
+    def pin(self) -> None:
+        """Hash all source and files, and size all tables, now, so that every job sees one state."""
+        self.file_digests()
+        self.stamps.pin_sources()
         for dataset in self.study.datasets:
-            yield self.calibrate(dataset)
-            yield from (self.probe(dataset, model) for model in self.study.models)
+            self.folds(dataset)
 
-    def constraints(self, dataset: str) -> list[dict[str, Any]]:
-        declared = self.study.constraints
-        return [c.model_dump(exclude_none=True) for c in declared if c.dataset == dataset]
+    @cached_property
+    def portable_study(self) -> Study:
+        """The study without its folder, which no result depends on."""
+        return self.study.model_copy(update={"output_dir": "results"})
 
-    def pin_digests(self) -> None:
-        """Hash all source and all of the user's files now, so that every job sees one state."""
-        for source in {source for sources in SOURCES.values() for source in sources}:
-            self.digest_of_source(source)
-        files = [source.path for source in self.study.datasets.values()]
-        files += self.study.streams.files if self.study.streams else []
-        for file in filter(None, [*files, *map(self.study.circuit_file, self.study.models)]):
-            self.digest_of_file(file)
-        self.digests = dict(sorted(self.digests.items()))
+    def _count_rows(self, dataset: str) -> int:
+        job = self("dataset", dataset)
+        if job.is_current() and Path(job.paths.profile).is_file():
+            return int(read_json(job.paths.profile)["n_samples"])
+        from qverdict.data import load_dataset
 
-    def digest_of_source(self, source: str) -> str:
-        if (key := f"source:{source}") not in self.digests:
-            self.digests[key] = source_digest(source)
-        return self.digests[key]
-
-    def digest_of_file(self, path: str) -> str:
-        if (key := f"file:{path}") not in self.digests:
-            self.digests[key] = file_digest(path)
-        return self.digests[key]
-
-    @property
-    def _stream_section(self) -> Streams:
-        if self.study.streams is None:
-            raise InputError("The study has no streams. Add a streams section.")
-        return self.study.streams
-
-    def _fitting_settings(self, model: str) -> dict[str, Any]:
-        settings: dict[str, Any] = {"recipe": self.study.recipe(model)}
-        if self.study.models[model].trained_by_gradient:
-            settings["training"] = self._part(Training)
-            settings["loss"] = self.study.loss.model_dump()
-        return settings
+        return len(load_dataset(dataset, **job.settings["source"].model_dump()).labels)
 
 
-def source_digest(source: str) -> str:
-    root = _PACKAGE / source
-    files = [root] if root.is_file() else sorted(root.rglob("*"))
-    # Noise acts only on trained runs, so editing its simulator must not retrain them.
-    apart = {"__pycache__", "noise"} if source == "circuits" else {"__pycache__"}
-    kept = [
-        file.read_bytes()
-        for file in files
-        if file.suffix in (".py", ".html", ".css", ".tex", ".jinja")
-        and apart.isdisjoint(file.relative_to(_PACKAGE).parts)
-    ]
-    return hashlib.sha256(b"\0".join(kept)).hexdigest()
+def _listed(made_by: Job | list[Job]) -> list[Job]:
+    return made_by if isinstance(made_by, list) else [made_by]

@@ -1,5 +1,6 @@
 """One fold, ready for any model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -18,6 +19,8 @@ class Rows(NamedTuple):
     labels: Ints
     rows: Ints
     """Positions in the dataset. Synthetic rows have none, and come last."""
+    columns: Sequence[str] = ()
+    """The names of the inputs."""
 
     @property
     def n_synthetic(self) -> int:
@@ -43,8 +46,7 @@ def prepare_fold(
     smote_kwargs: dict[str, Any],
 ) -> Fold:
     features, labels = dataset.features, dataset.labels
-    markers = dataset.profile.get("missing_markers")
-    preprocessor = Preprocessor.fit(features.iloc[split.training_part], scaling, markers)
+    preprocessor = Preprocessor.fit(features.iloc[split.training_part], scaling, dataset.profile)
 
     def prepared(rows: Ints, synthesise: bool = False) -> Rows:
         encoded, classes = preprocessor.encode(features.iloc[rows]), labels[rows]
@@ -52,7 +54,8 @@ def prepare_fold(
             encoded, classes = with_synthetic_rows(
                 encoded, classes, len(preprocessor.numeric), seeds.smote_seed, **smote_kwargs
             )
-        return Rows(np.ascontiguousarray(preprocessor.one_hot(encoded)), classes, rows)
+        inputs = np.ascontiguousarray(preprocessor.one_hot(encoded))
+        return Rows(inputs, classes, rows, preprocessor.columns)
 
     return Fold(
         prepared(split.train, oversample),

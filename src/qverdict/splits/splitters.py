@@ -1,7 +1,9 @@
 """Which rows train, validate and test in each fold."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import product
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -23,8 +25,10 @@ class Split(NamedTuple):
         return np.sort(np.concatenate([self.train, self.validation]))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Splitter:
+    """Stratified folds of one dataset that keep each of `groups` whole."""
+
     name: str
     labels: Ints
     groups: Ints
@@ -40,9 +44,9 @@ class Splitter:
         return Seeds.of_fold(self.random_state, self.name, fold, self.n_splits)
 
     def split(self, fold: int) -> Split:
+        """Repeat r has the folds from r x `n_splits` on."""
         seeds = self.seeds(fold)
-        folds = assign_folds(self.labels, self.groups, self.n_splits, seeds.split_seed)
-        tested = folds == fold % self.n_splits
+        tested = _outer_folds(self, seeds.split_seed) == fold % self.n_splits
         return self.with_validation(
             np.flatnonzero(~tested), np.flatnonzero(tested), seeds.inner_seed
         )
@@ -51,6 +55,32 @@ class Splitter:
         """Set validation rows aside from a training part."""
         held = self._assign(part, self.validation_folds, seed) == 0
         return Split(part[~held], part[held], test)
+
+    def with_fewer_rows(self, fold: int, size: int) -> Split:
+        """The same test rows, and about `size` of the others. A smaller set is within a larger."""
+        split, seed = self.split(fold), self.seeds(fold).inner_seed
+        part = split.training_part
+        _, first, unit_of = np.unique(self.groups[part], return_index=True, return_inverse=True)
+        # Each class is spread evenly along the queue, so that every head of it is stratified.
+        rng, places = np.random.default_rng(derive(seed, "size")), np.empty(len(first))
+        for label in np.unique(self.labels):
+            units = np.flatnonzero(self.labels[part[first]] == label)
+            places[units] = (rng.permutation(len(units)) + rng.random()) / max(len(units), 1)
+        last = np.sort(places[unit_of])[min(size, len(part)) - 1]
+        return self.with_validation(part[places[unit_of] <= last], split.test, seed)
+
+    def sizes_that_fit(self, sizes: Sequence[int]) -> list[int]:
+        """Those of `sizes` that a training part can supply."""
+        return [size for size in sizes if size <= len(self.labels) * (1 - 1 / self.n_splits)]
+
+    def check_sizes(self, sizes: Sequence[int], n_repeats: int) -> None:
+        """Refuse a training size so small that a part of some split would lack a class."""
+        for size, fold in product(self.sizes_that_fit(sizes), range(n_repeats * self.n_splits)):
+            if fault := self._one_class(self.with_fewer_rows(fold, size)):
+                raise InputError(
+                    f"train_sizes: {size} is too few for {self.name} (fold {fold} {fault}). "
+                    "Start from a larger size."
+                )
 
     def inner_splits(self, fold: int, part: Ints, n_folds: int) -> Iterator[Split]:
         """The folds that tuning uses, all within an outer fold's training part."""
@@ -112,3 +142,8 @@ class Splitter:
                         folds = f"n_splits: {n_splits}, validation_folds: {validation_folds}"
                         return f"Set {folds}{tuning}."
         return "No number of folds works: the rarer class needs more distinct rows."
+
+
+@lru_cache(maxsize=2)  # The folds of a repeat are asked for in turn.
+def _outer_folds(splitter: Splitter, seed: int) -> Ints:
+    return assign_folds(splitter.labels, splitter.groups, splitter.n_splits, seed)

@@ -63,16 +63,16 @@ def judge(
             judgements.append(Judgement())
             continue
         different, close, small = adjusted[at] < alpha
-        low, high = gap.bounds(alpha)
+        (low, high), able = gap.bounds(alpha), learned is None or learned[at]
         if not gap.standard_error:
             low = high = math.nan
-            close = small = abs(gap.difference) <= ROUND_OFF
+            close = small = able and abs(gap.difference) <= ROUND_OFF
         word: Word = "inconclusive"
         answer: Answer = "open"
         if different:
             word, answer = ("better", "yes") if gap.difference > 0 else ("worse", "no")
-        elif learned is None or learned[at]:
-            word, answer = "equivalent" if close else word, "no" if small else answer
+        else:
+            word, answer = "equivalent" if close and able else word, "no" if small else answer
         p_values = float(tests[at, 0]), float(adjusted[at, 0])
         judgements.append(Judgement(*gap[:2], low, high, *p_values, word, answer))
     return judgements

@@ -22,6 +22,7 @@ PathLike = str | os.PathLike[str]
 
 # What a spreadsheet would evaluate; numbers, and lists of them such as `fold_mcc`, are harmless.
 _FORMULA = re.compile(r"(?!-[\d.][\d.;e+-]*$)[=+\-@\t\r]")
+_TEXT = ("dataset", "model", "against", "framework", "constraint", "error", "fold_mcc")
 
 
 @contextmanager
@@ -38,9 +39,13 @@ def atomic(path: PathLike) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
-def write_text(text: str, path: PathLike) -> None:
+def write_bytes(content: bytes, path: PathLike) -> None:
     with atomic(path) as scratch:
-        scratch.write_text(text, encoding="utf-8")
+        scratch.write_bytes(content)
+
+
+def write_text(text: str, path: PathLike) -> None:
+    write_bytes(text.encode(), path)
 
 
 def write_json(value: Any, path: PathLike, indent: int | None = 1) -> None:
@@ -54,9 +59,9 @@ def read_json(path: PathLike) -> Any:
 
 def check_format(stored: dict[str, Any], path: PathLike) -> dict[str, Any]:
     """Refuse what a later release wrote, rather than misread it."""
-    if (version := stored.get("format_version")) != FORMAT_VERSION:
+    if (version := stored.get("format_version")) not in range(1, FORMAT_VERSION + 1):
         raise InputError(
-            f"{path} has format_version {version}, and this release reads {FORMAT_VERSION}. "
+            f"{path} has format_version {version}, and this release reads up to {FORMAT_VERSION}. "
             "Check the path, or upgrade qverdict."
         )
     return stored
@@ -69,6 +74,18 @@ def write_table(table: pd.DataFrame, path: PathLike) -> None:
         safe[column] = safe[column].map(_as_text)
     with atomic(path) as scratch:
         safe.to_csv(scratch, index=False, lineterminator="\n")
+
+
+def read_table(path: PathLike) -> pd.DataFrame:
+    """The inverse of `write_table`. "NA" and "007" are names."""
+    import pandas as pd
+
+    table = pd.read_csv(
+        path, dtype=dict.fromkeys(_TEXT, str), keep_default_na=False, na_values=[""]
+    )
+    for column in table.columns.intersection(_TEXT):
+        table[column] = table[column].str.replace(r"^'([=+\-@\t\r])", r"\1", regex=True)
+    return table
 
 
 def plain(value: Any) -> Any:
@@ -89,6 +106,11 @@ def _as_text(cell: Any) -> Any:
 
 
 def file_digest(path: str) -> str:
+    """The SHA-256 of a file's bytes, or of the names and digests of all the files in a folder."""
+    if (folder := Path(path).expanduser()).is_dir():
+        files = sorted(file for file in folder.rglob("*") if file.is_file())
+        listing = [(file.relative_to(folder).as_posix(), file_digest(str(file))) for file in files]
+        return hashlib.sha256(json.dumps(listing).encode()).hexdigest()
     try:
         with Path(path).expanduser().open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()

@@ -5,27 +5,22 @@ from __future__ import annotations
 import os
 from string import Formatter
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _DATASET = "datasets/{dataset}"
 _FOLD = "folds/{dataset}/{fold}"
 _TUNING = "tuning/{dataset}/{fold}/{model}"
 _RUN = "runs/{dataset}/{fold}/{model}/{seed}"
-_PROBE = "scores/{dataset}/models/{model}"
-_CALIBRATION = "scores/{dataset}"
+_MODEL = "scores/{dataset}/{model}"
 _STREAM_RUN = "stream_runs/{dataset}/{model}/{seed}"
 
 # The folder of each step that runs more than once. Its placeholders are the step's wildcards.
 STEP_FOLDERS = {
     "dataset": _DATASET,
-    "split": _FOLD,
-    "fold": _FOLD,
+    **dict.fromkeys(["split", "fold"], _FOLD),
     "tune": _TUNING,
-    "train": _RUN,
-    "noise": _RUN,
-    "shots": _RUN,
-    "probe": _PROBE,
-    "calibrate": _CALIBRATION,
+    **dict.fromkeys(["train", "noise", "shots", "curve"], _RUN),
+    **dict.fromkeys(["shift", "constrain", "cost", "calibrate"], _MODEL),
     "stream": _STREAM_RUN,
 }
 
@@ -68,15 +63,17 @@ class Layout:
     history = _File(f"{_RUN}/history.parquet")
     manifest = _File(f"{_RUN}/run.json")
     weights = _File(f"{_RUN}/weights.safetensors")
-    noise_scores = _File(f"{_RUN}/noise.parquet")
-    shot_scores = _File(f"{_RUN}/shots.parquet")
+    circuit = _File(f"{_RUN}/circuit.py")
+    noise_predictions = _File(f"{_RUN}/noise.parquet")
+    shot_predictions = _File(f"{_RUN}/shots.parquet")
+    curve_predictions = _File(f"{_RUN}/train_sizes.parquet")
 
-    shift_scores = _File(f"{_PROBE}/shifts.parquet")
-    constraint_scores = _File(f"{_PROBE}/constraints.parquet")
-    cost_scores = _File(f"{_PROBE}/cost.parquet")
-    calibration_scores = _File(f"{_CALIBRATION}/calibration.parquet")
-    calibration_difference_scores = _File(f"{_CALIBRATION}/calibration_differences.parquet")
-    reliability_scores = _File(f"{_CALIBRATION}/reliability.parquet")
+    shift_predictions = _File(f"{_MODEL}/shift_predictions.parquet")
+    shift_scores = _File(f"{_MODEL}/shifts.parquet")
+    constraint_scores = _File(f"{_MODEL}/constraints.parquet")
+    cost_scores = _File(f"{_MODEL}/cost.parquet")
+    calibration_resamples = _File(f"{_MODEL}/calibration.parquet")
+    reliability_scores = _File(f"{_MODEL}/reliability.parquet")
 
     runs = _File("runs.parquet")
     summary = _File("summary.csv")
@@ -88,6 +85,7 @@ class Layout:
     noise = _File("noise.csv")
     noise_summary = _File("noise_summary.csv")
     shots = _File("shots.csv")
+    learning_curves = _File("learning_curves.csv")
     shifts = _File("shifts.csv")
     constraints = _File("constraints.csv")
     cost = _File("cost.csv")
@@ -99,6 +97,7 @@ class Layout:
     streams = _File("streams")
     stream_runs = _File("streams/runs.csv")
     stream_curves = _File("streams/curves.csv")
+    stream_comparisons = _File("streams/comparisons.csv")
     stream_table = _File("streams/table.txt")
 
     plan = _File("plan.csv")
@@ -107,7 +106,6 @@ class Layout:
     summary_tex = _File("summary.tex")
     figures = _File("figures")
     captions = _File("figures/captions.txt")
-    figure_list = _File("jobs/figures.json")
 
     control_record = _File("calibration_control/record.json")
     control_metrics = _File("calibration_control/metrics.csv")
@@ -132,3 +130,11 @@ class Layout:
         return self.path(
             "/".join(["logs", step, *map("{{{}}}".format, wildcards_of(step))]) + ".log"
         )
+
+
+TABLES = (
+    *("comparisons", "summary", "noise", "noise_summary", "shots", "learning_curves", "shifts"),
+    *("constraints", "cost", "calibration", "calibration_differences", "reliability"),
+    *("stream_runs", "stream_curves", "stream_comparisons"),
+)
+"""The CSVs that a study may have."""

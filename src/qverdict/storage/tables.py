@@ -10,18 +10,24 @@ import pyarrow.parquet as pq
 from qverdict.storage.files import PathLike, atomic
 from qverdict.storage.layout import FORMAT_VERSION
 
-Content: TypeAlias = pd.DataFrame | Mapping[str, Any] | list[dict[str, Any]]
+Content: TypeAlias = pa.Table | pd.DataFrame | Mapping[str, Any] | list[dict[str, Any]]
+
+
+def as_arrow(content: Content) -> pa.Table:
+    """A table from a frame, a mapping of columns, or a list of rows."""
+    if isinstance(content, pd.DataFrame):
+        return pa.Table.from_pandas(
+            content, preserve_index=False, nthreads=1
+        ).replace_schema_metadata()
+    if isinstance(content, pa.Table):
+        return content
+    return pa.Table.from_pylist(content) if isinstance(content, list) else pa.table(content)
 
 
 def write_parquet(content: Content, path: PathLike) -> None:
-    """Write a frame, a mapping of columns, or a list of rows."""
-    if isinstance(content, pd.DataFrame):
-        table = pa.Table.from_pandas(content, preserve_index=False, nthreads=1)
-    else:
-        table = pa.Table.from_pylist(content) if isinstance(content, list) else pa.table(content)
-    versioned = table.replace_schema_metadata({"format_version": str(FORMAT_VERSION)})
+    table = as_arrow(content).replace_schema_metadata({"format_version": str(FORMAT_VERSION)})
     with atomic(path) as scratch, scratch.open("wb") as file:
-        pq.write_table(versioned, file, use_dictionary=False, write_statistics=False)
+        pq.write_table(table, file, use_dictionary=False, write_statistics=False)
 
 
 def read_arrow(path: PathLike, columns: Sequence[str] | None = None) -> pa.Table:
@@ -33,20 +39,19 @@ def read_parquet(path: PathLike) -> pd.DataFrame:
     return read_arrow(path).to_pandas(use_threads=False)
 
 
-def read_stacked(
-    files: Iterable[tuple[PathLike, Mapping[str, Any]]], columns: Sequence[str] | None = None
-) -> pd.DataFrame:
-    """Many files as one table, each file's rows led by the labels that come with it."""
-    tables, labels = [], []
-    for path, label in files:
-        tables.append(read_arrow(path, columns))
-        labels.append(label)
-    if not tables:
+def labelled(table: pa.Table, labels: Mapping[str, Any]) -> pa.Table:
+    """The table, led by a constant column for each label."""
+    for at, (name, value) in enumerate(labels.items()):
+        table = table.add_column(at, name, pa.repeat(value, len(table)))
+    return table
+
+
+def stacked(tables: Iterable[tuple[pa.Table, Mapping[str, Any]]]) -> pd.DataFrame:
+    """Many tables as one, each one's rows led by the labels that come with it."""
+    parts = [labelled(table, labels) for table, labels in tables if len(table)]
+    if not parts:
         return pd.DataFrame()
-    body = pa.concat_tables(tables, promote_options="permissive").to_pandas(use_threads=False)
-    heads = pd.DataFrame(labels)
-    heads = heads.loc[heads.index.repeat([len(table) for table in tables])]
-    return pd.concat([heads.reset_index(drop=True), body], axis="columns")
+    return pa.concat_tables(parts, promote_options="permissive").to_pandas(use_threads=False)
 
 
 def whole_counts(table: pd.DataFrame) -> pd.DataFrame:

@@ -1,1 +1,0 @@
-"""The Python door: a hybrid against its control, in memory, through the rules' functions."""

@@ -1,0 +1,53 @@
+"""All that fitting one model takes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field
+from pydantic.json_schema import SkipJsonSchema
+
+from qverdict.config.base import Function, Settings
+from qverdict.config.models import Kind
+from qverdict.config.training import CrossEntropy, Focal, Training
+
+TUNABLE = ("lr", "batch_size", "max_epochs", "patience")
+"""The training settings that tuning may search, beside a model's own options."""
+
+
+class OwnLoss(Settings):
+    """From Python only: `build()` returns a fresh torch loss."""
+
+    kind: Literal["module"]
+    build: Function
+
+
+Loss = Annotated[Focal | CrossEntropy | SkipJsonSchema[OwnLoss], Field(discriminator="kind")]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A learner's parameters.
+
+    Parameters
+    ----------
+    kind
+        The name of its kind.
+    options
+        Its options or, for a control or twin, those of its hybrid.
+    training, loss
+        How it is trained, if by gradient.
+    """
+
+    kind: str
+    options: Kind
+    training: Training | None = None
+    loss: Loss | None = None
+
+    def changed(self, settings: Mapping[str, Any]) -> Self:
+        """A copy with these training settings and options, as a trial of tuning sets them."""
+        recipe, options = self, dict(settings)
+        if self.training:
+            schedule = {name: options.pop(name) for name in TUNABLE if name in options}
+            recipe = replace(self, training=Training.checked(dict(self.training) | schedule))
+        return replace(recipe, options=self.options.changed(options)) if options else recipe

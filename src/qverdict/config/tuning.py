@@ -1,0 +1,126 @@
+"""Which settings each model tries, with equal budgets for a hybrid, its control and its twins."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import Field, field_validator
+
+from qverdict.config.base import Count, Settings
+from qverdict.config.models import Derived, Kind, Space
+from qverdict.config.protocol import Folds
+from qverdict.config.recipe import TUNABLE, Recipe
+from qverdict.errors import InputError, counted, suggestion
+
+
+@dataclass(frozen=True)
+class Search:
+    """One model's tuning: `n_trials` distinct points of `space`, scored on inner folds."""
+
+    space: Space
+    n_trials: int
+    inner_folds: int
+    metric: str
+
+    @property
+    def alters_architecture(self) -> bool:
+        """Whether it searches more than how the model is trained."""
+        return not set(self.space) <= set(TUNABLE)
+
+
+class TuningSettings(Settings):
+    n_trials: Count = 4
+    inner_folds: Folds = 3
+    search_spaces: dict[str, dict[str, list[Any]]] = Field(
+        default_factory=dict, description="For each model, the values of each setting to try."
+    )
+
+    def search(
+        self, name: str, models: Mapping[str, Kind], protocol: str, metric: str
+    ) -> Search | None:
+        """How the model of this name is tuned."""
+        model, space, n_trials = models[name], self.search_spaces.get(name), self.n_trials
+        if space is None and isinstance(model, Derived):
+            if (hybrids := self.search(model.of, models, protocol, metric)) is None:
+                return None
+            # It takes the architecture that its hybrid chose, and as many trials of training.
+            space = {key: values for key, values in hybrids.space.items() if key in TUNABLE}
+            n_trials = hybrids.n_trials
+            if _size(space) < n_trials or not space:
+                space = {**model.space, **space}
+        elif space is None and (protocol != "published" or not self.search_spaces):
+            space = dict(model.space)
+        return (
+            Search(space, min(n_trials, _size(space)), self.inner_folds, metric) if space else None
+        )
+
+    def check(
+        self,
+        models: Mapping[str, Kind],
+        recipe: Callable[[str], Recipe],
+        search: Callable[[str], Search | None],
+    ) -> None:
+        """Refuse a space that its model cannot take, and any unequal budget."""
+        for name, space in self.search_spaces.items():
+            place = f"tuning.search_spaces.{name}"
+            if name not in models:
+                raise InputError(f'{place}: "{name}" is not a model. {suggestion(name, models)}')
+            for key, values in space.items():
+                if key == "kind" or (isinstance(models[name], Derived) and key not in TUNABLE):
+                    raise InputError(
+                        f'{place}: "{key}" cannot be tuned. {suggestion(key, TUNABLE)}'
+                    )
+                try:
+                    tried = [recipe(name).changed({key: value}) for value in values]
+                except InputError as error:
+                    raise InputError(f"{place}: {error}") from None
+                if key in TUNABLE and models[name].trained_by_gradient:
+                    # YAML reads 1e-3 as text, which must not count as a trial beside 0.001.
+                    values[:] = dict.fromkeys(getattr(each.training, key) for each in tried)
+        for name, model in models.items():
+            if isinstance(model, Derived):
+                _check_equal({model.of: search(model.of), name: search(name)})
+
+    @field_validator("search_spaces")
+    @classmethod
+    def _distinct_values(cls, spaces: dict[str, dict[str, list[Any]]]) -> dict[str, Any]:
+        distinct = {}
+        for name, space in spaces.items():
+            if not (space and all(space.values())):
+                raise ValueError(
+                    f"{name}'s search space is empty. List values, as in {{lr: [0.003, 0.01]}}."
+                )
+            distinct[name] = {
+                key: [value for at, value in enumerate(values) if value not in values[:at]]
+                for key, values in space.items()
+            }
+        return distinct
+
+    @field_validator("search_spaces", mode="before")
+    @classmethod
+    def _without_unset_settings(cls, spaces: Any) -> Any:
+        """Format 1 records list every setting, with null for those that were not searched."""
+        if not isinstance(spaces, Mapping):
+            return spaces
+        return {
+            name: {k: v for k, v in space.items() if v is not None}
+            if isinstance(space, Mapping)
+            else space
+            for name, space in spaces.items()
+        }
+
+
+def _size(space: Space) -> int:
+    return math.prod(map(len, space.values()))
+
+
+def _check_equal(searches: Mapping[str, Search | None]) -> None:
+    trials = {name: search.n_trials if search else 0 for name, search in searches.items()}
+    if len(set(trials.values())) > 1:
+        given = " and ".join(f'"{name}" {counted(n, "trial")}' for name, n in trials.items())
+        raise InputError(
+            f"tuning.search_spaces: this would give {given}, which is no fair comparison. Give "
+            "both spaces at least n_trials points, or give a space to the hybrid alone: its "
+            "control and twins then inherit it."
+        )

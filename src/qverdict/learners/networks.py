@@ -1,0 +1,273 @@
+"""Learners that are torch modules: hybrids, their twins and controls, and users' own."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import safetensors.torch
+import torch
+from torch import nn
+
+from qverdict.arrays import Floats
+from qverdict.circuits import CircuitLayer, Noise
+from qverdict.config.base import import_path
+from qverdict.config.models import Module
+from qverdict.config.recipe import OwnLoss, Recipe
+from qverdict.errors import InputError
+from qverdict.learners.base import WEIGHTS, Description, Learner, Stored, learner_for
+from qverdict.models import (
+    ClassicalBaseline,
+    Classifier,
+    HybridBinaryClassifier,
+    ParallelHybridClassifier,
+    classical_baseline,
+)
+from qverdict.models.base import default_protocol
+from qverdict.models.parameters import (
+    circuits_of,
+    count_live_parameters,
+    count_parameters,
+    input_dtype,
+)
+from qverdict.models.randomness import seeded
+from qverdict.splits.prepared import Rows
+from qverdict.splits.seeds import Seeds
+from qverdict.training import loop
+from qverdict.training.diagnosis import Progress, measure
+from qverdict.training.loop import Epoch, logits_of
+from qverdict.training.losses import loss_and_slopes, loss_builder
+from qverdict.usercode import Reference
+
+CIRCUIT = "circuit.py"
+
+# Stored runs name their class by these keys, so a key outlives any move or renaming of the class.
+_CLASSES: dict[str, type[nn.Module]] = {
+    "serial": HybridBinaryClassifier,
+    "parallel": ParallelHybridClassifier,
+    "mlp": ClassicalBaseline,
+}
+
+
+@dataclass(eq=False)
+class Network(Learner):
+    """A module that maps `width` inputs to a logit."""
+
+    module: nn.Module
+    width: int
+    history: Sequence[Epoch] = ()
+
+    @classmethod
+    @abstractmethod
+    def build(cls, recipe: Recipe, width: int) -> nn.Module:
+        """A fresh module."""
+
+    @classmethod
+    def fit(cls, recipe: Recipe, train: Rows, validation: Rows, seeds: Seeds) -> Self:
+        assert recipe.training
+        width = train.inputs.shape[1]
+        with _building(recipe, seeds.init_seed):
+            module, loss = cls.build(recipe, width), _loss(recipe)
+            history = loop.train(module, loss, train, validation, seeds.batch_seed, recipe.training)
+        return cls(module, width, history)
+
+    @classmethod
+    @torch.enable_grad()
+    def untrained(cls, recipe: Recipe, width: int) -> Self:
+        """A model through which one gradient has been taken."""
+        with _building(recipe, 0, private=False):
+            _check_loss(recipe)
+            module = cls.build(recipe, width)
+            logits = module(torch.randn(2, width, dtype=input_dtype(module)))
+            if logits.numel() != 2:
+                raise InputError(
+                    f"2 rows gave shape {tuple(logits.shape)}. Return one logit a row."
+                )
+            logits.sum().backward()
+        return cls(module, width)
+
+    @classmethod
+    def preview(cls, recipe: Recipe, width: int) -> Description:
+        return cls.untrained(recipe, width).describe()
+
+    @classmethod
+    def load(cls, stored: Stored) -> Self:
+        config = dict(stored.identity["config"])
+        if config.get("circuit"):
+            config["circuit"] = _stored_circuit(config["circuit"], stored)
+        with seeded(0, private=_is_self_contained(config)):
+            module = _CLASSES[stored.identity["key"]](**config)
+        module.load_state_dict(safetensors.torch.load((stored.folder / WEIGHTS).read_bytes()))
+        return cls(module.eval(), config["n_input_features"])
+
+    @property
+    def circuits(self) -> list[CircuitLayer]:
+        return circuits_of(self.module)
+
+    def scores(self, inputs: Floats) -> Floats:
+        return logits_of(self.module, inputs)
+
+    def progress(self, recipe: Recipe, train: Rows) -> Progress:
+        assert recipe.training
+        return measure(self.module, train, self.history, recipe.training)
+
+    def seeded(self, seed: int) -> AbstractContextManager[None]:
+        ours = type(self.module) in _CLASSES.values()
+        return seeded(seed, private=ours and _is_self_contained(vars(self.module)["config"]))
+
+    def scores_on(
+        self, inputs: Floats, *, noise: Noise | None = None, shots: int | None = None
+    ) -> Floats:
+        # Hooks reach the circuit wherever a module keeps it, in users' own too.
+        device = {"noise": noise, "shots": shots}
+        own_shots = {layer: layer.shots for layer in self.circuits}
+        hooks = [
+            layer.register_forward_pre_hook(lambda _, a, kw: (a, kw | device), with_kwargs=True)
+            for layer in own_shots
+        ]
+        try:
+            for layer in own_shots:
+                layer.shots = None
+            return self.scores(inputs)
+        finally:
+            for hook, (layer, count) in zip(hooks, own_shots.items(), strict=True):
+                hook.remove()
+                layer.shots = count
+
+    def describe(self) -> Description:
+        return self._description
+
+    def identity(self) -> dict[str, Any]:
+        config: dict[str, Any] = getattr(self.module, "get_config", dict)()
+        if callable(config.get("circuit")):
+            config["circuit"] = import_path(config["circuit"])
+        key = next((key for key, known in _CLASSES.items() if type(self.module) is known), None)
+        return {"key": key, "class": import_path(type(self.module)), "config": config}
+
+    def files(self) -> dict[str, bytes]:
+        if type(self.module) not in _CLASSES.values():
+            raise InputError(
+                f"A {type(self.module).__name__} is your own class. Save its state_dict instead."
+            )
+        # The user's file will be edited, and these weights fit only the code that really ran.
+        scripts: list[Any] = [getattr(layer, "script", None) for layer in self.circuits]
+        kept = {CIRCUIT: scripts[0].code} if any(scripts) else {}
+        return {WEIGHTS: safetensors.torch.save(self.module.state_dict()), **kept}
+
+    @cached_property
+    def _description(self) -> Description:
+        module, total = self.module, count_parameters(self.module)
+        all_live = isinstance(module, Classifier) and not self.circuits
+        # A user's module may hold PennyLane's own TorchLayer.
+        qnodes: list[Any] = [layer.qnode for layer in module.modules() if hasattr(layer, "qnode")]
+        devices = [layer.device_name for layer in self.circuits] or [q.device.name for q in qnodes]
+        return Description(
+            module.architecture if isinstance(module, Classifier) else type(module).__name__,
+            total,
+            total if all_live else count_live_parameters(module, self.width),
+            next(iter(devices), None),
+        )
+
+
+class SerialHybrid(Network):
+    model: ClassVar[type[nn.Module]] = HybridBinaryClassifier
+
+    @classmethod
+    def build(cls, recipe: Recipe, width: int, **twin: bool) -> nn.Module:
+        return cls.model(width, **recipe.options.model_dump(exclude={"kind"}), **twin)
+
+
+class ParallelHybrid(SerialHybrid):
+    model = ParallelHybridClassifier
+
+
+class OwnModule(Network):
+    @classmethod
+    def build(cls, recipe: Any, width: int) -> nn.Module:
+        module = recipe.options.build(width)
+        if not isinstance(module, nn.Module):
+            raise InputError(f"it returned a {type(module).__name__}. Return a torch module.")
+        return module
+
+    @classmethod
+    def untrained(cls, recipe: Recipe, width: int) -> Self:
+        first, again = super().untrained(recipe, width), super().untrained(recipe, width)
+        if {*map(id, first.module.parameters())} & {*map(id, again.module.parameters())}:
+            raise InputError(
+                "it returned the same weights twice, so one fold's test rows would have trained "
+                "the next. Build every layer inside the function."
+            )
+        return first
+
+
+class SeparableTwin(Network):
+    @classmethod
+    def build(cls, recipe: Recipe, width: int) -> nn.Module:
+        return _hybrid(recipe, width, entangling=False)
+
+
+class FrozenTwin(Network):
+    @classmethod
+    def build(cls, recipe: Recipe, width: int) -> nn.Module:
+        return _hybrid(recipe, width, frozen=True)
+
+
+class MatchedControl(Network):
+    @classmethod
+    def build(cls, recipe: Recipe, width: int) -> nn.Module:
+        # The hybrid is only measured. Its draws must not shift the control's initial weights.
+        with _building(recipe, 0):
+            measured = _hybrid(recipe, width)
+        return classical_baseline(measured, width)
+
+
+@contextmanager
+def _building(recipe: Any, seed: int, private: bool = True) -> Iterator[None]:
+    """Only users' code needs the global generators, for which threads must take turns."""
+    own = isinstance(recipe.options, Module) or isinstance(recipe.loss, OwnLoss)
+    private = private and not own and _is_self_contained(dict(recipe.options))
+    with seeded(seed, private=private), default_protocol(recipe.training.protocol):
+        yield
+
+
+def _is_self_contained(options: Mapping[str, Any]) -> bool:
+    return not (options.get("circuit") or options.get("device_name"))
+
+
+def _hybrid(recipe: Any, width: int, **twin: bool) -> nn.Module:
+    """The model that a derived one is derived from."""
+    learner: Any = learner_for(recipe.options.kind)
+    return learner.build(replace(recipe, kind=recipe.options.kind), width, **twin)
+
+
+def _loss(recipe: Any) -> nn.Module:
+    own = isinstance(recipe.loss, OwnLoss)
+    return recipe.loss.build() if own else loss_builder(recipe.loss.model_dump())()
+
+
+def _check_loss(recipe: Recipe) -> None:
+    try:
+        loss_and_slopes(_loss(recipe), *np.array([[-1, 1], [0, 1]], np.float32))
+    except (TypeError, RuntimeError, AttributeError, IndexError) as error:
+        raise InputError(
+            f"loss: {error}. loss() should return a module that maps logits and labels to a number."
+        ) from None
+
+
+def _stored_circuit(named: str, stored: Stored) -> Any:
+    original, name = Reference.parse(named)
+    if stored.circuit:
+        return stored.circuit
+    if not original:
+        raise InputError(
+            f"{stored.folder} was trained with the function {name}, which is in no file. Define it "
+            "again, and load the run with circuit=that_function."
+        )
+    # An unchanged original is better than the copy: the files it imports lie beside it.
+    kept, file = stored.folder / CIRCUIT, Path(original).expanduser()
+    same = file.is_file() and file.read_bytes() == kept.read_bytes()
+    return named if same else str(Reference(str(kept), name))

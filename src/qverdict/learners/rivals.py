@@ -1,0 +1,115 @@
+"""Learners that are scikit-learn estimators."""
+
+import re
+from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import Any, Self
+
+import safetensors.numpy
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.linear_model import LogisticRegression
+
+from qverdict.arrays import Floats
+from qverdict.config.base import import_path
+from qverdict.config.recipe import Recipe
+from qverdict.errors import InputError
+from qverdict.learners.base import WEIGHTS, Description, Learner, Stored
+from qverdict.learners.predictors import PREDICTORS, Predictor, predictor_of
+from qverdict.models.randomness import seeded
+from qverdict.splits.prepared import Rows
+from qverdict.splits.seeds import Seeds
+
+_SPELT_NUMBER = re.compile(r"inf|-?\d+\.?\d*[eE][+-]?\d+")
+
+
+@dataclass(eq=False)
+class RivalLearner(Learner):
+    predictor: Predictor
+
+    @classmethod
+    @abstractmethod
+    def estimator(cls, options: Any, /, **params: Any) -> Any:
+        """A fresh estimator."""
+
+    @classmethod
+    def fit(cls, recipe: Recipe, train: Rows, validation: Rows, seeds: Seeds) -> Self:
+        with seeded(seeds.init_seed):
+            estimator = cls._build(recipe)
+            settings = estimator.get_params()
+            unset = [k for k in settings if k.endswith("random_state") and settings[k] is None]
+            estimator.set_params(**dict.fromkeys(unset, seeds.init_seed))
+            return cls(predictor_of(estimator.fit(train.inputs, train.labels), train.inputs))
+
+    @classmethod
+    def preview(cls, recipe: Recipe, width: int) -> Description:
+        estimator = cls._build(recipe)
+        if not (hasattr(estimator, "predict_proba") or hasattr(estimator, "decision_function")):
+            raise InputError(
+                f"{type(estimator).__name__} gives no scores. Choose a classifier with "
+                "predict_proba or decision_function."
+            )
+        # scikit-learn checks its parameters first thing in `fit`, so no rows are needed for that.
+        try:
+            estimator.fit(None, None) if import_path(estimator).startswith("sklearn.") else None
+        except Exception as error:
+            if type(error).__name__ == "InvalidParameterError":
+                raise InputError(str(error)) from None
+        count = width + 1 if type(estimator) is LogisticRegression else None
+        return Description(type(estimator).__name__, count, count)
+
+    @classmethod
+    def load(cls, stored: Stored) -> Self:
+        arrays = safetensors.numpy.load((stored.folder / WEIGHTS).read_bytes())
+        predictor = PREDICTORS[stored.identity["key"]]
+        return cls(predictor.load(stored.identity["config"], arrays, stored.trusted))
+
+    def scores(self, inputs: Floats) -> Floats:
+        return self.predictor.scores(inputs)
+
+    def describe(self) -> Description:
+        return self.predictor.describe()
+
+    def identity(self) -> dict[str, Any]:
+        predictor = self.predictor
+        return {"key": predictor.key, "class": import_path(predictor), "config": predictor.config}
+
+    def files(self) -> dict[str, bytes]:
+        return {WEIGHTS: safetensors.numpy.save(self.predictor.arrays())}
+
+    @classmethod
+    def _build(cls, recipe: Any) -> Any:
+        try:
+            return cls.estimator(recipe.options, **_with_numbers(recipe.options.params))
+        except (ImportError, AttributeError, ValueError, TypeError) as error:
+            name = getattr(recipe.options, "estimator", recipe.kind)
+            raise InputError(
+                f"{name} cannot be built ({error}). Check it and its params."
+            ) from None
+
+
+class LogisticRival(RivalLearner):
+    @classmethod
+    def estimator(cls, options: Any, /, **params: Any) -> Any:
+        return LogisticRegression(**{"max_iter": 1000} | params)
+
+
+class BoostingRival(RivalLearner):
+    @classmethod
+    def estimator(cls, options: Any, /, **params: Any) -> Any:
+        # On large tables its early stopping would hold out rows that every other model trains on.
+        return HistGradientBoostingClassifier(**{"early_stopping": False} | params)
+
+
+class NamedRival(RivalLearner):
+    @classmethod
+    def estimator(cls, options: Any, /, **params: Any) -> Any:
+        return resolve_name(options.estimator)(**params)
+
+
+def _with_numbers(value: Any) -> Any:
+    """YAML reads 1e-4 as text, and JSON makes text of infinity and of `class_weight`'s keys."""
+    if isinstance(value, Mapping):
+        return {int(k) if str(k).isdecimal() else k: _with_numbers(v) for k, v in value.items()}
+    return float(value) if isinstance(value, str) and _SPELT_NUMBER.fullmatch(value) else value

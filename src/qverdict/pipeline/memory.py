@@ -1,0 +1,126 @@
+"""Running a study's jobs in memory."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from functools import cache
+from typing import Any
+
+import torch
+from joblib import Parallel, delayed
+from threadpoolctl import ThreadpoolController
+
+from qverdict.config.settings import Study
+from qverdict.data import Dataset
+from qverdict.pipeline.execution import execute
+from qverdict.pipeline.jobs import Job, Jobs
+from qverdict.progress import Progress
+from qverdict.storage.files import plain
+from qverdict.usercode import recording
+
+Key = tuple[str, tuple[tuple[str, Any], ...]]
+"""An artifact, and the wildcards of the job that made it."""
+Name = tuple[Any, ...]
+"""A step and its wildcards' values, by which another process finds a job."""
+
+_thread_pools = cache(ThreadpoolController)
+
+
+class Memory(dict[Key, Any]):
+    """The outputs of the jobs that have run."""
+
+    def has(self, job: Job) -> bool:
+        return True  # A failure here ends the study.
+
+    def load(self, job: Job, artifact: str) -> Any:
+        return self[key_of(artifact, job.at)]
+
+    def save(self, job: Job, outputs: Mapping[str, Any]) -> None:
+        for artifact, value in outputs.items():
+            self[key_of(artifact, job.at)] = value
+        # On disk these are files of their own, which steps read without the rest.
+        if "dataset" in outputs:
+            self[key_of("profile", job.at)] = outputs["dataset"].profile
+        if "run" in outputs:
+            self[key_of("manifest", job.at)] = plain(outputs["run"].manifest())
+
+
+def key_of(artifact: str, at: Mapping[str, Any]) -> Key:
+    return artifact, tuple(at.items())
+
+
+def run_in_memory(
+    study: Study,
+    datasets: Mapping[str, Dataset],
+    targets: Sequence[str],
+    *,
+    discard: Collection[str],
+    n_jobs: int,
+    progress: bool,
+) -> Memory:
+    """Run the `targets` steps and all that they need. `datasets` stand for the first step's jobs.
+
+    The jobs of one fold, or one stream run, go to one of `n_jobs` processes, and the artifacts
+    named in `discard` do not come back from it.
+    """
+    n_rows = {name: len(dataset.labels) for name, dataset in datasets.items()}
+    jobs, memory, needed = Jobs(study, n_rows=n_rows), Memory(), dict[Job, None]()
+    for name, dataset in datasets.items():
+        memory.save(jobs("dataset", name), {"dataset": dataset})
+    for job in (jobs(step) for step in targets):
+        needed = job.with_upstream(needed) if job.outputs else needed
+    batches: dict[Any, list[Job]] = {}
+    for job in needed:
+        if "fold" in job.at or job.step == "stream":
+            batches.setdefault((job.at["dataset"], job.at.get("fold", job)), []).append(job)
+    finished = Parallel(n_jobs, return_as="generator")(
+        delayed(_run_batch)(
+            study,
+            {name: datasets[name]} if "fold" in batch[0].at else {},
+            [(job.step, *job.at.values()) for job in batch],
+            discard,
+        )
+        for (name, _), batch in batches.items()
+    )
+    bar = Progress("folds" if study.datasets else "runs")
+    try:
+        for done, outputs in enumerate(finished, 1):
+            memory |= outputs
+            if progress:
+                bar.update(done, len(batches))
+    finally:
+        bar.close()
+    batched = {job for batch in batches.values() for job in batch}
+    _run([job for job in needed if job not in batched and job.step != "dataset"], memory)
+    return memory
+
+
+def _run_batch(
+    study: Study, datasets: Mapping[str, Dataset], names: list[Name], discard: Collection[str]
+) -> dict[Key, Any]:
+    jobs, memory = Jobs(study), Memory()
+    for name, dataset in datasets.items():
+        memory.save(jobs("dataset", name), {"dataset": dataset})
+    given = set(memory)
+    _run([jobs(*name) for name in names], memory)
+    return {
+        key: value for key, value in memory.items() if key not in given and key[0] not in discard
+    }
+
+
+def _run(jobs: Sequence[Job], memory: Memory) -> None:
+    with one_thread():
+        for job in jobs:
+            with recording(*job.code) if job.code else nullcontext():
+                memory.save(job, execute(job, memory))
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """As in a workflow job, so that the numbers do not depend on the caller's thread count."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with _thread_pools().limit(limits=1):
+            yield
+    finally:
+        torch.set_num_threads(before)

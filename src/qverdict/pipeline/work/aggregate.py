@@ -1,0 +1,172 @@
+"""Every finished run into the study's tables. What failed shows as ERROR."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from qverdict.compare import conditions
+from qverdict.compare.comparisons import Comparison, compare, overall_answers
+from qverdict.compare.console import closing_text
+from qverdict.compare.evidence import Evidence, evidence_of
+from qverdict.compare.ranks import rank_tests
+from qverdict.compare.scores import Cell, Scores
+from qverdict.compare.summary import summarise, summary_table
+from qverdict.config.protocol import Splitting
+from qverdict.config.settings import Study
+from qverdict.data import Dataset
+from qverdict.evaluate.calibration import calibration_tables
+from qverdict.pipeline.execution import Gathered, Outputs
+from qverdict.pipeline.jobs import Place
+from qverdict.pipeline.record import build_record
+from qverdict.pipeline.work.prepare import splitter_of
+from qverdict.splits.seeds import Seeds
+from qverdict.splits.splitters import Split
+from qverdict.storage.tables import as_arrow, whole_counts
+from qverdict.tasks import BINARY
+
+Tables = Gathered[pa.Table]
+
+
+def summary(
+    at: Place,
+    study: Study,
+    n_folds: dict[str, int],
+    files: dict[str, str],
+    metrics: Tables,
+    predictions: Tables,
+    dataset: Gathered[Dataset],
+    manifest: Gathered[dict[str, Any]],
+    indices: Gathered[Split],
+    seeds: Gathered[Seeds],
+    **of_streams: pd.DataFrame,
+) -> Outputs:
+    failures: dict[Cell, str] = {}
+    for job in metrics.failed:
+        if (cell := (job.at["dataset"], job.at["model"])) not in failures:
+            failures[cell] = job.first_failure().log
+    runs = _Runs(study, metrics.frame(), dataset, n_folds, failures)
+    rows, comparisons = summarise(runs.scores), compare(runs.scores, runs.clean(predictions))
+    overall, verdicts = (
+        overall_answers(runs.scores, comparisons),
+        [c._asdict() for c in comparisons],
+    )
+    across = rank_tests(runs.scores) | {"answers": overall}
+    splits = dict(iter(indices))
+    record = build_record(
+        runs.scores,
+        folds={place: (splits[place], of_fold) for place, of_fold in seeds},
+        manifests=dict(iter(manifest)),
+        summary=rows,
+        comparisons=verdicts,
+        cross_dataset=across,
+        files=files,
+        streams=of_streams,
+    )
+    return {
+        "record": record,
+        "runs": as_arrow(runs.scores.runs),
+        "summary": summary_table(rows),
+        "comparisons": pd.DataFrame(comparisons, columns=Comparison._fields),
+        "cross_dataset": across,
+        "verdicts": closing_text(runs.scores, rows, verdicts, overall),
+    }
+
+
+def sweeps(
+    at: Place,
+    study: Study,
+    n_folds: dict[str, int],
+    runs: pa.Table,
+    dataset: Gathered[Dataset],
+    predictions: Tables,
+    noise_predictions: Tables,
+    shot_predictions: Tables,
+    curve_predictions: Tables,
+) -> Outputs:
+    found = _Runs(study, runs.to_pandas(), dataset, n_folds, {})
+    clean = found.clean(predictions)
+    noise, shots = (
+        conditions.sweep(found.scores, clean, *found.by_level(tables, measure=True), axis)
+        for tables, axis in ((noise_predictions, "noise_level"), (shot_predictions, "shots"))
+    )
+    return {
+        "noise": noise,
+        "noise_summary": conditions.summarise_noise(found.scores, noise),
+        "shots": shots,
+        "learning_curves": conditions.learning_curves(
+            found.scores, found.by_level(curve_predictions)[0]
+        ),
+    }
+
+
+def collect(
+    at: Place,
+    pairs: list[tuple[str, str]],
+    calibration_resamples: Tables,
+    reliability_scores: Tables,
+    cost_scores: Tables,
+    shift_scores: Tables,
+    constraint_scores: Tables,
+) -> Outputs:
+    calibrations, differences = {}, {}
+    for name, of_dataset in calibration_resamples.by("dataset").items():
+        if resamples := {place.model: table.to_pandas() for place, table in of_dataset}:
+            calibrations[name], differences[name] = calibration_tables(resamples, pairs)
+    parts = {"reliability": reliability_scores, "cost": cost_scores}
+    parts |= {"shifts": shift_scores, "constraints": constraint_scores}
+    return {name: whole_counts(part.frame("dataset", "model")) for name, part in parts.items()} | {
+        "calibration": _by_dataset(calibrations),
+        "calibration_differences": _by_dataset(differences),
+    }
+
+
+class _Runs:
+    """A study's scores, and the evidence in its predictions, which are read one model at a time."""
+
+    def __init__(
+        self,
+        study: Study,
+        runs: pd.DataFrame,
+        datasets: Gathered[Dataset],
+        n_folds: dict[str, int],
+        failures: dict[Cell, str],
+    ) -> None:
+        profiles: dict[str, Any] = {name: {} for name in study.datasets}
+        self.study, self.units = study, {}
+        for place, dataset in datasets:
+            profiles[place.dataset] = dataset.profile
+            splitter = splitter_of(place.dataset, dataset, study.section(Splitting))
+            self.units[place.dataset] = splitter.groups
+        self.scores = Scores(study, runs, profiles, n_folds, failures)
+
+    def clean(self, predictions: Tables) -> dict[Cell, Evidence]:
+        return {cell: self._evidence(cell, rows) for cell, rows in self._complete(predictions)}
+
+    def by_level(
+        self, predictions: Tables, measure: bool = False
+    ) -> tuple[dict[float, dict[Cell, Evidence]], dict[Cell, pd.DataFrame]]:
+        evidence: dict[float, dict[Cell, Evidence]] = {}
+        measured = {}
+        for cell, rows in self._complete(predictions):
+            for level, of_level in rows.groupby("level"):
+                evidence.setdefault(level, {})[cell] = self._evidence(cell, of_level)
+            if measure:
+                measured[cell] = conditions.device_scores(rows)
+        return dict(sorted(evidence.items())), measured
+
+    def _complete(self, predictions: Tables) -> Iterator[tuple[Cell, pd.DataFrame]]:
+        for cell, tables in predictions.by("dataset", "model").items():
+            if not tables.failed and len(rows := tables.frame("fold", "seed_index")):
+                yield cell, rows
+
+    def _evidence(self, cell: Cell, rows: pd.DataFrame) -> Evidence:
+        tested, metric = rows[rows["split"] == "test"], BINARY.metrics[self.study.metric]
+        return evidence_of(tested, BINARY, metric, self.units[cell[0]], self.study.n_splits)
+
+
+def _by_dataset(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    if not (tables := {name: table for name, table in tables.items() if len(table)}):
+        return pd.DataFrame()
+    return pd.concat(tables, names=["dataset"]).reset_index("dataset").reset_index(drop=True)

@@ -1,0 +1,122 @@
+"""Everything that can be known of a study without training it."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import pandas as pd
+import torch
+
+from qverdict.circuits.noise import check_noisy_size
+from qverdict.compare.plan import plan_dataset, plan_text
+from qverdict.config.protocol import Splitting
+from qverdict.config.recipe import Recipe
+from qverdict.config.settings import Study
+from qverdict.data import Dataset, load_dataset
+from qverdict.errors import InputError
+from qverdict.evaluate.constraints import check_constraints
+from qverdict.learners import Description, learner_for
+from qverdict.learners.networks import Network
+from qverdict.pipeline.execution import Outputs
+from qverdict.pipeline.jobs import Place
+from qverdict.pipeline.work.prepare import splitter_of
+from qverdict.splits.preprocessing import Preprocessor
+from qverdict.splits.splitters import Splitter
+from qverdict.storage.tables import whole_counts
+
+
+class _Checked(NamedTuple):
+    dataset: Dataset
+    splitter: Splitter
+    width: int
+    """How many inputs the models of the first fold take."""
+
+
+def check_study(study: Study, load: Callable[[str], Dataset]) -> list[str]:
+    """Raise on the first fault in any dataset or model; else, notes on what reading left out."""
+    notes, widths = [], []
+    for checked in _checked_datasets(study, load):
+        notes += _notes(checked)
+        widths.append(checked.width)
+    for model in study.models if widths else ():
+        _check_model(study, model, widths[0])
+    if study.streams:
+        from qverdict.stream.study import check_streams  # Other studies need not load River.
+
+        notes += check_streams(study.streams, study.protocol)
+    return notes
+
+
+def plan(at: Place, study: Study, n_jobs: dict[str, int]) -> Outputs:
+    def load(name: str) -> Dataset:
+        return load_dataset(name, **study.datasets[name].model_dump())
+
+    rows, notes = [], []
+    for checked in _checked_datasets(study, load):
+        sizes = plan_dataset(checked.splitter, checked.dataset.profile, study)
+        notes += _notes(checked)
+        for model in study.models:
+            described = _check_model(study, model, checked.width)
+            rows.append(
+                {"dataset": checked.splitter.name, "model": model} | sizes | described._asdict()
+            )
+    text = plan_text(rows, Counter(n_jobs), study) + "".join(f"{note}\n" for note in notes)
+    return {
+        "plan": whole_counts(pd.DataFrame(rows, columns=None if rows else ["dataset"])),
+        "plan_text": text,
+    }
+
+
+def _checked_datasets(study: Study, load: Callable[[str], Dataset]) -> Iterator[_Checked]:
+    tuned = study.tuning and any(map(study.search, study.models))
+    sizes_fit = not study.train_sizes or not study.datasets
+    for name in study.datasets:
+        dataset = load(name)
+        check_constraints(dataset.features, study.constraints_on(name), name)
+        splitter = splitter_of(name, dataset, study.section(Splitting))
+        n_repeats = study.repeats(len(dataset.labels))
+        splitter.check(n_repeats, study.tuning.inner_folds if study.tuning and tuned else None)
+        splitter.check_sizes(study.train_sizes, n_repeats)
+        sizes_fit = sizes_fit or bool(splitter.sizes_that_fit(study.train_sizes))
+        rows = dataset.features.iloc[splitter.split(0).training_part]
+        yield _Checked(dataset, splitter, len(Preprocessor.fit(rows, "standard").columns))
+    if not sizes_fit:
+        raise InputError(
+            f"train_sizes: no dataset has {study.train_sizes[0]:,} rows to train on. Lower them."
+        )
+
+
+def _notes(checked: _Checked) -> list[str]:
+    return [f"{checked.splitter.name}: {note}" for note in checked.dataset.profile["notes"]]
+
+
+def _check_model(study: Study, name: str, width: int) -> Description:
+    """Try the model as it is given, and with each value that tuning may give one of its options."""
+    recipe, search = study.recipe(name), study.search(name)
+    named = search and study.tuning and name in study.tuning.search_spaces
+    varied = search.space if search and named and search.alters_architecture else {}
+    try:
+        for changes in ({key: value} for key, values in varied.items() for value in values):
+            _preview(study, name, recipe.changed(changes), width)
+        return _preview(study, name, recipe, width)
+    except InputError as error:
+        raise InputError(f"models.{name}: {error}") from None
+
+
+def _preview(study: Study, name: str, recipe: Recipe, width: int) -> Description:
+    learner = learner_for(recipe.kind)
+    if not (issubclass(learner, Network) and name in study.controls):
+        return learner.preview(recipe, width)
+    model = learner.untrained(recipe, width)
+    if (study.noise_levels or study.shots) and not model.circuits:
+        raise InputError(
+            "noise_levels and shots need a QuantumLayer or TorchLayer of qverdict.circuits."
+        )
+    for layer in model.circuits if study.noise_levels else ():
+        check_noisy_size(layer.tape(torch.full((2, layer.n_inputs), 0.5).cumsum(0) / 2))
+    for fixed in ("init_seed", "seed") if study.n_seeds > 1 else ():
+        if model.identity()["config"].get(fixed) is not None:
+            raise InputError(
+                f"a fixed {fixed} makes all n_seeds runs alike. Leave {fixed} as None."
+            )
+    return model.describe()

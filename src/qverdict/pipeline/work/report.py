@@ -1,0 +1,31 @@
+"""The page that people read, and the calibration control."""
+
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from qverdict.config.settings import Study
+from qverdict.evaluate import control
+from qverdict.pipeline.execution import Gathered, Outputs
+from qverdict.pipeline.jobs import Place
+from qverdict.report.data import ReportData
+from qverdict.report.files import control_pdf, report_files
+
+
+def report(
+    at: Place,
+    study: Study,
+    record: dict[str, Any],
+    history: Gathered[pa.Table],
+    **tables: pd.DataFrame | None,
+) -> Outputs:
+    tables["histories"] = history.frame(*Place._fields)
+    made = {name: table for name, table in tables.items() if table is not None and len(table)}
+    return {"report_files": report_files(ReportData(study, record, made))}
+
+
+def calibration_control(at: Place) -> Outputs:
+    record, metrics, curves = control.calibration_control()
+    figure = control_pdf(curves, record["temperature"])
+    return {"control_record": record, "control_metrics": metrics, "control_figure": figure}

@@ -1,0 +1,126 @@
+"""Questions put to trained runs. None of these trains anything."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from qverdict.config.protocol import NoiseSweep, Splitting
+from qverdict.config.settings import Shift
+from qverdict.data import Dataset
+from qverdict.evaluate import calibration
+from qverdict.evaluate.constraints import Constraint, score_constraints
+from qverdict.evaluate.cost import model_cost, run_cost
+from qverdict.evaluate.devices import under_noise, with_shots
+from qverdict.evaluate.shifts import shift_scores, under_shifts
+from qverdict.learners import FittedRun
+from qverdict.pipeline.execution import Gathered, Outputs
+from qverdict.pipeline.jobs import Place
+from qverdict.pipeline.work.prepare import splitter_of
+from qverdict.splits.prepared import Rows
+from qverdict.splits.seeds import derive
+from qverdict.storage.tables import as_arrow, labelled
+
+
+def noise(
+    at: Place, sweep: NoiseSweep, run: FittedRun, validation_rows: Rows, test_rows: Rows
+) -> Outputs:
+    return {"noise_predictions": under_noise(run, validation_rows, test_rows, sweep)}
+
+
+def shots(
+    at: Place, counts: list[int], run: FittedRun, validation_rows: Rows, test_rows: Rows
+) -> Outputs:
+    return {"shot_predictions": with_shots(run, validation_rows, test_rows, counts)}
+
+
+def shift(
+    at: Place,
+    shifts: list[Shift],
+    run: Gathered[FittedRun],
+    metrics: Gathered[pa.Table],
+    test_rows: Gathered[Rows],
+) -> Outputs:
+    predictions, scores = [], list[dict[str, Any]]()
+    for (place, fitted, test), facts in zip(_tested(run, test_rows), _rows(metrics), strict=True):
+        tables = under_shifts(fitted, test, shifts, _fold_seed(facts))
+        scores += map(shift_scores, tables)
+        names = {"fold": place.fold, "seed_index": place.seed_index}
+        predictions += [labelled(table, names) for table in tables[1:]]
+    means = _mean(scores, ["kind", "strength"])
+    return {"shift_predictions": pa.concat_tables(predictions), "shift_scores": means}
+
+
+def constrain(
+    at: Place,
+    constraints: list[Constraint],
+    run: Gathered[FittedRun],
+    test_rows: Gathered[Rows],
+    dataset: Dataset,
+) -> Outputs:
+    scores = [
+        score
+        for _, fitted, test in _tested(run, test_rows)
+        for score in score_constraints(fitted, dataset.features.iloc[test.rows], constraints)
+    ]
+    return {"constraint_scores": _mean(scores, ["constraint"])}
+
+
+def cost(
+    at: Place, run: Gathered[FittedRun], metrics: Gathered[pa.Table], test_rows: Gathered[Rows]
+) -> Outputs:
+    of_model, costs = dict[str, Any](), []
+    for (_, fitted, test), facts in zip(_tested(run, test_rows), _rows(metrics), strict=True):
+        of_model = of_model or model_cost(fitted, _fold_seed(facts))
+        of_run = run_cost(
+            fitted,
+            test.inputs,
+            rows_per_epoch=facts["n_train"] + facts["n_synthetic"],
+            validation_rows=facts["n_validation"],
+            epochs=facts["epochs"],
+        )
+        costs.append({"train_seconds_per_run": facts["train_seconds"]} | of_run)
+    return {"cost_scores": as_arrow([of_model | pd.DataFrame(costs, dtype=float).mean().to_dict()])}
+
+
+def calibrate(
+    at: Place,
+    splitting: Splitting,
+    predictions: Gathered[pa.Table],
+    metrics: Gathered[pa.Table],
+    dataset: Dataset,
+) -> Outputs:
+    table = predictions.frame("fold", "seed_index")
+    resamples, curves = calibration.calibrate(
+        table.assign(repeat=table["fold"] // splitting.n_splits),
+        base_rates={
+            row["fold"]: row["n_train_positives"] / row["n_train"] for row in _rows(metrics)
+        },
+        groups=splitter_of(at.dataset, dataset, splitting).groups,
+        seed=derive(splitting.random_state, at.dataset, "bootstrap"),
+    )
+    return {"calibration_resamples": as_arrow(resamples), "reliability_scores": as_arrow(curves)}
+
+
+def _tested(
+    runs: Gathered[FittedRun], tests: Gathered[Rows]
+) -> Iterator[tuple[Place, FittedRun, Rows]]:
+    for of_fold, (_, test) in zip(runs.by("fold").values(), tests, strict=True):
+        yield from ((place, run, test) for place, run in of_fold)
+
+
+def _rows(metrics: Gathered[pa.Table]) -> Iterator[dict[str, Any]]:
+    return (table.to_pylist()[0] for _, table in metrics)
+
+
+def _fold_seed(metrics: dict[str, Any]) -> int:
+    """One per fold, so that every model sees the same shift. The word is part of the seed."""
+    return derive(metrics["batch_seed"], "probe")
+
+
+def _mean(rows: list[dict[str, Any]], keys: list[str]) -> pa.Table:
+    """Over runs; a `max_` column keeps its largest value."""
+    table = pd.DataFrame(rows)
+    how = {name: "max" if name.startswith("max_") else "mean" for name in table if name not in keys}
+    return as_arrow(table.groupby(keys, sort=False, as_index=False).agg(how))

@@ -1,0 +1,96 @@
+"""Tune and train one model on one fold."""
+
+from dataclasses import replace
+from typing import Any
+
+import pyarrow as pa
+
+from qverdict import learners
+from qverdict.config.protocol import Preparation, Splitting
+from qverdict.config.recipe import TUNABLE, Recipe
+from qverdict.config.tuning import Search
+from qverdict.data import Dataset
+from qverdict.evaluate.predictions import prediction_table
+from qverdict.evaluate.runs import history_table, run_metrics
+from qverdict.pipeline.execution import Outputs
+from qverdict.pipeline.jobs import Place
+from qverdict.pipeline.work.prepare import splitter_of
+from qverdict.splits.prepared import Fold, Rows, prepare_fold
+from qverdict.splits.preprocessing import Preprocessor
+from qverdict.splits.seeds import Seeds
+from qverdict.storage.tables import as_arrow
+
+
+def tune(
+    at: Place,
+    recipe: Recipe,
+    search: Search,
+    splitting: Splitting,
+    preparation: Preparation,
+    dataset: Dataset,
+    hybrid_trials: pa.Table | None = None,
+) -> Outputs:
+    splitter, recipe = (
+        splitter_of(at.dataset, dataset, splitting),
+        recipe.changed(_chosen(None, hybrid_trials)),
+    )
+    return {
+        "trials": as_arrow(learners.tune(dataset, splitter, at.fold, recipe, preparation, search))
+    }
+
+
+def train(
+    at: Place,
+    recipe: Recipe,
+    train_rows: Rows,
+    validation_rows: Rows,
+    test_rows: Rows,
+    preprocessor: Preprocessor,
+    seeds: Seeds,
+    profile: dict[str, Any],
+    trials: pa.Table | None = None,
+    hybrid_trials: pa.Table | None = None,
+) -> Outputs:
+    fold, tuned = (
+        Fold(train_rows, validation_rows, test_rows, preprocessor, seeds),
+        _chosen(trials, hybrid_trials),
+    )
+    recipe = recipe.changed(tuned)
+    fit = learners.fit_run(fold, recipe, at.seed_index)
+    predictions = prediction_table(fit.run, {"validation": validation_rows, "test": test_rows})
+    return {
+        "run": replace(fit.run, classes=(profile["negative_label"], profile["positive_label"])),
+        "predictions": predictions,
+        "history": history_table(fit),
+        "metrics": as_arrow([at._asdict() | run_metrics(fit, fold, predictions, recipe, tuned)]),
+    }
+
+
+def curve(
+    at: Place,
+    recipe: Recipe,
+    sizes: list[int],
+    splitting: Splitting,
+    preparation: Preparation,
+    dataset: Dataset,
+    trials: pa.Table | None = None,
+    hybrid_trials: pa.Table | None = None,
+) -> Outputs:
+    """Train afresh on ever more of the fold's rows, and predict its test rows each time."""
+    splitter, tables = splitter_of(at.dataset, dataset, splitting), []
+    recipe = recipe.changed(_chosen(trials, hybrid_trials))
+    for size in splitter.sizes_that_fit(sizes):
+        split, seeds = splitter.with_fewer_rows(at.fold, size), splitter.seeds(at.fold)
+        fold = prepare_fold(dataset, split, seeds, **preparation.model_dump())
+        run = learners.fit_run(fold, recipe, at.seed_index).run
+        tables.append(prediction_table(run, {"test": fold.test}, None, "train_size", size))
+    return {"curve_predictions": pa.concat_tables(tables) if tables else pa.table({})}
+
+
+def _chosen(trials: pa.Table | None, hybrid_trials: pa.Table | None) -> dict[str, Any]:
+    """A model's own best settings, on the architecture that its hybrid found best."""
+    own, hybrids = (
+        {} if table is None else learners.chosen_settings(table.to_pandas())
+        for table in (trials, hybrid_trials)
+    )
+    return {name: value for name, value in hybrids.items() if name not in TUNABLE} | own

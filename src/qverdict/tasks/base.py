@@ -1,0 +1,92 @@
+"""What every task provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from qverdict.arrays import Floats
+
+
+class Scored(NamedTuple):
+    """Some rows' true targets, a model's raw scores for them, and its decisions."""
+
+    labels: np.ndarray
+    scores: Floats
+    decisions: np.ndarray
+
+    def take(self, rows: np.ndarray) -> Self:
+        """These of the rows."""
+        return type(self)(*(column[rows] for column in self))
+
+
+class Metric(NamedTuple):
+    """A score of predictions.
+
+    Parameters
+    ----------
+    label
+        Its name in a sentence.
+    score
+        Its value on some rows.
+    influence
+        How much the value moves with each row's weight, from which intervals follow. Only a
+        metric that has this, and for which higher is better, can carry a verdict.
+    pools
+        Whether several models' rows can be scored as one set, as decisions can and ranks cannot.
+    chance
+        The best that a model scores on these targets without looking at the features.
+    span
+        The largest possible difference between two models.
+    """
+
+    label: str
+    score: Callable[[Scored], float]
+    influence: Callable[[Scored], Floats] | None = None
+    pools: bool = True
+    chance: Callable[[np.ndarray], float] = lambda labels: 0.0
+    span: float = 1.0
+
+
+class Rule(ABC):
+    """What a run makes of its raw scores. It is fitted on validation rows."""
+
+    @abstractmethod
+    def decide(self, scores: Floats) -> np.ndarray:
+        """The predicted target of each row."""
+
+    @abstractmethod
+    def probabilities(self, scores: Floats, calibrated: bool = True) -> Floats:
+        """How likely each row is to be of each class but the first."""
+
+    @abstractmethod
+    def columns(self, scores: Floats) -> dict[str, np.ndarray]:
+        """The columns that these scores fill in a table of predictions."""
+
+    @abstractmethod
+    def stored(self) -> dict[str, Any]:
+        """The rule as JSON, for `Task.load_rule`."""
+
+
+class Task(ABC):
+    """A kind of target."""
+
+    name: str
+    metrics: Mapping[str, Metric]
+
+    @abstractmethod
+    def fit_rule(self, labels: np.ndarray, scores: Floats) -> Rule:
+        """Choose the decision rule and the calibration on held-out rows."""
+
+    @abstractmethod
+    def load_rule(self, stored: Mapping[str, Any]) -> Rule:
+        """The inverse of `Rule.stored`."""
+
+    @abstractmethod
+    def scored(self, predictions: Mapping[str, Any]) -> Scored:
+        """Read a table of predictions."""
+
+    def scores(self, scored: Scored) -> dict[str, float]:
+        """Every metric of the task."""
+        return {name: metric.score(scored) for name, metric in self.metrics.items()}
