@@ -57,7 +57,7 @@ def describe(
     """A dataset with its profile: the counts taken here, and the `facts` of its origin."""
     renamed = free_names(features.columns)
     features = features.rename(columns=renamed).reset_index(drop=True)
-    gaps = {name: int(column.isna().sum()) for name, column in features.items()}
+    gaps = features.isna().sum().to_dict()
     imputed = {name: count for name, count in gaps.items() if count}
     notes = [*facts.pop("notes", ())]
     notes += [f'The feature "{old}" is called "{new}" here.' for old, new in renamed.items()]

@@ -253,7 +253,7 @@ def _screened(
             f"Name it as {named('group')} to keep those rows together, or list it under "
             f"{named('drop')}, or under {named('keep')} if it is a fair predictor.",
         )
-    empty = {str(name): "empty" for name, cells in features.items() if cells.isna().all()}
+    empty = dict.fromkeys(features.columns[features.isna().all()], "empty")
     return group, groups, empty | screen.unusable(roles.kept) | declared
 
 

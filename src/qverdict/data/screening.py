@@ -96,13 +96,12 @@ class Screen:
 
     def __init__(self, table: pd.DataFrame, groups: Ints | None = None) -> None:
         self.table, self.groups = table, groups
-        self.dates = [str(name) for name, column in table.items() if _is_date(str(name), column)]
         # Only words and whole numbers can name anything.
         self.coded = {
-            str(name): pd.factorize(column)
-            for name, column in table.items()
-            if name not in self.dates and _is_discrete(column)
+            str(n): pd.factorize(cells) for n, cells in table.items() if _is_discrete(cells)
         }
+        self.dates = [str(name) for name in table if self._is_date(str(name))]
+        self.coded = {name: coded for name, coded in self.coded.items() if name not in self.dates}
 
     def unusable(self, keep: Collection[str]) -> dict[str, str]:
         reasons = dict.fromkeys(self.dates, DATE)
@@ -116,6 +115,14 @@ class Screen:
     @cached_property
     def _units(self) -> Ints:
         return duplicate_groups(self.table) if self.groups is None else self.groups
+
+    def _is_date(self, name: str) -> bool:
+        if name not in self.coded or (values := self.coded[name][1]).dtype != "str":
+            named = _DATE_NAME.fullmatch(_snake_case(name))
+            return bool(named and pd.to_numeric(self.table[name]).min() >= _EARLIEST_SERIAL)
+        if len(values) > _MANY * _MANY:  # Arrow is quick to match, but slow to compile
+            return bool(values.str.fullmatch(_DATE, case=False).mean() >= 0.8)
+        return sum(bool(re.fullmatch(_DATE, v, re.I)) for v in values.tolist()) >= 0.8 * len(values)
 
     def _reason(self, name: str) -> str | None:
         codes, values = self.coded[name]
@@ -207,13 +214,6 @@ def _is_discrete(column: pd.Series) -> bool:
     if (values[:100] % 1 > 0).any():  # spares most measurements a full pass
         return False
     return not (values > np.floor(values)).any() and not np.isnan(values).all()
-
-
-def _is_date(name: str, column: pd.Series) -> bool:
-    if column.dtype != "str":
-        return bool(_DATE_NAME.fullmatch(_snake_case(name)) and column.min() >= _EARLIEST_SERIAL)
-    values = column.dropna().drop_duplicates()
-    return bool(len(values) and values.str.fullmatch(_DATE, case=False).mean() >= 0.8)
 
 
 def _snake_case(name: str) -> str:

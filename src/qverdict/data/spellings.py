@@ -32,7 +32,7 @@ class Respeller:
         self.chosen: dict[str, str] = {}
 
     def __call__(self, column: pd.Series) -> pd.Series:
-        counts = column.value_counts().to_dict()
+        counts = column.value_counts(sort=False).to_dict()
         ranked = sorted(counts, key=lambda text: (-counts[text], text))
         spelt = {text: self.chosen.setdefault(self.key(text), text) for text in ranked}
         return column if list(spelt.values()) == ranked else column.map(spelt).astype("str")

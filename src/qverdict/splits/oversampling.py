@@ -16,7 +16,7 @@ from qverdict.arrays import Floats, Ints
 _SAME_TIES = 2_000
 # Up to here its nearest neighbours are exact. A larger one is searched cell by cell.
 EXACT_ROWS = 10_000
-_CELL_ROWS = 4_000
+_CELL_ROWS = 2_000
 
 
 def with_synthetic_rows(

@@ -80,7 +80,9 @@ def open_delimited(file: TextFile, options: ReadOptions, expected: Collection[st
 
 @lru_cache(maxsize=16)  # a stream is opened for every run
 def _sniff(sample: str, separators: str) -> _Dialect:
-    from clevercsv import Detector  # slow to import, and most jobs read no text
+    if len(separators) == 1 and not {"'", "\\"} & set(sample):
+        return _Dialect(separators, '"', None)  # nothing to choose between
+    from clevercsv import Detector  # takes longer to import than most files take to read
 
     found = Detector().detect(sample, delimiters=list(separators))
     return _Dialect(
@@ -92,7 +94,8 @@ def _sniff(sample: str, separators: str) -> _Dialect:
 
 def _unpadded(text: str, dialect: _Dialect) -> str:
     """Without the spaces that would hide a quote from the parser, or count as separators."""
-    if dialect.delimiter != " " and f" {dialect.quotechar}" not in text:
+    padded = dialect.quotechar in text and " " in text and f" {dialect.quotechar}" in text
+    if dialect.delimiter != " " and not padded:
         return text
     edge = rf"(?<![^{re.escape(dialect.delimiter)}\n])"
     return re.sub(rf"{edge}(?: *({dialect.quoted_cell})| +)| +$", r"\1", text, flags=re.M)
