@@ -80,6 +80,7 @@ SAVED = {
         .replace("Paris, FR", '"Paris, FR"')
         .replace("\n", " \n ")
     ),
+    "a stray NUL": lambda f: text(f).replace("Köln", "Köln\0", 1),
     "spaces around cells": lambda f: text(f, sep=";").replace(";", " ; "),
     "space before quotes": lambda f: (
         text(f, sep=";").replace(";", ", ").replace("Paris, FR", '"Paris, FR"')
@@ -217,8 +218,10 @@ def test_other_columns_settle_an_ambiguous_number(save, cell, other, value):
 @pytest.mark.parametrize(("separator", "mark"), [(",", ","), (";", "."), ("\t", ".")])
 def test_small_whole_numbers_show_that_a_mark_groups_thousands(save, separator, mark):
     amounts = list(range(7, 9_000, 211))
-    frame = pd.DataFrame({"a": [f"{a:,}".replace(",", mark) for a in amounts], "y": 1})
-    assert read_table(save(text(frame, sep=separator)))["a"].tolist() == amounts
+    frame = pd.DataFrame({"a": [f"{a:,}".replace(",", mark) for a in amounts], "b": "1"})
+    frame.loc[0, "b"] = f"1{mark}500"
+    table = read_table(save(text(frame, sep=separator)))
+    assert (table["a"].tolist(), table["b"][0]) == (amounts, 1_500)
 
 
 def test_whole_numbers_of_the_same_size_do_not_make_decimals_thousands(save):

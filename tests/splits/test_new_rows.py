@@ -59,6 +59,7 @@ def fitted(saved):
         {"count": [f"{count:,.1f}" for count in ROWS["count"]]},
         {"member": ROWS["member"].str.title()},
         {"town": ROWS["town"].str.upper() + " "},
+        {"town": ROWS["town"].replace({"Lyon": "\uff2cyon", "Köln": "Köln."})},
         {"code": ROWS["code"].astype(float)},
     ],
     ids=lambda changes: "".join(changes),

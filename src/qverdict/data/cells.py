@@ -19,7 +19,7 @@ TRUTH = {"true": 1.0, "false": 0.0}
 LOOKS_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}\.\d{3}")
 
 # Full-width forms, typographic minus signs and apostrophes, and no-break spaces.
-_PLAIN = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans(
+ASCII_FORMS = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans(
     "\u2212\u2013\u2019\u00a0\u202f\u2009", "--'   "
 )
 
@@ -49,7 +49,7 @@ def read_number(text: str, decimal: str) -> Number | None:
         return Number(TRUTH[word])
     if word.lstrip("+-") in ("inf", "infinity", "∞"):
         return Number(float("-inf" if word.startswith("-") else "inf"))
-    match = _GRAMMARS[decimal].fullmatch(text.translate(_PLAIN))
+    match = _GRAMMARS[decimal].fullmatch(text.translate(ASCII_FORMS))
     if match is None:
         return None
     signs = [sign for sign in match.group("bracket", "sign", "inner_sign", "last_sign") if sign]

@@ -86,16 +86,21 @@ class Sample:
             and all(map(str.isdecimal, self.numbers))
         )
 
+    def implied_decimal(self, separator: str | None) -> str:
+        """The other mark, if many doubtful cells such as 1,234 can only be thousands."""
+        if self.decimal or len(self.doubtful) <= _MANY or not self._stand_among_hundreds():
+            return ""
+        return "." if "," in self.doubtful[0] else "," if separator in (";", "\t") else ""
+
     def likely_decimal(self, shown: set[str], separator: str | None) -> str | None:
-        """The mark for doubtful cells such as 1,234, given those `shown` elsewhere, if clear."""
-        mark, other = ".," if "." in self.doubtful[0] else ",."
-        grouped = self._stand_among_hundreds()
-        if len(shown) == 1:
-            return None if grouped and shown == {mark} else min(shown)
-        if grouped:
-            plausible = mark == "," or separator in (";", "\t")
-            return other if plausible and len(self.doubtful) > _MANY else None
-        return "." if mark == "." and separator != ";" else None  # semicolons go with 1,5
+        """The mark for doubtful cells, given those `shown` by other columns, if it is clear."""
+        mark = "." if "." in self.doubtful[0] else ","
+        if len(shown) == 1 and mark not in shown:
+            return min(shown)
+        if self._stand_among_hundreds():
+            return (len(shown) != 1 and self.implied_decimal(separator)) or None
+        usual = mark == "." and separator != ";"  # semicolons go with decimal commas
+        return mark if usual or shown == {mark} else None
 
     def _stand_among_hundreds(self) -> bool:
         """Whether the column's whole numbers lie far above the doubtful cells as decimals."""

@@ -147,6 +147,7 @@ class Parser:
         self.serials = {name for name in words & numbers.keys() if samples[name].is_serial()}
         shown = {way.decimal for way in self.notations.values()}
         shown = (shown | {sample.decimal for sample in numbers.values()}) - {""}
+        shown = shown or {s.implied_decimal(self.raw.separator) for s in numbers.values()} - {""}
         for name, sample in numbers.items():
             if name not in self.serials:
                 self.notations[name] = Notation(self._decimal(name, sample, shown), sample.unit)

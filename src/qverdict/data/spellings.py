@@ -5,13 +5,15 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from qverdict.data.cells import TRUTH, as_number, number_text
+from qverdict.data.cells import ASCII_FORMS, TRUTH, as_number, number_text
 from qverdict.data.names import folded
 
 
 def plain(text: str) -> str:
-    """The same for "Lyon" and "LYON", and for 2 and 2.0, but not for the codes 1 and 01."""
-    return re.sub(r"^([-+]?\d+)[.,]0{1,2}$", r"\1", folded(text))
+    """The same for "Lyon", "LYON" and "Lyon.", and for 2 and 2.0, but not for 1 and 01."""
+    return re.sub(
+        r"^([-+]?\d+)[.,]00?$|(?<=[^\W\d])\.$", r"\1", folded(text.translate(ASCII_FORMS))
+    )
 
 
 def by_value(text: str) -> str:

@@ -43,9 +43,11 @@ class Preprocessor:
     """The columns of a table in memory before any was left out, which an array may have too."""
 
     @classmethod
-    def fit(cls, rows: pd.DataFrame, scaling: str, profile: Any = None) -> Self:
+    def fit(
+        cls, rows: pd.DataFrame, scaling: str, profile: Mapping[str, Any] | None = None
+    ) -> Self:
         """Learn from a training part. The dataset's `profile` says how its file was written."""
-        profile = profile if isinstance(profile, Mapping) else {"missing_markers": profile}
+        profile = profile or {}
         numeric = list(rows.select_dtypes("number"))
         medians = rows[numeric].median().fillna(0.0).to_numpy(float)
         numbers = _imputed(rows, numeric, medians)

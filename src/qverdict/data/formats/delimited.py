@@ -84,7 +84,7 @@ def _sniff(sample: str, separators: str) -> _Dialect:
         return _Dialect(separators, '"', None)  # nothing to choose between
     from clevercsv import Detector  # takes longer to import than most files take to read
 
-    found = Detector().detect(sample, delimiters=list(separators))
+    found = Detector().detect(sample.replace("\0", ""), delimiters=list(separators))
     return _Dialect(
         getattr(found, "delimiter", "") or separators[0],
         "'" if found and found.quotechar == "'" else '"',
