@@ -11,7 +11,7 @@ from qverdict.models import (
     classical_baseline,
     count_live_parameters,
 )
-from qverdict.models.controls import matched_width
+from qverdict.models.controls import matched_hidden
 
 SHNN = {
     "encoder_activation": "sigmoid",
@@ -43,10 +43,10 @@ def test_a_parallel_hybrids_classical_weights_are_all_live(n_inputs):
     assert classical_baseline(hybrid).architecture == f"MLP {n_inputs}-{width}-{width}-1, relu"
 
 
-@given(step=st.integers(1, 20), target=st.integers(0, 500))
+@given(step=st.integers(3, 20), target=st.integers(0, 500))
 def test_the_matched_width_is_the_nearest_and_the_smaller_on_a_tie(step, target):
     nearest = min(range(1, 600), key=lambda width: abs(step * width + 1 - target))
-    assert matched_width(lambda width: step * width + 1, target) == nearest
+    assert matched_hidden(target, step - 2, 1, 1) == [nearest]
 
 
 def test_twins_start_from_the_hybrids_weights():

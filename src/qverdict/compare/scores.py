@@ -10,6 +10,7 @@ import pandas as pd
 from qverdict.arrays import Floats
 from qverdict.config.settings import Study
 from qverdict.config.training import Training
+from qverdict.tasks import TASKS, Metric, Task
 from qverdict.training.diagnosis import Progress, diagnose
 
 Cell = tuple[str, str]
@@ -40,6 +41,16 @@ class Scores:
 
     def has(self, dataset: str, *models: str) -> bool:
         return all((dataset, model) in self.complete for model in models)
+
+    def task(self, dataset: str) -> Task:
+        return TASKS[self.profiles[dataset].get("task", "binary")]
+
+    def metric_name(self, dataset: str) -> str:
+        """What the dataset's verdicts rest on."""
+        return self.study.metric_for(self.task(dataset).name)
+
+    def metric(self, dataset: str) -> Metric:
+        return self.task(dataset).metrics[self.metric_name(dataset)]
 
     def by_fold(self, dataset: str, model: str, metric: str = "mcc") -> Floats:
         return by_fold(self.complete[dataset, model], metric)

@@ -124,6 +124,23 @@ class Study(Splitting, Preparation, Training, NoiseSweep, Inference):
             return 1
         return max(min(_MOST_REPEATS, _ENOUGH_FOLDS // self.n_splits, _ENOUGH_ROWS // n_rows), 1)
 
+    def folds_a_repeat(self, dataset: str) -> int:
+        """A test file is one fold."""
+        return 1 if getattr(self.datasets[dataset], "test", None) else self.n_splits
+
+    def n_folds(self, dataset: str, n_rows: int) -> int:
+        """Over all the repeats of a dataset of this many rows."""
+        return self.repeats(n_rows) * self.folds_a_repeat(dataset)
+
+    def metric_for(self, task: str) -> str:
+        """What verdicts and tuning rest on, for a dataset of this task."""
+        return "r2" if task == "regression" else self.metric
+
+    @property
+    def families(self) -> list[list[tuple[str, str]]]:
+        """`pairs`, in the sets that Holm's correction takes together over all datasets."""
+        return [[pair] for pair in self.pairs]
+
     def recipe(self, name: str) -> Recipe:
         """All that fitting a model takes. It has no names, so renaming a hybrid is harmless."""
         model: Any = self.models[name]

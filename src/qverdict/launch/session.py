@@ -157,7 +157,7 @@ class Session:
         state = {
             "study": self.study.model_dump(mode="json"),
             "digests": self.jobs.stamps.digests,
-            "n_rows": self.jobs.n_rows,
+            "shapes": self.jobs.shapes,
         }
         self.state.write_text(json.dumps(state))
 

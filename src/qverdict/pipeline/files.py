@@ -107,4 +107,4 @@ def _dataset(made_by: Job) -> Dataset:
 @lru_cache(maxsize=1)
 def _jobs(state: str) -> Jobs:
     given = read_json(state)
-    return Jobs(Study.checked(given["study"]), given["digests"], given["n_rows"])
+    return Jobs(Study.checked(given["study"]), given["digests"], given["shapes"])

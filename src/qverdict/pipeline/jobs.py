@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, cached_property
 from itertools import product
 from pathlib import Path
@@ -30,6 +30,17 @@ class Place(NamedTuple):
     fold: int = 0
     model: str = ""
     seed_index: int = 0
+
+
+class Shape(NamedTuple):
+    """What planning must know of a table, and only reading it tells."""
+
+    n_rows: int
+    task: str
+
+    @classmethod
+    def of(cls, profile: Mapping[str, Any]) -> Shape:
+        return cls(profile["n_samples"], profile.get("task", "binary"))
 
 
 class Job:
@@ -104,16 +115,17 @@ class Job:
 
 
 class Jobs:
-    """`digests` pins source and files, and `n_rows` each table's size, as a run found them."""
+    """`digests` pins source and files, and `shapes` each table's, as a run found them."""
 
     def __init__(
         self,
         study: Study,
         digests: Mapping[str, str] | None = None,
-        n_rows: Mapping[str, int] | None = None,
+        shapes: Mapping[str, Sequence[Any]] | None = None,
     ) -> None:
         self.study, self.layout = study, Layout(study.output_dir)
-        self.stamps, self.n_rows = Stamps(digests), dict(n_rows or {})
+        self.stamps = Stamps(digests)
+        self.shapes = {name: Shape(*shape) for name, shape in (shapes or {}).items()}
         self._known: dict[tuple[Any, ...], Job] = {}
         # Thousands of jobs share these, and so each is hashed once.
         self.section = cache(study.section)
@@ -165,13 +177,24 @@ class Jobs:
 
     def folds(self, dataset: str) -> range:
         """A dataset's folds, over all its repeats."""
-        study = self.study
-        # Reading a table takes a while, so it is left unread where its size cannot matter.
-        if study.repeats(1) == study.repeats(10**9):
-            return range(study.repeats(1) * study.n_splits)
-        if dataset not in self.n_rows:
-            self.n_rows[dataset] = self._count_rows(dataset)
-        return range(study.repeats(self.n_rows[dataset]) * study.n_splits)
+        return range(self.study.n_folds(dataset, self.shape(dataset).n_rows))
+
+    def shape(self, dataset: str) -> Shape:
+        """From the stored profile if it is current, and else from the source."""
+        if dataset not in self.shapes:
+            job = self("dataset", dataset)
+            if job.is_current() and Path(job.paths.profile).is_file():
+                profile = read_json(job.paths.profile)
+            else:
+                from qverdict.data import load_dataset
+
+                profile = load_dataset(dataset, **job.settings["source"].model_dump()).profile
+            self.shapes[dataset] = Shape.of(profile)
+        return self.shapes[dataset]
+
+    @property
+    def tasks(self) -> dict[str, str]:
+        return {name: self.shape(name).task for name in self.study.datasets}
 
     def has_own_circuit(self, model: str) -> bool:
         return bool(self.study.circuit_file(model)) and self.recipe(model).kind != "control"
@@ -197,14 +220,6 @@ class Jobs:
     def portable_study(self) -> Study:
         """The study without its folder, which no result depends on."""
         return self.study.model_copy(update={"output_dir": "results"})
-
-    def _count_rows(self, dataset: str) -> int:
-        job = self("dataset", dataset)
-        if job.is_current() and Path(job.paths.profile).is_file():
-            return int(read_json(job.paths.profile)["n_samples"])
-        from qverdict.data import load_dataset
-
-        return len(load_dataset(dataset, **job.settings["source"].model_dump()).labels)
 
 
 def _listed(made_by: Job | list[Job]) -> list[Job]:

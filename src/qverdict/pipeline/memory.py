@@ -12,7 +12,7 @@ from threadpoolctl import ThreadpoolController
 from qverdict.config.settings import Study
 from qverdict.data import Dataset
 from qverdict.pipeline.execution import execute
-from qverdict.pipeline.jobs import Job, Jobs
+from qverdict.pipeline.jobs import Job, Jobs, Shape
 from qverdict.progress import Progress
 from qverdict.storage.files import plain
 from qverdict.usercode import recording
@@ -62,8 +62,8 @@ def run_in_memory(
     The jobs of one fold, or one stream run, go to one of `n_jobs` processes, and the artifacts
     named in `discard` do not come back from it.
     """
-    n_rows = {name: len(dataset.labels) for name, dataset in datasets.items()}
-    jobs, memory, needed = Jobs(study, n_rows=n_rows), Memory(), dict[Job, None]()
+    shapes = {name: Shape.of(dataset.profile) for name, dataset in datasets.items()}
+    jobs, memory, needed = Jobs(study, shapes=shapes), Memory(), dict[Job, None]()
     for name, dataset in datasets.items():
         memory.save(jobs("dataset", name), {"dataset": dataset})
     for job in (jobs(step) for step in targets):
