@@ -76,6 +76,12 @@ class HybridOptions(Network):
     entangler: Literal["ring", "strongly_entangling", "brickwork", "hardware_efficient"] = "ring"
     readout: Literal["all", "first"] = "all"
     trainable_input_scaling: bool = False
+    encoder: Literal["linear", "pca", "none"] = Field(
+        default="linear", description="From features to angles: trained, by PCA, or one for one."
+    )
+    input_scale: Annotated[Real, Field(gt=0)] = Field(
+        default=1.0, description="Multiplies the angles of a pca or none encoder."
+    )
     encoder_activation: Literal["tanh", "sigmoid"] = "tanh"
     init_strategy: Literal["restricted", "block_local", "normal"] = "restricted"
     init_std: Annotated[Real, Field(gt=0)] = 0.1
@@ -98,6 +104,9 @@ class HybridOptions(Network):
             raise ValueError("circuit and weight_shapes go together. Give both or neither.")
         if isinstance(self.circuit, str) and not (self.circuit_file or info.context):
             raise ValueError(f'circuit "{self.circuit}" should have the form file.py:name.')
+        unused = "input_scale" if self.encoder == "linear" else "encoder_activation"
+        if getattr(self, unused) != type(self).model_fields[unused].default:
+            raise ValueError(f"{unused} has no effect with encoder: {self.encoder}. Remove it.")
         for option in (*_BUILT_IN_CIRCUIT, "trainable_input_scaling") if self.circuit else ():
             if getattr(self, option) != type(self).model_fields[option].default:
                 raise ValueError(f"{option} has no effect beside your own circuit. Remove it.")
