@@ -36,6 +36,7 @@ STUDY = {
     "lr": 0.1,
     "noise_levels": [0.1],
     "shots": [10],
+    "train_sizes": [40, 80],
     "shifts": [{"kind": "gaussian", "strength": 1}],
     "constraints": [{"dataset": "NA", "monotone": HOSTILE[0], "direction": "up"}],
     "streams": {
@@ -54,7 +55,7 @@ def hostile():
 
 @pytest.fixture(scope="session")
 def finished(tmp_path_factory):
-    """The results of one real run of the workflow. Tests that change them use `study`."""
+    """The results of one real run of the workflow."""
     folder = tmp_path_factory.mktemp("report")
     X, y = make_classification(240, 4, weights=[0.75], random_state=0)
     pd.DataFrame(X[:, ::-1] ** 3).add_prefix("x").assign(y=y).to_csv(folder / "plain.csv")
@@ -73,13 +74,6 @@ def finished(tmp_path_factory):
     )
     assert not done.returncode, done.stderr
     return folder / "results"
-
-
-@pytest.fixture
-def study(finished, tmp_path, monkeypatch):
-    """The study, on its own copy of the results."""
-    monkeypatch.chdir(shutil.copytree(finished.parent, tmp_path / "copy"))
-    return Study.checked(STUDY)
 
 
 # The difference, its interval, the verdict and the answer.
@@ -129,7 +123,12 @@ def made_up(**settings):
     record = {
         "summary": [scored(name, model) for name in GAPS for model in PAIR.values()],
         "comparisons": [judged(name, caution=None, advice=advice.get(name)) for name in GAPS],
-        "cross_dataset": {"answers": [PAIR | {"sentence": "Open: overall (-0.01 to +0.15)."}]},
+        "cross_dataset": {
+            "answers": [
+                PAIR
+                | {"sentence": "Open: overall (-0.01 to +0.15).", "datasets": ["yeast", "small"]}
+            ]
+        },
         "datasets": {
             name: profile | {"synthetic": name == "circuit", "credit": f"Makers of {name}"}
             for name in GAPS

@@ -22,6 +22,7 @@ def having(rows, **across):
 def test_the_answer_across_datasets_leads_and_each_dataset_follows(made_up):
     tables, streams = answers(made_up())
     assert tables.headline == "Open: overall (\N{MINUS SIGN}0.01 to +0.15)."
+    assert tables.pair.endswith("on average over 2 datasets (without circuit)")
     assert tables.notes == ["Yes on 1, no on 1 and open on 1 of 3 datasets."]
     assert [(line.outcome, line.synthetic, line.advice) for line in tables.lines] == [
         ("yes", True, None),

@@ -65,16 +65,18 @@ def test_its_verdicts_are_those_of_comparisons_csv(page, finished):
     table = read(finished / "comparisons.csv")
     columns = ["difference", "ci_low", "ci_high", "standard_error", "p", "p_holm"]
     for cells, (_, row) in zip(page.evaluate(CELLS % "comparisons"), table.iterrows(), strict=True):
-        assert cells[0] == row["dataset"] and row["verdict"] in cells
-        shown = row[table.columns.intersection(columns)][[c for c in columns if c in row]]
-        assert_rounds(cells[2 : 2 + len(shown) + ("answer" in row)], shown)
+        assert (cells[0], cells[2], cells[5]) == (row["dataset"], row["answer"], row["verdict"])
+        assert_rounds(cells[2:10], row[[*columns, "p_corrected_t"]])
     opening = page.evaluate(
         "[...document.querySelectorAll('#answer > .verdicts li')].map(li => li.innerText)"
     )
     matched = table[table["against"] == "control"]
     for line, row in zip(opening, matched.itertuples(), strict=True):
-        assert line.split()[:2] == [row.dataset, getattr(row, "answer", row.verdict)]
-        assert f"{row.ci_low:+.3f} to {row.ci_high:+.3f}" in line.replace("\N{MINUS SIGN}", "-")
+        assert line.split()[:2] == [row.dataset, row.answer]
+        reason = (
+            row.caution if pd.notna(row.caution) else f"{row.ci_low:+.3f} to {row.ci_high:+.3f}"
+        )
+        assert reason in line.replace("\N{MINUS SIGN}", "-")
 
 
 def test_its_other_tables_are_those_of_their_csvs(page, finished):

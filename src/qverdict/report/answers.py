@@ -47,6 +47,7 @@ def answers(data: ReportData) -> Iterator[Answer]:
             else:
                 pair += ", on streams" * (not tables)
                 overall = across.get((model, against), []) if tables else []
+                pair += "".join(f", on average over {_among(row, each)}" for row in overall)
                 statements = [*(row["sentence"] for row in overall), _tally(each, noun)]
             statements += _by_ranks(data, model) if matched and tables else ()
             headline, *notes = map(true_minus, filter(None, statements))
@@ -57,6 +58,12 @@ def answers(data: ReportData) -> Iterator[Answer]:
 def _as_control(hybrid: str, name: str) -> str:
     obvious = name in ("control", f"{hybrid}_control")
     return "its matched classical control" + f" ({name})" * (not obvious)
+
+
+def _among(overall: Row, rows: Sequence[Row]) -> str:
+    left_out = [row["dataset"] for row in rows if row["dataset"] not in overall["datasets"]]
+    rest = f" (without {listed(left_out)})" if 0 < len(left_out) < 4 else ""
+    return counted(len(overall["datasets"]), "dataset") + rest
 
 
 def _line(data: ReportData, row: Row, synthetic: bool) -> Line:

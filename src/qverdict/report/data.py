@@ -10,12 +10,9 @@ import pandas as pd
 from qverdict.config.models import Control
 from qverdict.config.settings import Study
 from qverdict.report.formats import span
-from qverdict.report.names import label_of
+from qverdict.tasks import BINARY
 
 Row = dict[str, Any]
-
-CURVE_FOLDS = 10
-"""Curves by epoch rest on the first seed of this many folds; `histories` needs no more."""
 
 
 def grouped(rows: Iterable[Row], *keys: str) -> dict[Any, list[Row]]:
@@ -50,7 +47,7 @@ class ReportData:
     record
         The content of this study's `record.json`, or None if there is none.
     tables
-        The result tables under their names in `storage.Layout`, and `histories`: a row for each
+        The result tables under their names in `storage.layout`, and `histories`: a row for each
         dataset, model, fold, seed_index and epoch. A table that does not exist is left out.
     """
 
@@ -67,12 +64,8 @@ class ReportData:
         return list(self.recorded("summary"))
 
     @property
-    def metric(self) -> str:
-        return getattr(self.study, "metric", "mcc")
-
-    @property
     def metric_label(self) -> str:
-        return label_of(self.metric)
+        return BINARY.metrics[self.study.metric].label
 
     @property
     def folds(self) -> str:

@@ -1,4 +1,4 @@
-"""A report as text, bytes and Matplotlib figures. Nothing here touches a file."""
+"""A report as text, bytes and Matplotlib figures."""
 
 import gc
 from collections.abc import Iterator

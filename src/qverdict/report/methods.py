@@ -14,7 +14,8 @@ from qverdict.config.training import Focal
 from qverdict.errors import counted
 from qverdict.report.data import ReportData, grouped
 from qverdict.report.formats import listed, span
-from qverdict.report.names import label_of, noise_in_words
+from qverdict.report.names import noise_in_words, stream_label
+from qverdict.tasks import BINARY
 
 NO_EFFECT = {"output_dir", "verbose", "keep_predictions", "sample_runtime_every"}
 """The settings that change no score."""
@@ -154,7 +155,15 @@ def _training(data: ReportData) -> Iterator[str]:
     if any(model.trained_by_gradient for model in study.models.values()):
         yield from _networks(data)
     if study.tuning:
-        yield f"Settings were tuned in each fold by random search ({_rest(study.tuning)})."
+        spaces = [
+            f"“{name}” over {_written(dict(search.space))} in {counted(search.n_trials, 'trial')}"
+            for name in study.models
+            if (search := study.search(name))
+        ]
+        yield (
+            f"In each fold, a random search ({_rest(study.tuning, 'search_spaces')}) chose other "
+            f"settings by {data.metric_label}: {'; '.join(spaces)}."
+        )
     yield (
         "Each decision threshold maximised the Matthews correlation coefficient (MCC) on "
         "validation rows and was applied unchanged to test rows."
@@ -185,13 +194,24 @@ def _networks(data: ReportData) -> Iterator[str]:
 
 def _tests(data: ReportData) -> Iterator[str]:
     study = data.study
-    if study.controls:
-        yield (
-            f"Differences in test {data.metric_label} were judged with the corrected resampled "
-            f"t-test (Nadeau and Bengio, 2003). {_rules(study, 'datasets')}"
-        )
+    if study.pairs:
+        judged = f"Differences in test {data.metric_label} were judged"
+        if study.protocol == "published":
+            yield f"{judged} with the corrected resampled t-test (Nadeau and Bengio, 2003)."
+        else:
+            pooled = " pooled over the folds of a repeat" * BINARY.metrics[study.metric].pools
+            yield (
+                f"{judged} from each row's out-of-fold predictions{pooled}, with rows that folds "
+                "keep together as one unit. The intervals cover the luck of test rows, splits and "
+                "seeds: they say how the two methods, trained on this table, do on new rows like "
+                "its own."
+            )
+        yield _rules(study, "datasets")
         if len(study.datasets) > 1:
-            yield "Rank tests across datasets follow Demšar (2006)."
+            yield (
+                "The answer across datasets is for the mean difference over the real ones that "
+                "have a verdict. Rank tests follow Demšar (2006)."
+            )
     if study.noise_levels:
         yield (
             f"Trained hybrids were also scored with {noise_in_words(study)}, at the levels "
@@ -227,10 +247,10 @@ def _streams(study: Study, section: Streams) -> Iterator[str]:
         yield "Features were min-max scaled over the instances seen so far."
     yield from (_model(name, model) for name, model in section.models.items())
     if section.pairs:
+        label = stream_label(verdict_metric(section.task, section.metric))
         yield (
-            f"Intervals of differences in {label_of(verdict_metric(section.task, section.metric))} "
-            "add the variance of a jackknife over up to 20 consecutive batches of the stream to "
-            "that between seeds; they speak for this stream's length and drift, not for its "
-            f"future. {_rules(study, 'streams')}"
+            f"Intervals of differences in {label} add the variance of a jackknife over up to 20 "
+            "consecutive batches of the stream to that between seeds; they speak for this "
+            f"stream's length and drift, not for its future. {_rules(study, 'streams')}"
         )
     yield f"The other settings were {_rest(section, _OF_STREAMS)}."

@@ -1,8 +1,10 @@
 """What a report calls things, and its files. A dry run asks, so nothing heavy is imported."""
 
+from qverdict.config.models import HybridOptions
 from qverdict.config.settings import Study
 
-_LABELS = {"mcc": "MCC", "roc_auc": "ROC AUC", "f1": "F1", "r2": "R²"}
+CURVE_FOLDS = 10
+"""Curves by epoch rest on the first seed of this many folds."""
 STREAM_METRICS = {
     "classification": {
         "accuracy": "accuracy",
@@ -15,8 +17,8 @@ STREAM_METRICS = {
 }
 
 
-def label_of(metric: str) -> str:
-    return _LABELS.get(metric, metric.replace("_", " "))
+def stream_label(metric: str) -> str:
+    return (STREAM_METRICS["classification"] | STREAM_METRICS["regression"]).get(metric, metric)
 
 
 def noise_in_words(study: Study) -> str:
@@ -25,20 +27,24 @@ def noise_in_words(study: Study) -> str:
     return f"{study.noise_channel.replace('_', ' ')} noise {where}"
 
 
+def with_circuits(study: Study) -> list[str]:
+    return [name for name, model in study.models.items() if isinstance(model, HybridOptions)]
+
+
 def planned_figures(study: Study) -> list[str]:
     """The figures that the study has once all its jobs have finished."""
     hybrids, models = study.controls, study.models.values()
     wanted = {
-        "differences": hybrids,
+        "differences": study.pairs,
         "folds": True,
         "critical_difference": len(study.datasets) > 1 and len(models) > 2,
         "noise": hybrids and study.noise_levels,
         "shots": hybrids and study.shots,
-        "learning_curves": hybrids and getattr(study, "train_sizes", None),
+        "learning_curves": study.pairs and study.train_sizes,
         "reliability_platt reliability_raw": True,
         "shifts shifts_brier": study.shifts,
         "learning learning_loss": any(model.trained_by_gradient for model in models),
-        " ".join(f"circuit_{name}" for name in hybrids): True,
+        " ".join(f"circuit_{name}" for name in with_circuits(study)): True,
     }
     names = " ".join(names for names, due in wanted.items() if due and study.datasets).split()
     metrics = STREAM_METRICS[study.streams.task] if study.streams else {}

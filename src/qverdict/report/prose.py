@@ -31,14 +31,14 @@ def _unscored(data: ReportData) -> Iterator[str]:
     paired = [
         cell for cell in data.finished if (cell[0], study.controls.get(cell[1])) in data.finished
     ]
-    broken = {row["dataset"] for row in data.summary if row["status"] != "ok"}
-    if waiting := dict.fromkeys(dataset for dataset, _ in data.finished if dataset in broken):
-        yield f"{listed(waiting)}: calibration is left out until all models have finished."
+    constrained = {constraint.dataset for constraint in study.constraints}
     for table, step, expected in (
         ("noise", "noise", paired if study.noise_levels else []),
         ("shots", "shots", paired if study.shots else []),
-        ("cost", "probe", data.finished),
-        ("calibration", "calibrate", [cell for cell in data.finished if cell[0] not in broken]),
+        ("shifts", "shift", data.finished if study.shifts else []),
+        ("constraints", "constrain", [cell for cell in data.finished if cell[0] in constrained]),
+        ("cost", "cost", data.finished),
+        ("calibration", "calibrate", data.finished),
     ):
         found = grouped(data.rows(table), "dataset", "model")
         if missing := dict.fromkeys(cell[0] for cell in expected if cell not in found):

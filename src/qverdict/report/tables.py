@@ -9,7 +9,7 @@ import numpy as np
 
 from qverdict.report.data import ReportData, Row, grouped
 from qverdict.report.formats import NOTHING, interval, known, number, p_value, spread, whole
-from qverdict.report.names import STREAM_METRICS, label_of
+from qverdict.report.names import STREAM_METRICS
 
 Columns = Mapping[str, Callable[[Row], str]]
 
@@ -71,16 +71,12 @@ def summary(data: ReportData) -> Iterator[Table]:
     matched = {(row["dataset"], row["model"]): row for row in data.comparisons if row["matched"]}
     blank = {"answer": "", "verdict": ""}
     rows = [row | matched.get((row["dataset"], row["model"]), blank) for row in data.summary]
-    scores = dict.fromkeys([data.metric, "roc_auc", "average_precision"])
+    scores = {data.study.metric: data.metric_label, "roc_auc": "ROC AUC", "average_precision": "AP"}
     columns: Columns = {
         **_MODEL,
         "MCC": lambda r: spread(r["mcc_mean"], r["mcc_std"]) if r["status"] == "ok" else "ERROR",
         **{key: _word(key) for key in blank if any(key in row for row in matched.values())},
-        **{
-            "AP" if name == "average_precision" else label_of(name): _of(f"{name}_mean")
-            for name in scores
-            if name != "mcc"
-        },
+        **{label: _of(f"{name}_mean") for name, label in scores.items() if name != "mcc"},
         "parameters": _of("n_parameters", ",.0f"),
         "live": _of("n_live_parameters", ",.0f"),
     }

@@ -2,16 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from hashlib import sha256
 from itertools import pairwise
+from pathlib import Path
 
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 
 from qverdict.errors import counted
 from qverdict.report.charts import WIDTH, Chart, Panel
-from qverdict.report.data import ReportData
+from qverdict.report.data import ReportData, Row
 from qverdict.report.formats import printable
 from qverdict.report.gates import Gate, gates_of
+from qverdict.report.names import with_circuits
 from qverdict.report.style import COLOURS, INK, MUTED, WHITE, Style, shortened, width_of
 
 MOST_STRIPS = 30
@@ -29,13 +32,13 @@ Strip = list[tuple[float, list[Gate]]]
 """Columns of gates, each with its middle."""
 
 
-def circuits(data: ReportData) -> Iterator[Chart]:
-    built = {
-        name: model for each in data.recorded("models").values() for name, model in each.items()
-    }
-    for name in (name for name in data.study.controls if name in built):
-        wires, gates = gates_of(built[name])
-        panels, left_out = draw_circuit(name, wires, gates)
+def circuits(data: ReportData) -> Iterator[Chart | str]:
+    built = {name: m for each in data.recorded("models").values() for name, m in each.items()}
+    for name in (name for name in with_circuits(data.study) if name in built):
+        if (circuit := _as_trained(data, name, built[name])) is None:
+            yield f"The circuit of {name} is not drawn: the code that trained it is not at hand."
+            continue
+        panels, left_out = draw_circuit(name, *gates_of(circuit))
         rest = (
             f" It goes on for {counted(left_out, 'more operation')}, not drawn." if left_out else ""
         )
@@ -47,6 +50,17 @@ def circuits(data: ReportData) -> Iterator[Chart]:
             panels,
             _ROLES,
         )
+
+
+def _as_trained(data: ReportData, name: str, recorded: Row) -> Row | None:
+    """The model of the record, unless its circuit is in a file or a session that has changed."""
+    own, file = dict(data.study.models[name])["circuit"], data.study.circuit_file(name)
+    if callable(own):
+        return recorded | {"config": recorded["config"] | {"circuit": own}}
+    if file and Path(file).expanduser().is_file():
+        digest = sha256(Path(file).expanduser().read_bytes()).hexdigest()
+        return recorded if digest == data.recorded("files").get(file, digest) else None
+    return None if own else recorded
 
 
 def draw_circuit(name: str, wires: Sequence[str], gates: Sequence[Gate]) -> tuple[list[Panel], int]:

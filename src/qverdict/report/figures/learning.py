@@ -9,8 +9,8 @@ from matplotlib.ticker import EngFormatter
 
 from qverdict.arrays import Floats
 from qverdict.report.charts import Chart, Panel, band, limits, series, xy_panel
-from qverdict.report.data import CURVE_FOLDS, ReportData
-from qverdict.report.names import STREAM_METRICS
+from qverdict.report.data import ReportData
+from qverdict.report.names import CURVE_FOLDS, STREAM_METRICS
 from qverdict.report.style import Style, styles
 
 _ERRORS = ("mae", "rmse")

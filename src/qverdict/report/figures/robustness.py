@@ -59,7 +59,7 @@ def shots(data: ReportData) -> Iterator[Chart]:
 
 def _sweeps(name: str, condition: str, data: ReportData, rows: Sequence[Row], key: str) -> Chart:
     intervals = "ci_low" in rows[0]
-    looks = dict(list(_SWEEP.items())[: 3 if data.metric == "mcc" else 2])
+    looks = dict(list(_SWEEP.items())[: 3 if data.study.metric == "mcc" else 2])
     caption = f"Mean test {data.metric_label} {condition}{_about_bands(data) * intervals}"
     panels = [_sweep(data, each, key, looks) for each in grouped(rows, "dataset", "model").values()]
     return Chart(name, caption + _AGAIN * (len(looks) > 2), panels, looks)
@@ -75,8 +75,8 @@ def _about_bands(data: ReportData) -> str:
 def _sweep(data: ReportData, rows: Sequence[Row], key: str, looks: Mapping[str, Style]) -> Panel:
     study, dataset, hybrid = data.study, rows[0]["dataset"], rows[0]["model"]
     control = study.controls[hybrid]
-    own, level = (data.finished[dataset, m][f"{data.metric}_mean"] for m in (hybrid, control))
-    score = f"hybrid_{data.metric}_mean"
+    own, level = (data.finished[dataset, m][f"{data.study.metric}_mean"] for m in (hybrid, control))
+    score = f"hybrid_{data.study.metric}_mean"
     clean = {score: own, "hybrid_mcc_rethresholded_mean": own}
     if "ci_low" in rows[0]:
         tested = grouped(data.comparisons, "dataset", "model", "against")

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from qverdict.report.charts import WIDTH, Chart, Panel, limits, row_panel
 from qverdict.report.data import ReportData, Row, grouped, outcome
 from qverdict.report.formats import MINUS, known, p_is
-from qverdict.report.names import label_of
+from qverdict.report.names import stream_label
 from qverdict.report.style import COLOURS, INK, MUTED, Style, shortened, styles, width_of
 
 _AHEAD, _BEHIND, _OPEN = Style(COLOURS[0], "^"), Style(COLOURS[1], "v"), Style(MUTED, hollow=True)
@@ -31,7 +31,7 @@ def differences(data: ReportData) -> Iterator[Chart]:
 
 def stream_differences(data: ReportData) -> Iterator[Chart]:
     if rows := data.stream_comparisons:
-        yield from _forests("stream_differences", data, rows, label_of(rows[0]["metric"]))
+        yield from _forests("stream_differences", data, rows, stream_label(rows[0]["metric"]))
 
 
 def _forests(name: str, data: ReportData, rows: Sequence[Row], score: str) -> Iterator[Chart]:
