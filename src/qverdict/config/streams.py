@@ -63,6 +63,9 @@ class StreamSource(Settings):
     keep: Annotated[list[int | str], Listed] = Field(default_factory=list)
     categorical: Annotated[list[int | str], Listed] = Field(default_factory=list)
     missing: Annotated[list[int | float | str], Listed] = Field(default_factory=list)
+    encoding: str | None = None
+    separator: str | None = None
+    decimal: Literal[".", ","] | None = None
 
     @model_validator(mode="after")
     def _check_source(self) -> Self:

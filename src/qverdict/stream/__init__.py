@@ -8,7 +8,7 @@ from qverdict.stream.evaluator import PrequentialEvaluator, WindowedEvaluator
 from qverdict.stream.kinds import NoChange
 from qverdict.stream.results import RunResult, learning_curves
 from qverdict.stream.suite import BenchmarkSuite
-from qverdict.stream.tables import TableStream
+from qverdict.stream.tabular import TableStream
 
 __all__ = [
     "BenchmarkSuite",

@@ -11,7 +11,7 @@ import pandas as pd
 from qverdict.errors import InputError
 from qverdict.stream.base import IterableStream, Stream
 from qverdict.stream.catalogue import RiverStream, river_datasets, river_name
-from qverdict.stream.tables import TableStream
+from qverdict.stream.tabular import TableStream
 
 
 def as_stream(source: Any) -> Stream:

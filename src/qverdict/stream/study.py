@@ -7,7 +7,6 @@ import pandas as pd
 from qverdict.config.streams import Evaluation, Recipe, Streams, StreamSource
 from qverdict.config.training import ProtocolName
 from qverdict.errors import InputError
-from qverdict.stream import TableStream
 from qverdict.stream.base import Stream
 from qverdict.stream.catalogue import RiverStream
 from qverdict.stream.comparisons import compare_runs
@@ -15,6 +14,7 @@ from qverdict.stream.evaluator import PrequentialEvaluator
 from qverdict.stream.kinds import build_model
 from qverdict.stream.results import RunResult
 from qverdict.stream.seeding import check_restartable, restarted
+from qverdict.stream.tabular import TableStream
 
 
 def check_streams(section: Streams, protocol: ProtocolName = "fair") -> list[str]:

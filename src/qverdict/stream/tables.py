@@ -1,5 +1,0 @@
-"""Moved to `qverdict.stream.tabular`."""
-
-from qverdict.stream.tabular import TableStream
-
-__all__ = ["TableStream"]
