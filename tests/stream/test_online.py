@@ -209,6 +209,7 @@ def test_global_random_state_is_neither_used_nor_moved():
         ({"kind": "seriel"}, '"serial"'),
         ({"lr": 0}, "lr"),
         ({"entanglr": "ring"}, '"entangler"'),
+        ({"encoder": "pca"}, "Remove encoder"),
         ({"protocol": "publish"}, '"published"'),
     ],
 )

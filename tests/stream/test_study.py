@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import pennylane as qml
 import pytest
 import yaml
 from river import datasets, linear_model, optim, preprocessing
@@ -33,6 +34,7 @@ def river(estimator, **more):
         ({"window_size": 0}, "streams.window_size"),
         ({"max_samples": -1}, "streams.max_samples"),
         ({"n_runs": 3, "seeds": [1]}, "n_runs is 3"),
+        ({"models": {"q": {"kind": "serial", "encoder": "none"}}}, "q.encoder: .*Remove encoder"),
         ({"metric": "r2"}, 'metric "r2" is not for classification'),
         ({"compare": [["hybrid", "contrl"]]}, 'Did you mean "control"'),
         ({"compare": [["hybrid", "hybrid"]]}, "two different models"),
@@ -113,3 +115,15 @@ def test_the_reproducible_table_is_the_same_twice_and_marks_failures():
     first = table("see one.log")
     assert first.equals(table("see another.log"))
     assert first[["run_id", "n_samples", "failed"]].values.tolist() == [[1, 40, 0], [0, 0, 1]]
+
+
+def test_a_circuit_may_be_a_function():
+    def turn(inputs, w):
+        qml.RY(inputs[0] + w, 0)
+        return [qml.expval(qml.Z(0))]
+
+    model = {"kind": "serial", "n_qubits": 1, "circuit": turn, "weight_shapes": {"w": 1}}
+    section = Streams.checked({"models": {"q": model}, "max_samples": 20})
+    source, recipe = section.sources["bananas"], section.recipe("q")
+    run = run_stream(source, recipe, section, 0, dataset="d", model="q")
+    assert (run.error, run.n_scored) == (None, 19)

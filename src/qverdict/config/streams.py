@@ -55,6 +55,15 @@ def check_pairs(pairs: Iterable[Sequence[str]], models: Collection[str]) -> None
                 raise InputError(f'compare: "{name}" is not a model. {suggestion(name, models)}')
 
 
+def check_encoder(encoder: str) -> str:
+    if encoder != "linear":
+        raise InputError(
+            f'"{encoder}" needs all features in advance, and a stream may add one at any time. '
+            "Remove encoder."
+        )
+    return encoder
+
+
 class StreamSource(Settings):
     bundled: str | None = None
     path: str | None = None
@@ -83,6 +92,8 @@ class OnlineHybrid(HybridOptions):
     kind: Literal["serial", "parallel"]
     lr: Annotated[Real, Field(gt=0)] = Field(0.01, description="Its control and twins share it.")
 
+    _check_encoder = field_validator("encoder")(check_encoder)
+
 
 class River(Settings):
     kind: Literal["river"]
@@ -101,7 +112,7 @@ StreamModel = Annotated[
 
 
 class Recipe(TypedDict):
-    """All that building a model takes, as JSON with no names in it."""
+    """All that building a model takes, with no names in it."""
 
     kind: str
     options: dict[str, Any]  # keyword arguments; for a control or twin, those of its hybrid
@@ -170,7 +181,7 @@ class Streams(Evaluation):
         if name not in self.networks:
             return Recipe(kind=model.kind, options=model.model_dump(mode="json", exclude={"kind"}))
         hybrid = self.models[model.of] if isinstance(model, Derived) else model
-        options = hybrid.model_dump(mode="json") | {"protocol": protocol}
+        options = hybrid.model_dump() | {"protocol": protocol}
         return Recipe(kind=model.kind, options=options)
 
     def circuit_file(self, name: str) -> str | None:

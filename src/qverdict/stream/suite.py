@@ -204,6 +204,3 @@ def _checked_seeds(n_runs: int, seeds: Sequence[int] | None) -> list[int]:
     for seed in seeds:
         check_count("Each of seeds", seed, least=0)
     return [int(seed) for seed in seeds]
-
-
-outcome = format_run

@@ -162,6 +162,3 @@ def _label(guess: object) -> object:
 
 def _number(value: float | None) -> float:
     return math.nan if value is None else value
-
-
-run_record = _record

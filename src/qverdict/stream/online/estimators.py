@@ -9,6 +9,7 @@ import numpy as np
 from river import base
 
 from qverdict.arrays import Floats
+from qverdict.config.streams import check_encoder
 from qverdict.config.training import ProtocolName
 from qverdict.errors import InputError, suggestion
 from qverdict.models import HybridBinaryClassifier, ParallelHybridClassifier
@@ -40,6 +41,7 @@ class _Online(base.Estimator):
             raise InputError(f'Unknown kind "{kind}". {suggestion(kind, KINDS)}')
         if protocol not in (protocols := get_args(ProtocolName)):
             raise InputError(f'Unknown protocol "{protocol}". {suggestion(protocol, protocols)}')
+        check_encoder(options.get("encoder", "linear"))
         if not 0 < lr < math.inf:
             raise InputError(f"lr must be a positive number, not {lr}.")
         self.n_qubits, self.n_layers, self.kind = n_qubits, n_layers, kind
