@@ -92,11 +92,16 @@ def judged(dataset, **changes):
     return row | {"metric": "mcc", "standard_error": 0.02, "p": 0.1, "p_holm": 0.3} | changes
 
 
+def runs(dataset, model):
+    scores = np.linspace(-0.1, 0.1, 10 if dataset == "yeast" else 50) + CONTROL
+    row = {"dataset": dataset, "model": model, "n_train": 700, "n_synthetic": 0}
+    gap = GAPS[dataset][0] * (model == "hybrid")
+    return [row | {"fold": fold, "mcc": mcc + gap} for fold, mcc in enumerate(scores)]
+
+
 def scored(dataset, model):
-    mean = CONTROL + GAPS[dataset][0] * (model == "hybrid")
-    folds = list(mean + np.linspace(-0.1, 0.1, 10 if dataset == "yeast" else 50))
-    row = {"dataset": dataset, "model": model, "status": "ok", "n_folds": len(folds)}
-    return row | {"fold_mcc": folds, "mcc_mean": mean, "mcc_std": 0.06, "wilcoxon_p_holm": 0.2}
+    row = {"dataset": dataset, "model": model, "status": "ok", "wilcoxon_p_holm": 0.2}
+    return row | {"n_folds": len(runs(dataset, model))}
 
 
 def lowered(dataset, loss, **level):
@@ -122,6 +127,7 @@ def made_up(**settings):
     advice = {"small": "About 4,000 rows would settle it."}
     record = {
         "summary": [scored(name, model) for name in GAPS for model in PAIR.values()],
+        "metrics": [run for name in GAPS for model in PAIR.values() for run in runs(name, model)],
         "comparisons": [judged(name, caution=None, advice=advice.get(name)) for name in GAPS],
         "cross_dataset": {
             "answers": [

@@ -24,10 +24,10 @@ def test_the_answer_across_datasets_leads_and_each_dataset_follows(made_up):
     assert tables.headline == "Open: overall (\N{MINUS SIGN}0.01 to +0.15)."
     assert tables.pair.endswith("on average over 2 datasets (without circuit)")
     assert tables.notes == ["Yes on 1, no on 1 and open on 1 of 3 datasets."]
-    assert [(line.outcome, line.synthetic, line.advice) for line in tables.lines] == [
-        ("yes", True, None),
-        ("no", False, None),
-        ("open", False, "About 4,000 rows would settle it."),
+    assert [(line.outcome, line.mark, line.advice) for line in tables.lines] == [
+        ("yes", "synthetic positive control", None),
+        ("no", None, None),
+        ("open", None, "About 4,000 rows would settle it."),
     ]
     assert tables.lines[1].reason.startswith("a gain of 0.05 is ruled out")
     assert streams.headline == "Open: hybrid stayed at chance."
@@ -66,10 +66,10 @@ def test_among_many_datasets_a_decided_one_is_not_folded_away(judged):
 def test_sweeps_are_answered_level_by_level(made_up):
     (noise,), (shots,) = under_noise(made_up()), under_shots(made_up())
     assert noise.endswith(
-        "Yes on circuit (at 0.01). No on circuit (at 0.1), yeast and small (at 0.1). "
+        "Yes on circuit (at 0.01). No on circuit (at 0.1), yeast (at all) and small (at 0.1). "
         "Open on small (at 0.01)."
     )
-    assert shots.endswith("Yes on circuit. No on yeast. Open on small.")
+    assert shots.endswith("Yes on circuit (at 100). No on yeast (at 100). Open on small (at 100).")
 
 
 @pytest.mark.parametrize("n_splits", [4, 5])

@@ -33,13 +33,12 @@ def data(finished):
 def test_a_whole_study_has_every_section_and_the_planned_figures(finished, data):
     text = (finished / "report.html").read_text(encoding="utf-8")
     assert " ".join(sections(text)) == (
-        "answer differences scores ranks noise shots training-size calibration shifts constraints "
-        "cost learning streams circuit data methods"
+        "answer differences scores errors ranks noise shots training-size calibration "
+        "shifts constraints cost learning streams circuit data methods"
     )
     shown = set(re.findall(r'<figure id="figure-([^"]+)"', text))
     assert shown == {path.stem for path in finished.glob("figures/*.pdf")}
-    # Its stream has no hybrid to compare.
-    assert shown == set(planned_figures(data.study)) and "stream_differences" not in shown
+    assert shown == set(planned_figures(data.study))
     assert "state preparation is noise-free" in text
     assert r"a\_b" in (finished / "summary.tex").read_text(encoding="utf-8")
 

@@ -18,7 +18,7 @@ class Line(NamedTuple):
     outcome: str
     reason: str
     advice: str | None
-    synthetic: bool
+    mark: str | None
 
 
 @dataclass
@@ -36,13 +36,13 @@ def answers(data: ReportData) -> Iterator[Answer]:
     """Those against matched controls lead, or all of them if the study compares no such pair."""
     across = grouped(data.recorded("cross_dataset").get("answers", []), "model", "against")
     for noun, rows in (("dataset", data.comparisons), ("stream", data.stream_comparisons)):
-        for (model, against), each in grouped(rows, "model", "against").items():
+        for (model, against), each in grouped(rows, "pair").items():
             matched, tables = each[0]["matched"], noun == "dataset"
             pair = f"{model} against {_as_control(model, against) if matched else against}"
-            lines = [_line(data, row, tables and row["dataset"] in data.synthetic) for row in each]
+            lines = [_line(data, row, tables) for row in each]
             if len(each) == 1 and "answer" in each[0]:
                 only = lines.pop()
-                pair += f", on {only.dataset}" + ", a synthetic positive control" * only.synthetic
+                pair += f", on {only.dataset}" + f" ({only.mark})" * bool(only.mark)
                 statements = [sentence(each[0], data.study.equivalence_margin), only.advice]
             else:
                 pair += ", on streams" * (not tables)
@@ -56,7 +56,7 @@ def answers(data: ReportData) -> Iterator[Answer]:
 
 
 def _as_control(hybrid: str, name: str) -> str:
-    obvious = name in ("control", f"{hybrid}_control")
+    obvious = name in ("control", "its control", f"{hybrid}_control")
     return "its matched classical control" + f" ({name})" * (not obvious)
 
 
@@ -66,13 +66,15 @@ def _among(overall: Row, rows: Sequence[Row]) -> str:
     return counted(len(overall["datasets"]), "dataset") + rest
 
 
-def _line(data: ReportData, row: Row, synthetic: bool) -> Line:
+def _line(data: ReportData, row: Row, of_table: bool) -> Line:
     if "answer" in row or not known(row["verdict"]):
         reason = sentence(row, data.study.equivalence_margin).partition(": ")[2]
     else:
         reason = f"{number(row['difference'], '+.3f')} ({interval(row['ci_low'], row['ci_high'])})"
     advice = row["advice"] if known(row.get("advice")) else None
-    return Line(row["dataset"], outcome(row), true_minus(reason), advice, synthetic)
+    marks = ["synthetic positive control"] * (of_table and row["dataset"] in data.synthetic)
+    marks += [row["model"]] * (row["model"] != row["pair"][0])
+    return Line(row["dataset"], outcome(row), true_minus(reason), advice, ", ".join(marks) or None)
 
 
 def _tally(rows: Sequence[Row], noun: str) -> str:
@@ -83,7 +85,7 @@ def _tally(rows: Sequence[Row], noun: str) -> str:
 
 def _by_ranks(data: ReportData, hybrid: str) -> Iterator[str]:
     test = data.recorded("cross_dataset").get("hybrids", {}).get(hybrid)
-    if test and test["n_pairs"]:
+    if test and test["n_pairs"] and test["wilcoxon_min_p"] < data.study.alpha:
         ahead = "the hybrid" if test["rank_biserial"] > 0 else "the control"
         found, least = test["wilcoxon_p"] < data.study.alpha, test["wilcoxon_min_p"]
         who = ahead if found else "neither"

@@ -1,15 +1,17 @@
 """A chart is a list of panels, each as wide as a phone, so that the page can reflow them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import EngFormatter, MaxNLocator
 from numpy.typing import ArrayLike
 
-from qverdict.report.style import GRID, INK, MUTED, Style, shortened, width_of
+from qverdict.arrays import Floats
+from qverdict.report.formats import printable
+from qverdict.report.style import GRID, INK, MUTED, WHITE, Style, shortened, width_of
 
 WIDTH = 330
 _TOP, _RIGHT, _BOTTOM, _LABEL_ROOM = 26, 18, 40, 125
@@ -74,10 +76,54 @@ def row_panel(title: str, x: str, names: Sequence[str], draw: Draw, pitch: float
     return _framed(title, x, labelled, left, pitch * len(names))
 
 
+def grid_panel(
+    title: str,
+    x: str,
+    across: Sequence[str],
+    down: Sequence[str],
+    values: Floats,
+    texts: Mapping[tuple[int, ...], str],
+    colours: str,
+    span: tuple[float, float],
+) -> Panel:
+    """A heat map of `values`, with `texts` in the cells of their row and column."""
+    labels = [shortened(printable(name), _LABEL_ROOM, 10) for name in down]
+    left, every = max(width_of(label, 10) for label in labels) + 12, -(-len(down) // 16)
+    room, many = (WIDTH - left - _RIGHT) / len(across) * every, values.size > 400
+
+    def draw(ax: Axes) -> None:
+        edges = (np.arange(len(names) + 1) - 0.5 for names in (across, down))
+        mesh = ax.pcolormesh(*edges, values, cmap=colours, clim=span, rasterized=many)
+        mesh.set(edgecolor=WHITE, linewidth=0 if many else 0.5)
+        ax.invert_yaxis()
+        names = [shortened(printable(name), room, 10) for name in across[::every]]
+        ax.set_xticks(range(0, len(across), every), names)
+        ax.set_yticks(range(0, len(down), every), labels[::every])
+        for (row, column), text in texts.items():
+            dark = np.sum(mesh.to_rgba(values[row, column])[:3]) < 1.4
+            size = 10 if room > 50 else 8
+            ax.text(
+                column, row, text, ha="center", va="center", color=WHITE if dark else INK, size=size
+            )
+
+    pitch = 36 if len(down) < 7 or any("\n" in text for text in texts.values()) else 220 / len(down)
+    return _framed(title, x, draw, left, pitch * len(down))
+
+
+def short_ticks(ax: Axes) -> None:
+    """Thousands as k and millions as M, once the limits are set."""
+    for axis in (ax.xaxis, ax.yaxis):
+        if np.abs(axis.get_view_interval()).max() >= 1e4:
+            axis.set_major_formatter(EngFormatter(sep=""))
+
+
 def _framed(title: str, x: str, draw: Draw, left: float, depth: float) -> Panel:
     def framed(ax: Axes) -> None:
         # Matplotlib measures every tick label to place a title or label that has no position.
-        heading, start = shortened(title, WIDTH - 8, 13.5), (2 - left) / (WIDTH - left - _RIGHT)
+        heading, start = (
+            shortened(printable(title), WIDTH - 8, 13.5),
+            (2 - left) / (WIDTH - left - _RIGHT),
+        )
         ax.set_title(heading, x=start, y=1, pad=10, ha="left", size=12, weight="bold")
         ax.set_xlabel(x)
         ax.xaxis.set_label_coords(0.5, -21 / depth)

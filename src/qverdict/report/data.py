@@ -1,16 +1,19 @@
 """All that a report is made from, as values."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from qverdict.config.models import Control
+from qverdict.arrays import Floats
+from qverdict.config.models import Control, Derived
 from qverdict.config.settings import Study
 from qverdict.report.formats import span
-from qverdict.tasks import BINARY
+from qverdict.report.style import Style, styles
+from qverdict.tasks import TASKS
 
 Row = dict[str, Any]
 
@@ -24,6 +27,11 @@ def grouped(rows: Iterable[Row], *keys: str) -> dict[Any, list[Row]]:
     return groups
 
 
+def columns_of(rows: Sequence[Row], *keys: str) -> Floats:
+    """An array for each key, with NaN where a row lacks it."""
+    return np.array([[row.get(key) for row in rows] for key in keys], float)
+
+
 def outcome(row: Row) -> str:
     """A comparison's answer. Results from release 0.1 have only a verdict."""
     word = row.get("answer", row["verdict"])
@@ -31,9 +39,12 @@ def outcome(row: Row) -> str:
 
 
 def _marked(rows: Iterable[Row], models: Mapping[str, object]) -> list[Row]:
-    """With `matched`, for whether a row sets a hybrid against its own control."""
+    """With `matched`, for a hybrid against its own control, and `pair`, the names to show."""
     pairs = {(model.of, name) for name, model in models.items() if isinstance(model, Control)}
-    return [row | {"matched": (row["model"], row["against"]) in pairs} for row in rows]
+    return [
+        row | {"matched": (pair := (row["model"], row["against"])) in pairs, "pair": pair}
+        for row in rows
+    ]
 
 
 @dataclass(frozen=True)
@@ -63,9 +74,29 @@ class ReportData:
     def summary(self) -> list[Row]:
         return list(self.recorded("summary"))
 
-    @property
-    def metric_label(self) -> str:
-        return BINARY.metrics[self.study.metric].label
+    def task(self, dataset: str) -> str:
+        return self.recorded("datasets").get(dataset, {}).get("task", "binary")
+
+    def metric(self, dataset: str) -> str:
+        """The one that its verdicts rest on."""
+        return self.study.metric_for(self.task(dataset))
+
+    def label(self, *datasets: str) -> str:
+        """Of that metric, on these datasets or else on all."""
+        found = (
+            TASKS[self.task(d)].metrics[self.metric(d)] for d in datasets or self.study.datasets
+        )
+        return " or ".join(dict.fromkeys(metric.label for metric in found))
+
+    @cached_property
+    def fold_scores(self) -> dict[tuple[str, str], Floats]:
+        """That metric on each fold, averaged over seeds, by dataset and model."""
+        cells = grouped(self.recorded("metrics"), "dataset", "model")
+        folds = {cell: grouped(cells[cell], "fold").values() for cell in self.finished}
+        return {
+            cell: np.array([columns_of(seeds, self.metric(cell[0])).mean() for seeds in each])
+            for cell, each in folds.items()
+        }
 
     @property
     def folds(self) -> str:
@@ -82,8 +113,37 @@ class ReportData:
         return {name for name, facts in self.recorded("datasets").items() if facts.get("synthetic")}
 
     @cached_property
+    def members(self) -> list[Row]:
+        """The rows of the sweeps' table."""
+        return self.tables.get("sweep", pd.DataFrame()).to_dict("records")
+
+    def shows(self, dataset: str, *names: str) -> bool:
+        """Outside its own section, a sweep is its best member, with its control and twins."""
+        hybrids = (getattr(self.study.models[name], "of", name) for name in names)
+        return self._beaten.isdisjoint((dataset, hybrid) for hybrid in hybrids)
+
+    @cached_property
+    def _beaten(self) -> set[tuple[str, str]]:
+        return {(row["dataset"], row["model"]) for row in self.members if not row["best"]}
+
+    @cached_property
+    def looks(self) -> dict[str, Style]:
+        shown = {model for _, model in self.finished}
+        return styles([name for name in self.study.models if name in shown])
+
+    @cached_property
     def comparisons(self) -> list[Row]:
-        return _marked(self.recorded("comparisons"), self.study.models)
+        """A sweep's best members share a name, and have the intervals that allow for the choice."""
+        rows = _marked(self.recorded("comparisons"), self.study.models)
+        rows = [row for row in rows if self.shows(row["dataset"], *row["pair"])]
+        members = grouped(self.members, "dataset", "model")
+        for row in rows:
+            for best in members.get((row["dataset"], row["model"]), []):
+                other = self.study.models[row["against"]]
+                against = f"its {other.kind}" if isinstance(other, Derived) else row["against"]
+                row["pair"] = f"the best of {best['sweep']}", against
+                row |= {end: best[end] for end in ("ci_low", "ci_high") if row["matched"]}
+        return rows
 
     @cached_property
     def stream_comparisons(self) -> list[Row]:
@@ -96,13 +156,16 @@ class ReportData:
 
     @cached_property
     def finished(self) -> dict[tuple[str, str], Row]:
-        """The summary of each dataset and model whose runs all ended."""
-        return {(r["dataset"], r["model"]): r for r in self.summary if r["status"] == "ok"}
+        """The summary of each dataset and model that is shown, and whose runs all ended."""
+        cells = {(r["dataset"], r["model"]): r for r in self.summary if r["status"] == "ok"}
+        return {cell: row for cell, row in cells.items() if self.shows(*cell)}
 
     def rows(self, name: str) -> list[Row]:
         """The rows of a table, for the models that finished."""
-        rows = self.tables[name].to_dict("records") if name in self.tables else []
-        return [row for row in rows if (row["dataset"], row["model"]) in self.finished]
+        if (table := self.tables.get(name, pd.DataFrame())).empty:
+            return []
+        cells = zip(table["dataset"], table["model"], strict=True)
+        return table[[cell in self.finished for cell in cells]].to_dict("records")
 
     @cached_property
     def stream_runs(self) -> list[Row]:

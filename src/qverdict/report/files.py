@@ -68,9 +68,8 @@ def plot(data: ReportData, name: str) -> Figure:
 def report_files(data: ReportData) -> dict[str, bytes]:
     """The content of each of `planned_files`. A figure with no results says so in one line."""
     charts = charts_of(sections := sections_of(data))
-    every = {
-        name: Chart(name, "", [Panel("", _nothing, 20)]) for name in planned_figures(data.study)
-    } | charts
+    planned = planned_figures(data.study, {name: data.task(name) for name in data.study.datasets})
+    every = {name: Chart(name, "", [Panel("", _nothing, 20)]) for name in planned} | charts
     drawn = {name: Rendered(chart) for name, chart in every.items()}
     texts = {
         "report.html": render(data, sections, drawn),
@@ -78,6 +77,7 @@ def report_files(data: ReportData) -> dict[str, bytes]:
     }
     if data.study.datasets:
         texts["summary.tex"] = "".join(map(latex, tables.summary(data)))
+        texts["metrics.tex"] = "".join(map(latex, tables.metrics(data)))
     pdfs = {f"figures/{name}.pdf": chart.pdf() for name, chart in drawn.items()}
     return {path: text.encode() for path, text in texts.items()} | pdfs
 

@@ -14,8 +14,8 @@ from qverdict.config.training import Focal
 from qverdict.errors import counted
 from qverdict.report.data import ReportData, grouped
 from qverdict.report.formats import listed, span
-from qverdict.report.names import noise_in_words, stream_label
-from qverdict.tasks import BINARY
+from qverdict.report.names import noise_in_words, stream_label, sweeps_of
+from qverdict.tasks import TASKS
 
 NO_EFFECT = {"output_dir", "verbose", "keep_predictions", "sample_runtime_every"}
 """The settings that change no score."""
@@ -26,10 +26,18 @@ _KINDS = {
     "frozen": "{} with its circuit weights left at their initial values",
     "logistic": "logistic regression",
     "boosting": "histogram gradient boosting",
-    "sklearn": "a scikit-learn classifier",
+    "svm": "an RBF support vector machine",
+    "forest": "a random forest",
+    "mlp": "scikit-learn's multilayer perceptron",
+    "sklearn": "a scikit-learn estimator",
     "river": "a River model",
     "module": "a PyTorch module",
     "no_change": "a baseline that repeats the last target",
+}
+_ENCODERS = {
+    "linear": "a linear encoder",
+    "pca": "a PCA (fitted within the fold, and also fed to its control)",
+    "none": "one feature a qubit",
 }
 _SOFTWARE = {
     "qverdict": "qverdict",
@@ -41,10 +49,10 @@ _SOFTWARE = {
 }
 _ANY_SIZE = (100, 1_000_000)  # of a training part, where no run has told it
 # What the sentences below speak of.
-_OF_HYBRIDS = "kind n_qubits n_layers encoding_type entangler readout shots circuit"
+_OF_HYBRIDS = "kind n_qubits n_layers encoding_type entangler readout shots circuit encoder"
 _OF_STREAMS = "task datasets models n_runs seeds max_samples delay normalize metric"
 _OF_STUDIES = (
-    "datasets models streams protocol random_state n_splits n_repeats duplicates scaling "
+    "datasets models sweeps streams protocol random_state n_splits n_repeats duplicates scaling "
     "validation_folds oversample smote_kwargs loss lr batch_size max_epochs patience tuning "
     "n_seeds metric alpha equivalence_margin noise_levels noise_position noise_channel"
 )
@@ -53,7 +61,7 @@ _OF_STUDIES = (
 def methods(data: ReportData) -> Iterator[str]:
     study = data.study
     if study.datasets:
-        yield " ".join(_model(name, model) for name, model in study.models.items())
+        yield " ".join(_models(study))
         yield " ".join([*_sources(data), *_folds(data)])
         yield " ".join(_training(data))
         yield " ".join(_tests(data))
@@ -85,6 +93,23 @@ def _aside(text: str) -> str:
     return f" ({text})" if text else ""
 
 
+def _models(study: Study) -> Iterator[str]:
+    """A sweep is told by its first member."""
+    sweeps = sweeps_of(study)
+    later = {name for members in sweeps.values() for name in list(members)[1:]}
+    for name, model in study.models.items():
+        if getattr(model, "of", name) not in later:
+            yield _model(name, model)
+    for name, members in sweeps.items():
+        points = list(members.values())
+        values = {key: list(dict.fromkeys(_written(p[key]) for p in points)) for key in points[0]}
+        yield (
+            f"The sweep “{name}” repeats “{next(iter(members))}”, with its control and any twins, "
+            f"for all {len(members)} combinations of {_written(values)[1:-1]}. Holm's correction "
+            "and its intervals count every member, which allows for choosing the best."
+        )
+
+
 def _model(name: str, model: BaseModel) -> str:
     if isinstance(model, HybridOptions):
         return f"“{name}” is {_hybrid(model)}{_aside(_rest(model, _OF_HYBRIDS))}."
@@ -106,7 +131,7 @@ def _hybrid(model: HybridOptions) -> str:
     parallel = ", beside a classical branch," * (dict(model)["kind"] == "parallel")
     shots = f"{model.shots:,} shots a row" if model.shots else "exact expectations"
     return (
-        f"a linear encoder, a quantum layer of {counted(model.n_qubits, 'qubit')} "
+        f"{_ENCODERS[model.encoder]}, a quantum layer of {counted(model.n_qubits, 'qubit')} "
         f"({circuit}; {shots}){parallel} and a linear head"
     )
 
@@ -155,14 +180,18 @@ def _training(data: ReportData) -> Iterator[str]:
     if any(model.trained_by_gradient for model in study.models.values()):
         yield from _networks(data)
     if study.tuning:
+        alike: dict[str, list[str]] = {}
+        for name in study.models:
+            if search := study.search(name):
+                how = f"{_written(dict(search.space))} in {counted(search.n_trials, 'trial')}"
+                alike.setdefault(how, []).append(name)
         spaces = [
-            f"“{name}” over {_written(dict(search.space))} in {counted(search.n_trials, 'trial')}"
-            for name in study.models
-            if (search := study.search(name))
+            f"{listed(names) if len(names) < 6 else counted(len(names), 'model')} over {how}"
+            for how, names in alike.items()
         ]
         yield (
             f"In each fold, a random search ({_rest(study.tuning, 'search_spaces')}) chose other "
-            f"settings by {data.metric_label}: {'; '.join(spaces)}."
+            f"settings by {data.label()}: {'; '.join(spaces)}."
         )
     yield (
         "Each decision threshold maximised the Matthews correlation coefficient (MCC) on "
@@ -195,11 +224,12 @@ def _networks(data: ReportData) -> Iterator[str]:
 def _tests(data: ReportData) -> Iterator[str]:
     study = data.study
     if study.pairs:
-        judged = f"Differences in test {data.metric_label} were judged"
+        judged = f"Differences in test {data.label()} were judged"
         if study.protocol == "published":
             yield f"{judged} with the corrected resampled t-test (Nadeau and Bengio, 2003)."
         else:
-            pooled = " pooled over the folds of a repeat" * BINARY.metrics[study.metric].pools
+            used = (TASKS[data.task(name)].metrics[data.metric(name)] for name in study.datasets)
+            pooled = " pooled over the folds of a repeat" * all(each.pools for each in used)
             yield (
                 f"{judged} from each row's out-of-fold predictions{pooled}, with rows that folds "
                 "keep together as one unit. The intervals cover the luck of test rows, splits and "

@@ -1,5 +1,7 @@
 """What a report calls things, and its files. A dry run asks, so nothing heavy is imported."""
 
+from collections.abc import Mapping
+
 from qverdict.config.models import HybridOptions
 from qverdict.config.settings import Study
 
@@ -28,21 +30,34 @@ def noise_in_words(study: Study) -> str:
 
 
 def with_circuits(study: Study) -> list[str]:
-    return [name for name, model in study.models.items() if isinstance(model, HybridOptions)]
+    """The hybrids whose circuits are drawn: of a sweep, only the last."""
+    skipped = {name for members in sweeps_of(study).values() for name in list(members)[:-1]}
+    hybrids = (name for name, model in study.models.items() if isinstance(model, HybridOptions))
+    return [name for name in hybrids if name not in skipped]
 
 
-def planned_figures(study: Study) -> list[str]:
-    """The figures that the study has once all its jobs have finished."""
-    hybrids, models = study.controls, study.models.values()
+def sweeps_of(study: Study) -> dict:
+    return getattr(study, "sweeps", {})
+
+
+def planned_figures(study: Study, tasks: Mapping[str, str] | None = None) -> list[str]:
+    """The figures of the finished study. `tasks` has each dataset's, which is binary by default."""
+    hybrids, models, sweeps = study.controls, study.models.values(), sweeps_of(study)
+    kinds = {(tasks or {}).get(name, "binary") for name in study.datasets}
+    classes = kinds - {"regression"}
     wanted = {
         "differences": study.pairs,
+        " ".join(f"sweep_{name}" for name in sweeps): True,
         "folds": True,
-        "critical_difference": len(study.datasets) > 1 and len(models) > 2,
+        "roc precision_recall confusion": classes,
+        "residuals": "regression" in kinds,
+        "critical_difference": len(study.datasets) > 1 and len(models) > 2 and not sweeps,
         "noise": hybrids and study.noise_levels,
         "shots": hybrids and study.shots,
         "learning_curves": study.pairs and study.train_sizes,
-        "reliability_platt reliability_raw": True,
-        "shifts shifts_brier": study.shifts,
+        "reliability_platt reliability_raw": classes,
+        "shifts": study.shifts,
+        "shifts_brier": study.shifts and classes,
         "learning learning_loss": any(model.trained_by_gradient for model in models),
         " ".join(f"circuit_{name}" for name in with_circuits(study)): True,
     }
@@ -52,12 +67,8 @@ def planned_figures(study: Study) -> list[str]:
     return names + [f"stream_{metric}" for metric in metrics]
 
 
-def planned_files(study: Study) -> list[str]:
+def planned_files(study: Study, tasks: Mapping[str, str] | None = None) -> list[str]:
     """The paths, under `output_dir`, of all that `report_files` gives for this study."""
-    figures = [f"figures/{name}.pdf" for name in planned_figures(study)]
-    return [
-        "report.html",
-        *["summary.tex"] * bool(study.datasets),
-        "figures/captions.txt",
-        *figures,
-    ]
+    figures = [f"figures/{name}.pdf" for name in planned_figures(study, tasks)]
+    tables = ["summary.tex", "metrics.tex"] if study.datasets else []
+    return ["report.html", *tables, "figures/captions.txt", *figures]

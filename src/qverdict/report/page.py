@@ -11,7 +11,7 @@ from qverdict.report import prose, tables
 from qverdict.report.answers import answers
 from qverdict.report.charts import Chart
 from qverdict.report.data import ReportData
-from qverdict.report.figures import circuit, learning, reliability, robustness, scores
+from qverdict.report.figures import circuit, errors, learning, reliability, robustness, scores
 from qverdict.report.formats import printable
 from qverdict.report.methods import methods
 from qverdict.report.rendering import Rendered, swatch
@@ -19,7 +19,9 @@ from qverdict.report.rendering import Rendered, swatch
 # Each yields figures, tables or paragraphs. A section to which none yields anything is absent.
 SECTIONS = {
     "Differences": (scores.differences, tables.comparisons),
-    "Scores": (scores.folds, tables.summary),
+    "Sweeps": (prose.on_sweeps, scores.sweeps, tables.sweeps),
+    "Scores": (scores.folds, tables.summary, tables.metrics),
+    "Errors": (errors.curves, errors.confusion, errors.residuals),
     "Ranks": (scores.ranks,),
     "Noise": (prose.under_noise, robustness.noise, tables.noise),
     "Shots": (prose.under_shots, robustness.shots, tables.shots),

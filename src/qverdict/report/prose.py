@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from qverdict.compare.wording import threshold_caution
 from qverdict.errors import counted
-from qverdict.report.data import ReportData, Row, grouped, outcome
+from qverdict.report.data import ReportData, Row, columns_of, grouped, outcome
 from qverdict.report.formats import known, listed
 from qverdict.storage.layout import Layout
 
@@ -38,7 +38,7 @@ def _unscored(data: ReportData) -> Iterator[str]:
         ("shifts", "shift", data.finished if study.shifts else []),
         ("constraints", "constrain", [cell for cell in data.finished if cell[0] in constrained]),
         ("cost", "cost", data.finished),
-        ("calibration", "calibrate", data.finished),
+        ("calibration", "calibrate", [c for c in data.finished if data.task(c[0]) != "regression"]),
     ):
         found = grouped(data.rows(table), "dataset", "model")
         if missing := dict.fromkeys(cell[0] for cell in expected if cell not in found):
@@ -48,7 +48,18 @@ def _unscored(data: ReportData) -> Iterator[str]:
 
 def cautions(data: ReportData) -> Iterator[str]:
     for dataset, runs in grouped(data.recorded("metrics"), "dataset").items():
-        yield from threshold_caution(dataset, min(run["n_validation_positives"] for run in runs))
+        fewest = columns_of(runs, "n_validation_positives").min()
+        if data.task(dataset) == "binary" and known(fewest):
+            yield from threshold_caution(dataset, int(fewest))
+
+
+def on_sweeps(data: ReportData) -> Iterator[str]:
+    if data.members:
+        yield (
+            "The other sections show only each dataset's best member, the one with the largest "
+            "lead on its control, so its scores there are on the high side. Its answers allow for "
+            "that choice."
+        )
 
 
 def under_noise(data: ReportData) -> Iterator[str]:
@@ -83,7 +94,8 @@ def _swept(rows: Sequence[Row], key: str, noun: str) -> Iterator[str]:
         for dataset, levels in grouped(each, "dataset").items():
             for answer, places in by_answer.items():
                 if at := [f"{row[key]:,g}" for row in levels if outcome(row) == answer]:
-                    places.append(dataset + f" (at {listed(at)})" * (len(at) < len(levels)))
+                    where = listed(at) if len(at) < len(levels) or len(at) == 1 else "all"
+                    places.append(f"{dataset} (at {where})")
         found = [f"{word.title()} on {listed(on)}." for word, on in by_answer.items() if on]
         yield " ".join([f"Does {hybrid} earn its parameters at each {noun}?", *found])
 
@@ -99,15 +111,21 @@ def provenance(data: ReportData) -> dict[str, list[str]]:
 
 
 def _handling(profile: Row, runs: Sequence[Row], keep_duplicates_together: bool) -> Iterator[str]:
-    rows, positives = profile["n_samples"], profile["n_positives"]
-    features, positive = counted(profile["n_features"], "feature"), profile["positive_label"]
+    rows, features = profile["n_samples"], counted(profile["n_features"], "feature")
     if profile.get("synthetic"):
         yield "A synthetic positive control: generated rows, which say nothing of real data."
     yield f"From {profile['source']}: {counted(rows, 'row')}, {features}."
-    yield (
-        f"The target is “{profile['target']}”, and its positive class “{positive}” "
-        f"has {counted(positives, 'row')} ({positives / rows:.1%})."
-    )
+    target = f"The target is “{profile['target']}”"
+    if (task := profile.get("task", "binary")) == "binary":
+        positives = profile["n_positives"]
+        yield (
+            f"{target}, and its positive class “{profile['positive_label']}” "
+            f"has {counted(positives, 'row')} ({positives / rows:.1%})."
+        )
+    elif task == "multiclass":
+        yield f"{target}, with {len(profile['classes'])} classes."
+    else:
+        yield f"{target}, a number."
     if duplicates := profile["n_duplicates"]:
         fate = "stay on one side of every split" if keep_duplicates_together else "may be split"
         yield f"Identical rows ({counted(duplicates, 'repeat')}) {fate}."

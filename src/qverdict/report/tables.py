@@ -8,11 +8,26 @@ from statistics import fmean
 import numpy as np
 
 from qverdict.report.data import ReportData, Row, grouped
+from qverdict.report.figures.reliability import calibrator
+from qverdict.report.figures.scores import member_label
 from qverdict.report.formats import NOTHING, interval, known, number, p_value, spread, whole
-from qverdict.report.names import STREAM_METRICS
+from qverdict.report.names import STREAM_METRICS, sweeps_of
 
 Columns = Mapping[str, Callable[[Row], str]]
 
+_METRICS = {
+    "accuracy": "accuracy",
+    "balanced_accuracy": "balanced accuracy",
+    "f1": "F1",
+    "sensitivity": "sensitivity",
+    "specificity": "specificity",
+    "mcc": "MCC",
+    "roc_auc": "ROC AUC",
+    "average_precision": "AP",
+    "r2": "R2",
+    "rmse": "RMSE",
+    "mae": "MAE",
+}
 _WILCOXON = (
     "Folds share training rows, so the Wilcoxon test over folds overstates the evidence; it is "
     "given for comparison."
@@ -67,30 +82,77 @@ def _p(key: str) -> Callable[[Row], str]:
     return lambda row: p_value(row[key])
 
 
+def _means(data: ReportData, names: Iterable[str]) -> Columns:
+    """Of those metrics that some dataset has."""
+    rows = data.finished.values()
+    return {
+        _METRICS[name]: _of(f"{name}_mean", ".4g" if name in ("rmse", "mae") else ".3f")
+        for name in names
+        if any(known(row.get(f"{name}_mean")) for row in rows)
+    }
+
+
 def summary(data: ReportData) -> Iterator[Table]:
     matched = {(row["dataset"], row["model"]): row for row in data.comparisons if row["matched"]}
     blank = {"answer": "", "verdict": ""}
-    rows = [row | matched.get((row["dataset"], row["model"]), blank) for row in data.summary]
-    scores = {data.study.metric: data.metric_label, "roc_auc": "ROC AUC", "average_precision": "AP"}
+    cells = {(row["dataset"], row["model"]): row for row in data.summary}
+    rows = [row | matched.get(cell, blank) for cell, row in cells.items() if data.shows(*cell)]
+
+    def score(row: Row) -> str:
+        if (folds := data.fold_scores.get((row["dataset"], row["model"]))) is None:
+            return "ERROR"
+        return spread(folds.mean(), folds.std(ddof=1) if folds.size > 1 else None)
+
+    judged = set(map(data.metric, data.study.datasets))
+    others = (n for n in ("mcc", "roc_auc", "average_precision", "rmse", "mae") if n not in judged)
     columns: Columns = {
         **_MODEL,
-        "MCC": lambda r: spread(r["mcc_mean"], r["mcc_std"]) if r["status"] == "ok" else "ERROR",
+        data.label(): score,
         **{key: _word(key) for key in blank if any(key in row for row in matched.values())},
-        **{label: _of(f"{name}_mean") for name, label in scores.items() if name != "mcc"},
+        **_means(data, others),
         "parameters": _of("n_parameters", ",.0f"),
         "live": _of("n_live_parameters", ",.0f"),
     }
+    pooled = " A difference that pools the folds need not be that of these means."
     caption = (
-        f"Test scores over {data.folds}: MCC as mean ± standard deviation, ROC AUC and average "
-        "precision (AP). Live parameters are those that can move the output."
-        + f" A hybrid is judged by {data.metric_label} against its matched control."
-        * bool(matched)
+        f"Mean test scores over {data.folds}, the first ± its standard deviation."
+        + " AP is average precision." * ("AP" in columns)
+        + " Live parameters are those that can move the output."
+        + " A hybrid is judged against its matched control." * bool(matched)
+        + pooled * bool(matched and data.study.protocol == "fair")
     )
     return _table("summary", caption, rows, columns)
 
 
+def metrics(data: ReportData) -> Iterator[Table]:
+    caption = f"Mean test scores over {data.folds}."
+    if "multiclass" in map(data.task, data.study.datasets):
+        caption += " With more than two classes, AUC, AP, F1 and the two rates are macro averages."
+    columns = {**_MODEL, **_means(data, _METRICS)}
+    return _table("metrics", caption, data.finished.values(), columns, "Every metric")
+
+
+def sweeps(data: ReportData) -> Iterator[Table]:
+    def member(row: Row) -> str:
+        return member_label(data.study, row) + " *" * bool(row["best"])
+
+    for name, rows in grouped(data.members, "sweep").items():
+        options = ", ".join(sweeps_of(data.study)[name][rows[0]["model"]])
+        first = {options: member, "score": _of("score"), "control": _of("control_score")}
+        caption = (
+            f"Each member of {name} against its own control. The intervals hold for all members "
+            "at once, and Holm's correction counts them all. A star marks the best."
+        )
+        yield from _judged(f"sweep_{name}", caption, data, rows, first, None)
+
+
 def _judged(
-    name: str, caption: str, data: ReportData, rows: Sequence[Row], first: Columns, folded: str
+    name: str,
+    caption: str,
+    data: ReportData,
+    rows: Sequence[Row],
+    first: Columns,
+    folded: str | None,
 ) -> Iterator[Table]:
     """Of any comparisons, with those of the columns that they have."""
     every = {
@@ -107,7 +169,7 @@ def _judged(
         "control_mcc_mean": ("control MCC", _of("control_mcc_mean")),
         "p_hybrid_better": ("Wilcoxon p", _p("p_hybrid_better")),
     }
-    columns = dict(column for key, column in every.items() if rows and key in rows[0])
+    columns = dict(column for key, column in every.items() if any(known(r.get(key)) for r in rows))
     return _table(name, caption, rows, {**first, **columns}, folded)
 
 
@@ -141,41 +203,47 @@ def shots(data: ReportData) -> Iterator[Table]:
 
 
 def learning_curves(data: ReportData) -> Iterator[Table]:
-    caption = f"Differences in test {data.metric_label}, by the number of training rows."
+    caption = f"Differences in test {data.label()}, by the number of training rows."
     first, rows = {**_PAIR, "rows": _of("train_size", ",.0f")}, data.rows("learning_curves")
     return _judged("learning_curves", caption, data, rows, first, "Every size")
 
 
 def calibration(data: ReportData) -> Iterator[Table]:
     rows = [
-        {row["method"]: row["brier"] for row in each} | grouped(each, "method")["platt"][0]
-        for each in grouped(data.rows("calibration"), "dataset", "model").values()
+        {row["method"]: row["brier"] for row in each}
+        | grouped(each, "method")[calibrator(data, d)][0]
+        for (d, _), each in grouped(data.rows("calibration"), "dataset", "model").items()
     ]
     caveat = (
         "Intervals are 95% bootstrap ones over test rows, and leave out the variance of training."
     )
     columns: Columns = {
         **_MODEL,
-        "Brier, Platt": _with_interval("brier", ".4f"),
+        "Brier, calibrated": _with_interval("brier", ".4f"),
         "temperature": _of("temperature", ".4f"),
         "raw": _of("raw", ".4f"),
         "base rate": _of("base_rate", ".4f"),
-        "NLL, Platt": _of("nll"),
-        "ECE, Platt": _of("ece"),
+        "NLL, calibrated": _of("nll"),
+        "ECE, calibrated": _of("ece"),
     }
     caption = (
-        "Brier score after Platt scaling, after temperature scaling, as trained, and of always "
-        f"predicting the base rate. Lower is better. {caveat}"
+        "Calibrated is by Platt scaling, or by temperature for more than two classes. Beside it "
+        "are the Brier scores after temperature scaling, as trained, and of always predicting the "
+        f"base rate. Lower is better. {caveat}"
     )
     yield from _table("calibration", caption, rows, columns, "Calibration in numbers")
-    gaps = [row for row in data.rows("calibration_differences") if row["method"] == "platt"]
+    gaps = [
+        row
+        for row in data.rows("calibration_differences")
+        if row["method"] == calibrator(data, row["dataset"])
+    ]
     columns = {
         **_PAIR,
         "ROC AUC": _with_interval("roc_auc", "+.3f"),
         "AP": _with_interval("average_precision", "+.3f"),
         "Brier": _with_interval("brier", "+.4f"),
     }
-    caption = f"Paired differences after Platt scaling. {caveat}"
+    caption = f"Paired differences after calibration. {caveat}"
     yield from _table("calibration_differences", caption, gaps, columns, "Hybrid minus control")
 
 

@@ -5,16 +5,20 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import EngFormatter
 
 from qverdict.arrays import Floats
-from qverdict.report.charts import Chart, Panel, band, limits, series, xy_panel
+from qverdict.report.charts import Chart, Panel, band, limits, series, short_ticks, xy_panel
 from qverdict.report.data import ReportData
 from qverdict.report.names import CURVE_FOLDS, STREAM_METRICS
 from qverdict.report.style import Style, styles
 
 _ERRORS = ("mae", "rmse")
 _MOST_POINTS = 120
+_BY_EPOCH = {
+    "validation_mcc": "validation MCC",
+    "validation_r2": "validation R2",
+    "train_loss": "training loss",
+}
 
 
 def epochs(data: ReportData) -> Iterator[Chart]:
@@ -24,29 +28,30 @@ def epochs(data: ReportData) -> Iterator[Chart]:
     table = table[(table["fold"] < CURVE_FOLDS) & (table["seed_index"] == 0)]
     runs = dict(list(table.groupby(["dataset", "model"])))
     medians = {cell: median_curves(runs[cell]) for cell in data.finished if cell in runs}
-    looks = styles(list(data.study.models))
     seed = " and the first seed" * (data.study.n_seeds > 1)
-    for name, column, label, folded in (
-        ("learning", "validation_mcc", "validation MCC", None),
-        ("learning_loss", "train_loss", "training loss", "Training loss"),
-    ):
-        curves: dict[str, dict[str, Floats]] = {}
-        for (dataset, model), each in medians.items():
-            curves.setdefault(dataset, {})[model] = _thinned(each["epoch"], each[column], np.nan)
-        if curves:
-            yield Chart(
-                name,
-                f"Median {label} over {table['fold'].nunique()} folds{seed}, of the runs still "
-                "training. A line ends once most have stopped.",
-                [_lines(title, "epoch", label, each, looks) for title, each in curves.items()],
-                {model: looks[model] for _, model in medians},
-                folded,
+    for name, folded in (("learning", None), ("learning_loss", "Training loss")):
+        panels, labels = [], {}
+        for dataset in dict.fromkeys(dataset for dataset, _ in medians):
+            score = "validation_r2" if data.task(dataset) == "regression" else "validation_mcc"
+            column = "train_loss" if folded else score
+            curves = {
+                model: _thinned(each["epoch"], each[column], np.nan)
+                for (of, model), each in medians.items()
+                if of == dataset
+            }
+            labels[column] = _BY_EPOCH[column]
+            panels.append(_lines(dataset, "epoch", labels[column], curves, data.looks))
+        if panels:
+            caption = (
+                f"Median {' or '.join(labels.values())} over up to {table['fold'].nunique()} "
+                f"folds{seed}, of the runs still training. A line ends once most have stopped."
             )
+            yield Chart(name, caption, panels, {m: data.looks[m] for _, m in medians}, folded)
 
 
 def median_curves(runs: pd.DataFrame) -> pd.DataFrame:
     """By epoch, counted from 1, for as long as half the runs go on."""
-    by_epoch = runs.groupby(runs["epoch"] + 1)[["validation_mcc", "train_loss"]]
+    by_epoch = runs.groupby(runs["epoch"] + 1)[[key for key in _BY_EPOCH if key in runs]]
     return by_epoch.median()[2 * by_epoch.size() >= runs["fold"].nunique()].reset_index()
 
 
@@ -89,8 +94,7 @@ def _lines(
 
     def draw(ax: Axes) -> None:
         ax.set(xlim=limits([0, 4, steps.max()]), ylim=span)
-        for axis in (ax.xaxis, ax.yaxis) if span[1] >= 1e4 else (ax.xaxis,):
-            axis.set_major_formatter(EngFormatter(sep=""))
+        short_ticks(ax)
         for at, (model, (x, mean, std)) in enumerate(curves.items()):
             series(ax, x, mean.clip(*span), looks[model], model, at)
             if np.isfinite(std).any():

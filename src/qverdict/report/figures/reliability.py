@@ -10,28 +10,34 @@ from qverdict.report.data import ReportData, Row, grouped
 from qverdict.report.style import MUTED, Style, styles
 
 _PERFECT = Style(MUTED, "", "--")
-_METHODS = {
-    "platt": ("after Platt scaling on validation rows, as a loaded run gives them", None),
-    "raw": ("as trained", "Reliability before calibration"),
+_NOTES = {
+    "platt": "With two classes, the axes have square-root scales, to spread out small values.",
+    "temperature": "With more than two, the probability is that of the predicted class.",
 }
 
 
+def calibrator(data: ReportData, dataset: str) -> str:
+    return "platt" if data.task(dataset) == "binary" else "temperature"
+
+
 def reliability(data: ReportData) -> Iterator[Chart]:
-    by_method = grouped(data.rows("reliability"), "method")
-    looks = styles(list(data.study.models))
-    for method, (state, folded) in _METHODS.items() if by_method else ():
-        yield Chart(
-            f"reliability_{method}",
+    curves = grouped(data.rows("reliability"), "dataset", "method")
+    if not (methods := {dataset: calibrator(data, dataset) for dataset, _ in curves}):
+        return
+    used = dict.fromkeys(methods.values())
+    for name, state, folded in (
+        ("platt", f"after {' or '.join(used).replace('platt', 'Platt')} scaling", None),
+        ("raw", "as trained", "Reliability before calibration"),
+    ):
+        caption = (
             f"Reliability of test probabilities {state}, in bins of equal count. Below the "
-            "diagonal, a model overstates the chance of a positive. The axes have square-root "
-            "scales, to spread out small probabilities.",
-            [
-                _diagram(dataset, grouped(rows, "model"), looks, root=True)
-                for dataset, rows in grouped(by_method[method], "dataset").items()
-            ],
-            looks,
-            folded,
+            f"diagonal, a model overstates the chance. {' '.join(_NOTES[each] for each in used)}"
         )
+        panels = []
+        for dataset, method in methods.items():
+            bins = grouped(curves[dataset, "raw" if folded else method], "model")
+            panels.append(_diagram(dataset, bins, data.looks, root=method == "platt"))
+        yield Chart(f"reliability_{name}", caption, panels, data.looks, folded)
 
 
 def control_reliability(rows: Sequence[Row], temperature: float) -> Chart:
@@ -60,4 +66,4 @@ def _diagram(
         for line in ax.lines:  # Bins with no positives lie on the edge.
             line.set_clip_on(False)
 
-    return xy_panel(title, "predicted probability", "share of positives", draw, 200)
+    return xy_panel(title, "predicted probability", "observed share", draw, 200)

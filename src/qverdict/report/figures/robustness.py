@@ -9,10 +9,10 @@ from matplotlib.axes import Axes
 from qverdict.arrays import Floats
 from qverdict.config.models import HybridOptions
 from qverdict.report.charts import WIDTH, Chart, Panel, band, limits, row_panel, series, xy_panel
-from qverdict.report.data import ReportData, Row, grouped
+from qverdict.report.data import ReportData, Row, columns_of, grouped
 from qverdict.report.formats import listed
 from qverdict.report.names import noise_in_words
-from qverdict.report.style import COLOURS, Style, styles, width_of
+from qverdict.report.style import COLOURS, Style, width_of
 
 _SWEEP = {
     "hybrid": Style(COLOURS[0]),
@@ -59,10 +59,14 @@ def shots(data: ReportData) -> Iterator[Chart]:
 
 def _sweeps(name: str, condition: str, data: ReportData, rows: Sequence[Row], key: str) -> Chart:
     intervals = "ci_low" in rows[0]
-    looks = dict(list(_SWEEP.items())[: 3 if data.study.metric == "mcc" else 2])
-    caption = f"Mean test {data.metric_label} {condition}{_about_bands(data) * intervals}"
+    looks = dict(list(_SWEEP.items())[: 2 + any(_has_threshold(data, r["dataset"]) for r in rows)])
+    caption = f"Mean test {data.label()} {condition}{_about_bands(data) * intervals}"
     panels = [_sweep(data, each, key, looks) for each in grouped(rows, "dataset", "model").values()]
     return Chart(name, caption + _AGAIN * (len(looks) > 2), panels, looks)
+
+
+def _has_threshold(data: ReportData, dataset: str) -> bool:
+    return (data.task(dataset), data.metric(dataset)) == ("binary", "mcc")
 
 
 def _about_bands(data: ReportData) -> str:
@@ -75,51 +79,48 @@ def _about_bands(data: ReportData) -> str:
 def _sweep(data: ReportData, rows: Sequence[Row], key: str, looks: Mapping[str, Style]) -> Panel:
     study, dataset, hybrid = data.study, rows[0]["dataset"], rows[0]["model"]
     control = study.controls[hybrid]
-    own, level = (data.finished[dataset, m][f"{data.study.metric}_mean"] for m in (hybrid, control))
-    score = f"hybrid_{data.study.metric}_mean"
+    own, level = (data.fold_scores[dataset, name].mean() for name in (hybrid, control))
+    score = "hybrid_score" if "hybrid_score" in rows[0] else "hybrid_mcc_mean"  # as in format 1
     clean = {score: own, "hybrid_mcc_rethresholded_mean": own}
     if "ci_low" in rows[0]:
         tested = grouped(data.comparisons, "dataset", "model", "against")
         clean |= tested.get((dataset, hybrid, control), [{}])[0]
-    swept = [row if score in row else row | {score: level + row["difference"]} for row in rows]
     if key == "shots":
         unchanged = "as trained" if getattr(study.models[hybrid], "shots", None) else "exact"
-        steps = {f"{row[key]:,}": row for row in swept} | {unchanged: clean}
+        steps = {f"{row[key]:,}": row for row in rows} | {unchanged: clean}
     else:
-        steps = {"0": clean} | {f"{row[key]:g}": row for row in swept}
-    kept, low, high, again = _columns(
+        steps = {"0": clean} | {f"{row[key]:g}": row for row in rows}
+    kept, low, high, again = columns_of(
         list(steps.values()), score, "ci_low", "ci_high", "hybrid_mcc_rethresholded_mean"
     )
-    curves = dict(zip(looks, [kept, np.full(len(steps), level), again], strict=False))
+    lines = [kept, np.full(len(steps), level), *[again] * _has_threshold(data, dataset)]
+    curves = dict(zip(looks, lines, strict=False))
     title = f"{dataset}: {hybrid}" if len(study.controls) > 1 else dataset
-    labels = key.replace("_", " "), f"test {data.metric_label}"
+    labels = key.replace("_", " "), f"test {data.label(dataset)}"
     return _stepped(
         title, labels, dict(enumerate(steps)), curves, level + np.array([low, high]), looks
     )
 
 
 def learning_curves(data: ReportData) -> Iterator[Chart]:
-    rows, looks, panels = data.paired("learning_curves"), styles(list(data.study.models)), []
+    rows, looks, panels = data.paired("learning_curves"), data.looks, []
     cells = grouped(sorted(rows, key=lambda row: not row["matched"]), "dataset", "model", "against")
+    cells = {cell: each for cell, each in cells.items() if (cell[0], cell[2]) in data.finished}
     for (dataset, model, against), each in cells.items():
-        sizes, first, second, low, high = _columns(
+        sizes, first, second, low, high = columns_of(
             each, "train_size", "model_score", "against_score", "ci_low", "ci_high"
         )
         title = f"{dataset}: {model} and {against}" if len(looks) > 2 else dataset
-        labels = "training rows", f"test {data.metric_label}"
+        labels = "training rows", f"test {data.label(dataset)}"
         steps, ends = {math.log(n): f"{n:,.0f}" for n in sizes}, second + np.array([low, high])
         panels.append(_stepped(title, labels, steps, {model: first, against: second}, ends, looks))
     if panels:
         caption = (
-            f"Mean test {data.metric_label} after training on nested subsets of each fold's "
+            f"Mean test {data.label()} after training on nested subsets of each fold's "
             f"training part, with the same test rows. The sizes are on a log scale."
         )
         shown = {name: looks[name] for cell in cells for name in cell[1:]}
         yield Chart("learning_curves", caption + _about_bands(data), panels, shown)
-
-
-def _columns(rows: Sequence[Row], *keys: str) -> Floats:
-    return np.array([[row.get(key) for row in rows] for key in keys], float)
 
 
 def _stepped(
@@ -152,28 +153,34 @@ def _stepped(
 def shifts(data: ReportData) -> Iterator[Chart]:
     if not (data.study.shifts and (rows := data.rows("shifts"))):
         return
-    looks, datasets = styles(list(data.study.models), line=""), grouped(rows, "dataset")
+    looks = {name: style._replace(line="") for name, style in data.looks.items()}
+    datasets = grouped(rows, "dataset")
     kinds = dict.fromkeys(shift.kind for shift in data.study.shifts)
     meanings = "; ".join(f"{kind} {_SHIFTS[kind]}" for kind in kinds)
     yield Chart(
         "shifts",
-        "Mean test MCC when the test rows are shifted, in the same way for every model. "
+        f"Mean test {data.label()} when the test rows are shifted, alike for every model. "
         f"Nothing is retrained, and thresholds stay as they were. With strength s, {meanings}.",
-        [_shifted(name, each, "mcc", "test MCC", looks) for name, each in datasets.items()],
+        [
+            _shifted(name, each, data.metric(name), f"test {data.label(name)}", looks)
+            for name, each in datasets.items()
+        ],
         looks,
     )
-    yield Chart(
-        "shifts_brier",
-        "Brier score of calibrated probabilities when the test rows are shifted. Lower is better.",
-        [_shifted(name, each, "brier", "Brier score", looks) for name, each in datasets.items()],
-        looks,
-        folded="Probabilities under the same shifts",
-    )
+    if classified := [name for name in datasets if data.task(name) != "regression"]:
+        yield Chart(
+            "shifts_brier",
+            "Brier score of calibrated probabilities on the shifted rows. Lower is better.",
+            [_shifted(name, datasets[name], "brier", "Brier score", looks) for name in classified],
+            looks,
+            folded="Probabilities under the same shifts",
+        )
 
 
 def _shifted(
     dataset: str, rows: Sequence[Row], metric: str, label: str, looks: dict[str, Style]
 ) -> Panel:
+    looks = {model: looks[model] for model in grouped(rows, "model")}
     by_shift, step = grouped(rows, "kind", "strength"), 5 if len(looks) < 6 else 4
     names = ["no shift" if kind == "none" else f"{kind} {size:g}" for kind, size in by_shift]
 

@@ -5,11 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
-from qverdict.report.charts import WIDTH, Chart, Panel, limits, row_panel
-from qverdict.report.data import ReportData, Row, grouped, outcome
-from qverdict.report.formats import MINUS, known, p_is
-from qverdict.report.names import stream_label
-from qverdict.report.style import COLOURS, INK, MUTED, Style, shortened, styles, width_of
+from qverdict.config.settings import Study
+from qverdict.report.charts import WIDTH, Chart, Panel, grid_panel, limits, row_panel
+from qverdict.report.data import ReportData, Row, columns_of, grouped, outcome
+from qverdict.report.formats import MINUS, known, listed, number, p_is
+from qverdict.report.names import stream_label, sweeps_of
+from qverdict.report.style import COLOURS, INK, MUTED, Style, shortened, width_of
 
 _AHEAD, _BEHIND, _OPEN = Style(COLOURS[0], "^"), Style(COLOURS[1], "v"), Style(MUTED, hollow=True)
 _OUTCOMES = {
@@ -26,7 +27,7 @@ _ENDS = ("ci_low", "difference", "ci_high")
 
 
 def differences(data: ReportData) -> Iterator[Chart]:
-    return _forests("differences", data, data.comparisons, f"test {data.metric_label}")
+    return _forests("differences", data, data.comparisons, f"test {data.label()}")
 
 
 def stream_differences(data: ReportData) -> Iterator[Chart]:
@@ -39,10 +40,7 @@ def _forests(name: str, data: ReportData, rows: Sequence[Row], score: str) -> It
         return
     margin, label = data.study.equivalence_margin, f"difference in {score}"
     span = limits([-margin, margin, *(row[end] for row in judged for end in _ENDS)])
-    pairs = grouped(sorted(rows, key=lambda row: not row["matched"]), "model", "against")
-    meanings = {"yes": "yes, a gain", "no": f"no, a gain of {margin:g} is ruled out"}
-    meanings = meanings if len(pairs) > 1 else {}  # One panel has no room for them.
-    found = set(map(outcome, judged))
+    pairs = grouped(sorted(rows, key=lambda row: not row["matched"]), "pair")
     yield Chart(
         name,
         f"The {label}, with its {data.level} interval. Right of the line, the first model is "
@@ -50,64 +48,115 @@ def _forests(name: str, data: ReportData, rows: Sequence[Row], score: str) -> It
         "for the number of datasets and the intervals are not, so an interval can miss zero or "
         "the margin and still settle nothing.",
         [
-            _forest(f"{a} {MINUS} {b}", label, each, span, margin, data.synthetic)
+            _forest(f"{a} {MINUS} {b}", label, _by_dataset(data, each), span, margin)
             for (a, b), each in pairs.items()
         ],
-        {meanings.get(word, word): style for word, style in _OUTCOMES.items() if word in found}
-        | {f"within ±{margin:g}": Style(_BAND, "s", "")},
+        _legend(judged, margin, roomy=len(pairs) > 1),
     )
 
 
+def _by_dataset(data: ReportData, rows: Sequence[Row]) -> dict[str, Row]:
+    return {r["dataset"] + " (synthetic)" * (r["dataset"] in data.synthetic): r for r in rows}
+
+
+def _legend(rows: Sequence[Row], margin: float, roomy: bool) -> dict[str, Style]:
+    meanings = (
+        {"yes": "yes, a gain", "no": f"no, a gain of {margin:g} is ruled out"} if roomy else {}
+    )
+    found = set(map(outcome, rows))
+    keys = {meanings.get(word, word): style for word, style in _OUTCOMES.items() if word in found}
+    return keys | {f"within ±{margin:g}": Style(_BAND, "s", "")}
+
+
 def _forest(
-    title: str,
-    label: str,
-    rows: Sequence[Row],
-    span: tuple[float, float],
-    margin: float,
-    synthetic: set[str],
+    title: str, label: str, rows: Mapping[str, Row], span: tuple[float, float], margin: float
 ) -> Panel:
     def draw(ax: Axes) -> None:
         ax.set_xlim(span)
         ax.axvspan(-margin, margin, color=_BAND, alpha=0.5, linewidth=0, zorder=0.2)
         ax.axvline(0, color=INK, linewidth=1)
-        for y, row in enumerate(rows):
+        for y, (name, row) in enumerate(rows.items()):
             if known(row["difference"]):
                 look = _OUTCOMES.get(outcome(row), _OPEN).keywords(7.5)
                 ends = np.array([row[end] for end in _ENDS], float)
-                ax.plot(ends, [y] * 3, markevery=[1], label=row["dataset"], **look)
+                ax.plot(ends, [y] * 3, markevery=[1], label=name, **look)
             else:
                 ax.text(
                     0.02, y, "failed", color=MUTED, va="center", transform=ax.get_yaxis_transform()
                 )
 
-    names = [row["dataset"] + " (synthetic)" * (row["dataset"] in synthetic) for row in rows]
-    return row_panel(title, label, names, draw)
+    return row_panel(title, label, list(rows), draw)
+
+
+def sweeps(data: ReportData) -> Iterator[Chart]:
+    margin = data.study.equivalence_margin
+    for name, rows in grouped(data.members, "sweep").items():
+        members, datasets = sweeps_of(data.study)[name], grouped(rows, "dataset")
+        if len(options := list(members[rows[0]["model"]])) == 2:
+            caption = (
+                f"The test {data.label()} of each member of {name}, above its lead on its own "
+                "control. Blue is ahead and red behind; a star marks the best."
+            )
+            reach = max(2 * margin, *(abs(row["difference"]) for row in rows))
+            panels = [_heat(d, each, members, options, reach) for d, each in datasets.items()]
+            yield Chart(f"sweep_{name}", caption, panels)
+            continue
+        caption = (
+            f"Each member of {name}, by its {listed(options)}, minus its own control. The "
+            f"{data.level} intervals hold for all members at once, and so for the best."
+        )
+        span, panels = limits([-margin, margin, *columns_of(rows, *_ENDS).flat]), []
+        for dataset, each in datasets.items():
+            named = {member_label(data.study, row): row for row in each}
+            label = f"difference in test {data.label(dataset)}"
+            panels.append(_forest(dataset, label, named, span, margin))
+        yield Chart(f"sweep_{name}", caption, panels, _legend(rows, margin, len(panels) > 1))
+
+
+def member_label(study: Study, row: Row) -> str:
+    return ", ".join(map(str, sweeps_of(study)[row["sweep"]][row["model"]].values()))
+
+
+def _heat(
+    title: str, rows: Sequence[Row], members: Mapping[str, Row], options: list[str], reach: float
+) -> Panel:
+    down, across = (list(dict.fromkeys(str(m[key]) for m in members.values())) for key in options)
+    leads, texts = np.full((len(down), len(across)), np.nan), {}
+    for row in rows:
+        first, second = (str(members[row["model"]][key]) for key in options)
+        cell: tuple[int, ...] = down.index(first), across.index(second)
+        leads[cell] = row["difference"]
+        lead = number(row["difference"], "+.3f") + "*" * bool(row["best"])
+        texts[cell] = f"{number(row['score'])}\n{lead}"
+    names = [f"{options[0]} {value}" for value in down]
+    return grid_panel(title, options[1], across, names, leads, texts, "RdBu", (-reach, reach))
 
 
 def folds(data: ReportData) -> Iterator[Chart]:
-    looks = styles(list(data.study.models), line="")
     if datasets := grouped(data.finished.values(), "dataset"):
         seeds = ", averaged over its seeds" * (data.study.n_seeds > 1)
-        caption = f"Test MCC of each fold{seeds}. The bar is the mean. Scales differ by dataset."
-        yield Chart("folds", caption, [_strips(*each, looks) for each in datasets.items()])
+        caption = f"Test {data.label()} of each fold{seeds}. The bar is the mean. Scales differ."
+        yield Chart("folds", caption, [_strips(data, name) for name in datasets])
 
 
-def _strips(dataset: str, rows: Sequence[Row], looks: Mapping[str, Style]) -> Panel:
+def _strips(data: ReportData, dataset: str) -> Panel:
+    models = {m: data.fold_scores[d, m] for d, m in data.finished if d == dataset}
+
     def draw(ax: Axes) -> None:
-        ax.set_xlim(limits([mcc for row in rows for mcc in row["fold_mcc"]]))
-        for y, row in enumerate(rows):
+        ax.set_xlim(limits(np.concatenate(list(models.values()))))
+        for y, (model, scores) in enumerate(models.items()):
             # A fold has the same height in every row, which also keeps equal scores apart.
-            heights = y + np.linspace(-0.25, 0.25, len(row["fold_mcc"]))
-            look = looks[row["model"]].keywords(4.4 if heights.size <= 20 else 2.8)
-            ax.plot(row["fold_mcc"], heights, label=row["model"], **look)
-        means = [row["mcc_mean"] for row in rows]
-        ax.plot(means, range(len(rows)), "|", color=INK, ms=20, mew=2, label="mean")
+            heights = y + np.linspace(-0.25, 0.25, scores.size) * (scores.size > 1)
+            look = data.looks[model]._replace(line="").keywords(4.4 if scores.size <= 20 else 2.8)
+            ax.plot(scores, heights, label=model, **look)
+        means = [scores.mean() for scores in models.values()]
+        ax.plot(means, range(len(models)), "|", color=INK, ms=20, mew=2, label="mean")
 
-    return row_panel(dataset, "test MCC", [row["model"] for row in rows], draw, 26)
+    return row_panel(dataset, f"test {data.label(dataset)}", list(models), draw, 26)
 
 
 def ranks(data: ReportData) -> Iterator[Chart]:
-    if not (test := data.recorded("cross_dataset").get("friedman")):
+    if sweeps_of(data.study) or not (test := data.recorded("cross_dataset").get("friedman")):
         return
     found = known(p := test["iman_davenport_p"]) and p < test["alpha"]
     yield Chart(
