@@ -18,7 +18,7 @@ def bundled_lines(word: str) -> Iterator[str]:
         yield f"{'bundled':{width}}      rows  features  positives"
     for name in names:
         facts = load_dataset(name, bundled=name).profile
-        yield "{:{}}{n_samples:10,}{n_features:10,}{n_positives:11,}".format(name, width, **facts)
+        yield "{:{}}{n_samples:10,}{n_features:10,}{n_positives!s:>11}".format(name, width, **facts)
     for task, found in streams.items():
         if found:
             yield f"Streams for {task}: {', '.join(found)}"

@@ -14,12 +14,17 @@ class DatasetSettings(Settings):
     openml: int | str | None = None
     arrays: SkipJsonSchema[bool] = False  # set by run_study for a dataset that it is handed
     target: int | str | None = Field(default=None, description="A column's name, or its position.")
+    task: Literal["binary", "multiclass", "regression"] | None = Field(
+        default=None, description="For when the target leaves it open."
+    )
     positive: bool | int | float | str | None = None
     drop: Annotated[list[int | str], Listed] = Field(default_factory=list)
     keep: Annotated[list[int | str], Listed] = Field(default_factory=list)
     categorical: Annotated[list[int | str], Listed] = Field(default_factory=list)
     missing: Annotated[list[int | float | str], Listed] = Field(default_factory=list)
     group: int | str | None = None
+    test: str | None = Field(default=None, description="A file whose rows are the only test rows.")
+    time: int | str | None = Field(default=None, description="A column: test on later rows.")
     encoding: str | None = Field(default=None, description="Of a text file, such as cp1251.")
     separator: str | None = Field(default=None, description='One mark, "tab" or "space".')
     decimal: Literal[".", ","] | None = Field(default=None, description="Decides cells like 1,234.")

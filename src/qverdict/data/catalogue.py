@@ -31,6 +31,7 @@ class _Entry:
     target: int = -1
     positive: str | None = None
     labels: str | None = None  # a file of labels to put beside the features
+    task: str = "binary"
 
 
 _SPECIAL = {
@@ -46,11 +47,24 @@ _SPECIAL = {
     "spectf": _Entry(("spect_f/SPECTF.train.txt", "spect_f/SPECTF.test.txt"), _UCI, target=0),
     "lymphography": _Entry(("lymphography/lymphography.dat",), positive="fibrosis"),
 }
+# These have no files here: scikit-learn carries them.
+_SCIKIT_LEARN = {
+    "iris": _Entry((), f"Fisher (1936), {_UCI}", task="multiclass"),
+    "wine": _Entry((), f"Aeberhard and Forina (1991), {_UCI}", task="multiclass"),
+    "digits": _Entry((), f"Alpaydin and Kaynak (1998), {_UCI}", task="multiclass"),
+    "diabetes": _Entry((), "Efron, Hastie, Johnstone and Tibshirani (2004)", task="regression"),
+}
 
 
-def bundled_names() -> list[str]:
-    """The names that `bundled` accepts."""
-    return sorted(_entries())
+def bundled_names(task: str | None = None) -> list[str]:
+    """The names that `bundled` accepts.
+
+    Parameters
+    ----------
+    task
+        `binary`, `multiclass` or `regression`, for those sets alone.
+    """
+    return sorted(name for name, entry in _entries().items() if task in (None, entry.task))
 
 
 def open_bundled(name: str, section: str) -> RawTable:
@@ -59,7 +73,9 @@ def open_bundled(name: str, section: str) -> RawTable:
             f'{section}.bundled: no set is called "{name}". {suggestion(name, bundled_names())}'
         )
     entry, folder = _entries()[name], _package() / "data" / "classification"
-    if {".dat", ".arff"} & set(Path(entry.files[0]).suffixes):
+    if not entry.files:
+        raw = open_frame(_from_scikit_learn(name), name)
+    elif {".dat", ".arff"} & set(Path(entry.files[0]).suffixes):
         raw = open_file(folder / entry.files[0], ReadOptions())
     else:
         parts = [read_table(folder / file) for file in entry.files]
@@ -67,7 +83,18 @@ def open_bundled(name: str, section: str) -> RawTable:
         if entry.labels:
             table["class"] = read_table(folder / entry.labels).iloc[:, 0]
         raw = open_frame(table.set_axis(positional_names(table.shape[1]), axis=1), name)
-    return replace(raw, credit=entry.credit, target=entry.target, positive=entry.positive)
+    return replace(
+        raw, credit=entry.credit, target=entry.target, positive=entry.positive, task=entry.task
+    )
+
+
+def _from_scikit_learn(name: str) -> pd.DataFrame:
+    from sklearn import datasets  # slow to import, and seldom needed
+
+    if name == "diabetes":  # By default it comes scaled by all of its rows.
+        return datasets.load_diabetes(as_frame=True, scaled=False).frame
+    bunch = getattr(datasets, f"load_{name}")(as_frame=True)
+    return bunch.frame.assign(target=bunch.target_names[bunch.target])
 
 
 def _package() -> Path:
@@ -85,4 +112,4 @@ def _entries() -> dict[str, _Entry]:
         for loader in module.read_text(encoding="utf-8").split("\ndef load_")[1:]:
             if file := re.search(r"""data/classification/([^'"]+\.dat)['"]""", loader):
                 entries[loader.partition("(")[0]] = _Entry((file[1],))
-    return entries | _SPECIAL
+    return entries | _SPECIAL | _SCIKIT_LEARN

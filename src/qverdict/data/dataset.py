@@ -1,14 +1,15 @@
 """The checked table that a study starts from."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from qverdict.arrays import Ints
+from qverdict.arrays import Flags, Floats, Ints
 from qverdict.data.identity import duplicate_groups, fingerprint
+from qverdict.data.labels import Labels
 from qverdict.data.names import listed
 from qverdict.errors import counted
 
@@ -18,41 +19,59 @@ RESERVED = ("label", "row", "synthetic", "group")
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Features as float64 or text, neither imputed nor encoded, with labels of 0 and 1.
+    """Features as float64 or text, neither imputed nor encoded, with their labels.
 
     Parameters
     ----------
     features
         A row for each label, with NaN for missing cells.
     labels
-        1 for the positive class.
+        Positions in `profile["classes"]`, so 1 for a positive class. For regression, float64.
     groups
         A code per row, equal for rows that no split may part, or None.
     profile
         Counts, fingerprint, origin, how the table was read and what was left out, as JSON types.
+    held_out
+        Whether each row comes from the `test` file, or None.
+    times
+        The rank of each row's `time`, from 0 and equal for ties, or None.
     """
 
     features: pd.DataFrame
-    labels: Ints
+    labels: Ints | Floats
     groups: Ints | None
     profile: dict[str, Any]
+    held_out: Flags | None = None
+    times: Ints | None = None
 
     def to_frame(self) -> pd.DataFrame:
-        """The features, then `label`, then `group` if there are groups."""
-        groups = {} if self.groups is None else {"group": self.groups}
-        extra = pd.DataFrame({"label": self.labels, **groups})
-        return pd.concat([self.features, extra], axis="columns")
+        """The features, then `label`, then any of `group`, `held_out` and `time`."""
+        every = {"group": self.groups, "held_out": self.held_out, "time": self.times}
+        extra = {
+            _free_name(name, self.features.columns): values
+            for name, values in ({"label": self.labels} | every).items()
+            if values is not None
+        }
+        return pd.concat([self.features, pd.DataFrame(extra)], axis="columns")
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame, profile: dict[str, Any]) -> Self:
         """The inverse of `to_frame`."""
-        features = frame.drop(columns=["label", "group"], errors="ignore").reset_index(drop=True)
-        groups = frame["group"].to_numpy(np.int64) if "group" in frame else None
-        return cls(features, frame["label"].to_numpy(np.int64), groups, profile)
+        # By position, since a feature may be called "time" too.
+        first = list(frame).index("label")
+        extra = {name.rstrip("_"): frame[name].to_numpy() for name in frame.columns[first:]}
+        features = frame.iloc[:, :first].reset_index(drop=True)
+        held_out, times = extra.get("held_out"), extra.get("time")
+        return cls(features, extra["label"], extra.get("group"), profile, held_out, times)
 
 
 def describe(
-    features: pd.DataFrame, labels: Ints, groups: Ints | None = None, **facts: Any
+    features: pd.DataFrame,
+    labels: Labels,
+    groups: Ints | None = None,
+    held_out: Flags | None = None,
+    times: Ints | None = None,
+    **facts: Any,
 ) -> Dataset:
     """A dataset with its profile: the counts taken here, and the `facts` of its origin."""
     renamed = free_names(features.columns)
@@ -64,19 +83,26 @@ def describe(
     if imputed:
         cells = counted(sum(imputed.values()), "missing cell")
         notes.append(f"{cells} in {listed(imputed)} will be imputed within each fold.")
+    binary = labels.task == "binary"
     profile = {
+        "task": labels.task,
+        "classes": labels.classes,
+        "class_counts": [int((labels.values == at).sum()) for at in range(len(labels.classes))],
         "n_samples": len(features),
         "n_features": features.shape[1],
-        "n_positives": int(labels.sum()),
+        "n_positives": int(labels.values.sum()) if binary else None,
         "n_duplicates": len(features) - 1 - int(duplicate_groups(features).max()),
         "n_groups": None if groups is None else int(groups.max()) + 1,
-        "sha256": fingerprint(features, labels),
+        "n_held_out": None if held_out is None else int(held_out.sum()),
+        "sha256": fingerprint(features, labels.values, held_out=held_out, times=times),
         "source": "arrays",
         "credit": None,
         "target": "y",
         "group": None,
-        "positive_label": "1",
-        "negative_label": "0",
+        "test": None,
+        "time": None,
+        "positive_label": labels.classes[1] if binary else None,
+        "negative_label": labels.classes[0] if binary else None,
         "missing_markers": [],
         "categorical": [name for name, kind in features.dtypes.items() if kind != np.float64],
         "renamed_columns": renamed,
@@ -86,15 +112,15 @@ def describe(
         "imputed": imputed,
         "notes": notes,
     }
-    return Dataset(features, labels, groups, profile | facts)
+    return Dataset(features, labels.values, groups, profile | facts, held_out, times)
 
 
-def free_names(columns: Sequence[str]) -> dict[str, str]:
-    """New names for the reserved ones among `columns`: underscores are added until one is free."""
-    renamed = {}
-    for name in RESERVED:
-        if name in columns:
-            renamed[name] = name
-            while renamed[name] in columns:
-                renamed[name] += "_"
-    return renamed
+def free_names(columns: Collection[str]) -> dict[str, str]:
+    """New names for the reserved ones among `columns`."""
+    return {name: _free_name(name, columns) for name in RESERVED if name in columns}
+
+
+def _free_name(name: str, taken: Collection[str]) -> str:
+    while name in taken:
+        name += "_"
+    return name

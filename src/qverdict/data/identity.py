@@ -13,8 +13,8 @@ from qverdict.arrays import Floats, Ints
 _CELLS_AT_ONCE = 1 << 19
 
 
-def fingerprint(X: Any, y: Any) -> str:
-    """SHA-256 over the shapes and bytes of float64 `X` and int64 `y`.
+def fingerprint(X: Any, y: Any, **more: Any) -> str:
+    """SHA-256 over the shapes and bytes of float64 `X` and of `y`, as int64 if it is whole.
 
     A text column counts as the ranks of its values, and the values themselves are hashed last.
 
@@ -24,6 +24,8 @@ def fingerprint(X: Any, y: Any) -> str:
         The features, as a frame or a 2-D array.
     y
         The labels.
+    **more
+        Whole numbers per row that are part of the data too, such as `held_out`. None adds nothing.
     """
     table = pd.DataFrame(X, copy=False).infer_objects()
     columns, levels = [], {}
@@ -41,10 +43,15 @@ def fingerprint(X: Any, y: Any) -> str:
         rows = np.column_stack([values[start : start + step] for values in columns])
         rows[np.isnan(rows)] = np.nan  # NaN has many bit patterns
         digest.update(np.ascontiguousarray(rows).data)
-    labels = np.asarray(y, dtype=np.int64)
+    labels = np.asarray(y, dtype=np.float64)
+    if not (labels % 1).any() and (np.abs(labels) < 2**53).all():
+        labels = labels.astype(np.int64)
     digest.update(str(labels.shape).encode() + labels.tobytes())
     if levels:
         digest.update(json.dumps(levels).encode())
+    for name, values in more.items():
+        if values is not None:
+            digest.update(name.encode() + np.asarray(values, np.int64).tobytes())
     return digest.hexdigest()
 
 

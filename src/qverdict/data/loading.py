@@ -1,6 +1,6 @@
 """From a study's description of a dataset, or from arrays, to the checked table."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,10 +14,17 @@ from qverdict.data.dataset import Dataset, describe, free_names
 from qverdict.data.formats import PathLike, open_file
 from qverdict.data.formats.raw import RawTable, ReadOptions
 from qverdict.data.formats.typed import open_frame
-from qverdict.data.labels import Labels, binary_labels
+from qverdict.data.labels import (
+    Labels,
+    Target,
+    check_task,
+    class_target,
+    is_continuous,
+    numeric_target,
+)
 from qverdict.data.leaks import find_leaks, leak_refusal, separating_columns
 from qverdict.data.limits import check_encoded_size
-from qverdict.data.memory import as_column, as_frame, check_complete, has_names, zeros_and_ones
+from qverdict.data.memory import as_column, as_frame, check_complete, given_labels, has_names
 from qverdict.data.names import Column, listed, quoted
 from qverdict.data.openml import open_openml
 from qverdict.data.reading import Parser
@@ -35,12 +42,15 @@ def load_dataset(
     openml: int | str | None = None,
     arrays: bool = False,
     target: Column | None = None,
+    task: str | None = None,
     positive: object = None,
     drop: Iterable[Column] = (),
     keep: Iterable[Column] = (),
     categorical: Iterable[Column] = (),
     missing: Iterable[object] = (),
     group: Column | None = None,
+    test: PathLike | None = None,
+    time: Column | None = None,
     encoding: str | None = None,
     separator: str | None = None,
     decimal: str | None = None,
@@ -87,8 +97,11 @@ def load_dataset(
     roles = Roles.of(
         raw, options, target=target, group=group, drop=drop, keep=keep, categorical=categorical
     )
-    positive = raw.positive if positive is None and target is None else positive
-    return _checked(raw, options, roles, positive, missing, bundled)
+    if test is not None or time is not None:
+        raise InputError(f"{options.section}: test and time cannot be read yet.")
+    if target is None and task is None and positive is None:
+        task, positive = raw.task, raw.positive
+    return _checked(raw, options, roles, task, positive, missing, bundled)
 
 
 def load_arrays(
@@ -97,6 +110,7 @@ def load_arrays(
     y: Any,
     *,
     target: Column | None = None,
+    task: str | None = None,
     positive: object = None,
     missing: Iterable[object] = (),
     decimal: str | None = None,
@@ -126,12 +140,19 @@ def load_arrays(
     table = frame.copy(deep=False)
     table[target] = labels
     raw = replace(open_frame(table, name), unnumbered=[target], target=target)
-    dataset = _checked(raw, options, Roles.of(raw, options, **columns), positive, missing)
+    dataset = _checked(raw, options, Roles.of(raw, options, **columns), task, positive, missing)
     return replace(dataset, profile=dataset.profile | {"source": "arrays", "columns": list(frame)})
 
 
 def from_arrays(
-    X: Any, y: Any, name: str = "data", *, groups: Any = None, gaps: bool = False
+    X: Any,
+    y: Any,
+    name: str = "data",
+    *,
+    groups: Any = None,
+    gaps: bool = False,
+    task: str = "binary",
+    classes: Sequence[object] | None = None,
 ) -> Dataset:
     """A dataset of exactly these rows. A frame loses its dates, row numbers and identifiers.
 
@@ -140,19 +161,23 @@ def from_arrays(
     X
         The features. An array, whose columns have no names, is taken whole.
     y
-        0 or 1 for each row.
+        For each row, the code of its class, from 0, or for regression a number.
     name
         What messages call the dataset.
     groups
         A value per row, such as a patient's number, equal for rows that no split may part.
     gaps
         Whether `X` may have missing cells.
+    task
+        `binary`, `multiclass` or `regression`.
+    classes
+        What each code stands for. By default, itself.
     """
     label = f"{name}: X"
     frame = as_frame(X, label)
     if frame.empty:
         raise InputError(f"{label} is empty: its shape is {frame.shape}.")
-    labels = zeros_and_ones(y, len(frame), f"{name}: y")
+    labels = given_labels(y, len(frame), task, classes, f"{name}: y")
     if groups is not None:
         groups = _group_codes(pd.Series(as_column(groups, len(frame), f"{name}: groups")))
     raw = open_frame(frame, label)
@@ -182,31 +207,33 @@ def _checked(
     raw: RawTable,
     options: ReadOptions,
     roles: Roles,
+    task: str | None,
     positive: object,
     missing: Iterable[object],
     bundled: str | None = None,
 ) -> Dataset:
     named, missing = options.named, list(missing)
-    special = [roles.target] if roles.group is None else [roles.target, roles.group]
-    markers = Markers.of(missing)
-    parser = Parser(raw, [*roles.features, *special], markers, options, roles.categorical, special)
-    table = parser.table()
-    where = f"{raw.label}, column {quoted(roles.target)},"
-    labels = binary_labels(table[roles.target], positive, markers, where, named("positive"))
-    if not labels.labelled.all():
-        table = table[labels.labelled]
+    parser, table, target = _read(raw, options, roles, task, positive, Markers.of(missing))
+    values = target.values(table[roles.target])
+    labelled = ~np.isnan(values)
+    labels = target.labels(values[labelled])
+    if not labelled.all():
+        table = table[labelled]
     features = table[roles.features]
 
-    group, groups, left_out = _screened(table, labels.values, parser, roles, bool(bundled))
+    group, groups, left_out = _screened(table, labels, parser, roles, bool(bundled))
     mend = f"list the column under {named('drop')}"
     features, notes = _usable(features, left_out, parser, roles.kept, mend)
     suspects = features.drop(columns=roles.kept, errors="ignore")
-    leaks = find_leaks(suspects, labels.values)
+    binary = labels.task == "binary"
+    leaks = find_leaks(suspects, labels.values) if binary else {}
     if leaks and not bundled:  # the published benchmarks stand as they are
         raise leak_refusal(leaks, raw.label, roles.target, options.section)
 
-    notes = [*raw.notes, *_label_notes(labels), *notes]
-    if telling := dict.fromkeys([*leaks, *separating_columns(suspects, labels.values)]):
+    notes = [*raw.notes, *_label_notes(target, int((~labelled).sum())), *notes]
+    if telling := dict.fromkeys(
+        [*leaks, *(separating_columns(suspects, labels.values) if binary else [])]
+    ):
         notes.append(f"{listed(telling)} alone can tell the class of many rows.")
     if dates := possible_dates(suspects):
         notes.append(f"If {listed(dates)} holds spreadsheet dates, list it under {named('drop')}.")
@@ -216,24 +243,54 @@ def _checked(
         notes.append(f"{counted(loose, 'row')} without a group will each count as a group.")
     return describe(
         features,
-        labels.values,
+        labels,
         groups,
         source=f"bundled {bundled}" if bundled else raw.label,
         credit=raw.credit,
         target=roles.target,
         group=group,
-        positive_label=labels.positive,
-        negative_label=labels.negatives[0] if len(labels.negatives) == 1 else "the rest",
         missing_markers=[str(marker) for marker in missing],
         read_as=_read_as(parser, features),
         dropped_columns=dict.fromkeys(roles.dropped, "listed under drop") | left_out,
-        dropped_rows=int((~labels.labelled).sum()),
+        dropped_rows=int((~labelled).sum()),
         notes=notes,
     )
 
 
+def _read(
+    raw: RawTable,
+    options: ReadOptions,
+    roles: Roles,
+    task: str | None,
+    positive: object,
+    markers: Markers,
+) -> tuple[Parser, pd.DataFrame, Target]:
+    check_task(task, positive, options.section)
+    where, amounts = f"{raw.label}, column {quoted(roles.target)},", task == "regression"
+    special = [roles.target] if roles.group is None else [roles.target, roles.group]
+    parser = Parser(
+        raw,
+        [*roles.features, *special],
+        markers,
+        options,
+        roles.categorical,
+        special[amounts:],
+        numeric={roles.target: ""} if amounts else {},
+    )
+    table = parser.table()
+    cells = table[roles.target]
+    if amounts:
+        return parser, table, numeric_target(cells, where)
+    if task is None and positive is None:
+        if roles.target in (*raw.nominal, *roles.categorical):
+            task = "multiclass"
+        elif is_continuous(cells):
+            return _read(raw, options, roles, "regression", None, markers)
+    return parser, table, class_target(cells, task, positive, markers, where, options.section)
+
+
 def _screened(
-    table: pd.DataFrame, labels: Ints, parser: Parser, roles: Roles, published: bool
+    table: pd.DataFrame, labels: Labels, parser: Parser, roles: Roles, published: bool
 ) -> tuple[str | None, Ints | None, dict[str, str]]:
     """The column of groups, its codes, and why each column that is no feature is left out."""
     features, named, group = table[roles.features], parser.options.named, roles.group
@@ -305,12 +362,9 @@ def _group_codes(column: pd.Series) -> Ints:
     return pd.factorize(codes)[0].astype(np.int64)
 
 
-def _label_notes(labels: Labels) -> list[str]:
-    notes = []
-    if unlabelled := int((~labels.labelled).sum()):
-        notes.append(f"Left out {counted(unlabelled, 'row')} without a label.")
-    if len(labels.negatives) > 1:
-        notes.append(
-            f"The class {quoted(labels.positive)} is set against {listed(labels.negatives)}."
-        )
+def _label_notes(target: Target, n_unlabelled: int) -> list[str]:
+    notes = [f"Left out {counted(n_unlabelled, 'row')} without a label."] if n_unlabelled else []
+    if len(target.codes) > len(target.classes):
+        rest = [name for name, code in target.codes.items() if not code]
+        notes.append(f"The class {quoted(target.classes[1])} is set against {listed(rest)}.")
     return notes

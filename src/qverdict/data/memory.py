@@ -1,12 +1,13 @@
 """Checks on tables and labels that are already in memory."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_complex_dtype, is_numeric_dtype
 
-from qverdict.arrays import Ints
+from qverdict.data.labels import Labels, check_task
 from qverdict.data.names import positional_names, quoted
 from qverdict.errors import InputError
 
@@ -48,14 +49,26 @@ def as_column(given: Any, n_rows: int, label: str) -> np.ndarray:
     return values
 
 
-def zeros_and_ones(y: Any, n_rows: int, label: str) -> Ints:
+def given_labels(
+    y: Any, n_rows: int, task: str, classes: Sequence[object] | None, label: str
+) -> Labels:
+    """Labels that are class codes, or numbers, already."""
+    check_task(task, None, "")
     values = as_column(y, n_rows, label)
     if pd.isna(values).any():
         raise InputError(f"{label} has NaN. Remove the rows without a label.")
-    classes = pd.unique(values).tolist()
-    if not set(classes) <= {0, 1}:
-        found = ", ".join(map(repr, classes[:6]))
-        raise InputError(f"{label} must hold binary labels, 0 and 1, but has {found}.")
-    if len(classes) == 1:
-        raise InputError(f"{label} has only one class, {classes[0]}. It needs both 0 and 1.")
-    return values.astype(np.int64)
+    if task == "regression":
+        numbers = np.asarray(pd.to_numeric(values, errors="coerce"), np.float64)
+        if not np.isfinite(numbers).all():
+            odd = values[np.isfinite(numbers).argmin()]
+            raise InputError(f"{label} must hold finite numbers, but has {quoted(odd)}.")
+        return Labels(task, numbers, [])
+    found = pd.unique(values).tolist()
+    n_classes = 2 if task == "binary" else len(found if classes is None else classes)
+    if not set(found) <= set(range(n_classes)):
+        wanted = "binary labels, 0 and 1" if task == "binary" else f"codes, 0 to {n_classes - 1}"
+        raise InputError(f"{label} must hold {wanted}, but has {', '.join(map(repr, found[:6]))}.")
+    if len(found) == 1:
+        raise InputError(f"{label} has only one class, {found[0]}. It needs both 0 and 1.")
+    names = range(n_classes) if classes is None else classes
+    return Labels(task, values.astype(np.int64), [str(name) for name in names])

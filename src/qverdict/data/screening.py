@@ -4,14 +4,15 @@ No rule here depends on the order of rows or columns.
 """
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from qverdict.arrays import Ints
+from qverdict.arrays import Floats, Ints
 from qverdict.data.identity import duplicate_groups
+from qverdict.data.labels import Labels
 from qverdict.data.names import is_unnamed, listed
 from qverdict.data.reading import Parser
 
@@ -44,7 +45,8 @@ _MANY = 50
 # A few records entered twice do not make an identifier a feature.
 _DISTINCT_SHARE = 0.95
 _CHANCE_REPEATS = 30
-_AGREEMENT = 0.75
+# An honest category, such as a district, often explains three quarters of an amount.
+_AGREEMENT, _AGREEMENT_OF_AMOUNTS = 0.75, 0.9
 # Spreadsheets number their days: these fall in 1927, and in 2000 and 2035.
 _EARLIEST_SERIAL = 10_000
 _RECENT_SERIALS = (36_526, 49_310)
@@ -108,7 +110,7 @@ class Screen:
         reasons |= {name: reason for name in self.coded if (reason := self._reason(name))}
         return {name: reasons[name] for name in self.table if name in reasons and name not in keep}
 
-    def subjects(self, labels: Ints, keep: Collection[str]) -> list[str]:
+    def subjects(self, labels: Labels, keep: Collection[str]) -> list[str]:
         """The columns whose values each name someone with several rows, which a split may part."""
         return [name for name in self.coded if name not in keep and self._is_subject(name, labels)]
 
@@ -172,32 +174,50 @@ class Screen:
             and duplicate_groups(self.table.drop(columns=name)).max() + 1 >= 0.9 * len(values)
         )
 
-    def _is_subject(self, name: str, labels: Ints) -> bool:
+    def _is_subject(self, name: str, labels: Labels) -> bool:
         codes, values = self.coded[name]
         if self._is_called_id(name):
             return not self._is_unique(name)
-        if len(values) <= _FEW or not _fixes_the_class(codes, values, labels):
+        if len(values) <= _FEW or not _fixes_the_label(codes, values, labels):
             return False
-        rows = pd.DataFrame({"unit": self._units, "code": codes, "label": labels}).drop_duplicates()
-        return _fixes_the_class(rows["code"].to_numpy(), values, rows["label"].to_numpy())
+        rows = pd.DataFrame({"unit": self._units, "code": codes, "label": labels.values})
+        once = ~rows.duplicated().to_numpy()
+        return _fixes_the_label(codes[once], values, labels._replace(values=labels.values[once]))
 
 
-def _fixes_the_class(codes: Ints, values: pd.Index, labels: Ints) -> bool:
-    """Whether rows that share a value share their class, in a way that no measurement explains."""
-    filled = codes >= 0
-    sizes = np.bincount(codes[filled], minlength=len(values))
-    shares = np.bincount(codes[filled], labels[filled], len(values)) / sizes
+def _fixes_the_label(codes: Ints, values: pd.Index, labels: Labels) -> bool:
+    """Whether rows that share a value share their label, in a way that no measurement explains."""
+    filled, amounts = codes >= 0, labels.task == "regression"
+    codes = codes[filled]
+    sizes = np.bincount(codes, minlength=len(values))
     shared = sizes > 1
-    n, share = sizes[shared], shares[shared]
-    overall = np.average(share, weights=n) if len(n) else 0.0
-    by_chance = n.sum() * overall * (1 - overall)
-    within = (n * n / (n - 1) * share * (1 - share)).sum()
-    if len(n) <= _FEW or by_chance < _FEW or within > (1 - _AGREEMENT) * by_chance:
+    if len(n := sizes[shared]) <= _FEW:
         return False
-    if values.dtype == "str" or np.ptp(sizes) == 0:
+    by_chance = within = between = steps = 0.0
+    order = values.argsort()
+    for outcome in _outcomes(labels.values[filled], len(labels.classes)):
+        means, squares = (np.bincount(codes, x, len(values)) / sizes for x in (outcome, outcome**2))
+        by_chance += n @ squares[shared] - (n @ means[shared]) ** 2 / n.sum()
+        within += (n * n / (n - 1)) @ (squares - means**2)[shared]
+        between += means.var()
+        steps += np.mean(np.diff(means[order]) ** 2)
+    agreement = _AGREEMENT_OF_AMOUNTS if amounts else _AGREEMENT
+    if by_chance < _FEW or within > (1 - agreement) * by_chance:
+        return False
+    # A designed experiment also measures each setting equally often.
+    if values.dtype == "str" or (np.ptp(sizes) == 0 and not amounts):
         return True
-    # Neighbouring values of a measurement have like classes; those of a patient's number do not.
-    return bool(np.mean(np.diff(shares[values.argsort()]) ** 2) > shares.var())
+    # Neighbouring values of a measurement have like labels; those of a patient's number do not.
+    return bool(steps > between)
+
+
+def _outcomes(labels: Ints | Floats, n_classes: int) -> Iterator[Floats]:
+    """A flag for each class, of which two need only one, or amounts with a fair flag's spread."""
+    if not n_classes:
+        centred = labels - labels.mean()
+        yield centred / (2 * centred.std() or 1.0)
+    for code in range(n_classes == 2, n_classes):
+        yield (labels == code).astype(np.float64)
 
 
 def _is_count(values: np.ndarray) -> bool:

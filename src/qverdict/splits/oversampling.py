@@ -28,18 +28,24 @@ def with_synthetic_rows(
     k_neighbors: int,
     sampling_strategy: float,
 ) -> tuple[Floats, Ints]:
-    """The real rows, then the synthetic ones. Columns past `n_numeric` are category codes."""
-    counts = np.bincount(labels, minlength=2)
-    rare = int(counts.argmin())
-    n_new = int(counts.max() * sampling_strategy) - counts[rare]
-    if n_new <= 0:
+    """The real rows, then synthetic ones for each class that is short of its share of the largest.
+
+    Columns past `n_numeric` are category codes.
+    """
+    counts = np.bincount(labels)
+    shortfalls = (int(counts.max() * sampling_strategy) - counts).clip(0) * (counts > 0)
+    if not shortfalls.any():
         return encoded, labels
-    minority, k = encoded[labels == rare], min(k_neighbors, int(counts[rare]) - 1)
-    if n_numeric == 0 or k == 0:
-        new = minority[np.random.RandomState(seed).choice(len(minority), n_new)]
-    else:
-        new = _interpolated(minority, n_numeric, k, n_new, seed)
-    return np.vstack([encoded, new]), np.append(labels, np.full(n_new, rare, labels.dtype))
+    parts = [encoded]
+    for rare in np.flatnonzero(shortfalls):
+        minority, n_new = encoded[labels == rare], int(shortfalls[rare])
+        k = min(k_neighbors, len(minority) - 1)
+        if n_numeric == 0 or k == 0:
+            parts.append(minority[np.random.RandomState(seed).choice(len(minority), n_new)])
+        else:
+            parts.append(_interpolated(minority, n_numeric, k, n_new, seed))
+    new_labels = np.arange(len(counts), dtype=labels.dtype).repeat(shortfalls)
+    return np.vstack(parts), np.append(labels, new_labels)
 
 
 def _interpolated(minority: Floats, n_numeric: int, k: int, n_new: int, seed: int) -> Floats:

@@ -27,7 +27,7 @@ class Preprocessor:
     medians: list[float]
     means: list[float]
     deviations: list[float]
-    """0 marks a feature that was constant."""
+    """With `means`, the scale and centre under any linear scaling. 0 marks a constant feature."""
     quantiles: list[list[list[float]]] | None
     """Under quantile scaling, each feature's knots and their normal scores."""
     levels: dict[str, list[str]]
@@ -57,6 +57,12 @@ class Preprocessor:
         means, deviations = (f(numbers / units, axis=0) * units for f in (np.mean, np.std))
         # Round-off gives a constant 0.1 a deviation of 1e-17, which would blow up new values.
         constant = (deviations <= _CONSTANT * np.abs(means)) | (np.ptp(numbers, axis=0) == 0)
+        if scaling == "minmax":
+            low, high = numbers.min(axis=0) / 2, numbers.max(axis=0) / 2
+            means, deviations = high + low, high - low
+        elif scaling == "none":
+            means, deviations = np.zeros_like(means), np.ones_like(means)
+            constant[:] = False
         counts = {
             name: rows[name].value_counts().sort_index() for name in rows if name not in numeric
         }

@@ -72,6 +72,7 @@ class RawTable:
     unnumbered: Collection[str] = ()  # beside the table, as an index is, so without a position
     target: Column | None = None
     positive: str | None = None
+    task: str | None = None
     credit: str | None = None
     encoding: str | None = None
     separator: str | None = None
