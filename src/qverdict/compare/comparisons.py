@@ -1,16 +1,21 @@
 """The verdict on each pair of models: on each dataset, and across them all."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from qverdict import stats
+from qverdict.compare.advice import Goal, advise
 from qverdict.compare.evidence import Evidence
 from qverdict.compare.scores import Cell, Scores
 from qverdict.compare.wording import sentence
-from qverdict.tasks import BINARY
+from qverdict.config.settings import Study
+from qverdict.stats.rows import RowScores, pooled_degrees
+
+Pair = tuple[str, str]
 
 
 class Comparison(NamedTuple):
@@ -31,84 +36,127 @@ class Comparison(NamedTuple):
     p_corrected_t: float = math.nan
     caution: str | None = None
     advice: str | None = None
+    degrees: float = math.nan
 
 
-class _Pair(NamedTuple):
+class _Weighed(NamedTuple):
     estimate: stats.Estimate | None = None
     learned: bool = False
     p_corrected_t: float = math.nan
+    by_row: RowScores | None = None
+    """What the estimate came from, unless it is the corrected t-test's."""
 
 
 def compare(scores: Scores, evidence: Mapping[Cell, Evidence]) -> list[Comparison]:
     """Each of the study's pairs on each dataset."""
-    families = [compare_pair(scores, evidence, *pair) for pair in scores.study.pairs]
-    return [row for of_dataset in zip(*families, strict=True) for row in of_dataset]
+    found = {
+        (row.dataset, (row.model, row.against)): row
+        for family in scores.study.families
+        for row in compare_family(scores, evidence, family)
+    }
+    return [found[key] for key in product(scores.profiles, scores.study.pairs)]
 
 
 def compare_pair(
     scores: Scores, evidence: Mapping[Cell, Evidence], model: str, against: str
 ) -> list[Comparison]:
-    """One pair on every dataset, which is one Holm family."""
-    study, rows = scores.study, []
-    pairs = [
-        _weigh(scores, evidence.get((name, model)), evidence.get((name, against)))
-        for name in scores.profiles
+    """One pair on every dataset."""
+    return compare_family(scores, evidence, [(model, against)])
+
+
+def compare_family(
+    scores: Scores, evidence: Mapping[Cell, Evidence], pairs: Sequence[Pair]
+) -> list[Comparison]:
+    """These pairs on every dataset, all of them as one Holm family."""
+    alpha, margin, rows = scores.study.alpha, scores.study.equivalence_margin, []
+    members = list(product(scores.profiles, pairs))
+    weighed = [
+        _weigh(scores, name, *(evidence.get((name, model)) for model in pair))
+        for name, pair in members
     ]
     judgements = stats.judge(
-        [pair.estimate for pair in pairs],
-        alpha=study.alpha,
-        margin=study.equivalence_margin,
-        learned=[pair.learned for pair in pairs],
+        [each.estimate for each in weighed],
+        alpha=alpha,
+        margin=margin,
+        learned=[each.learned for each in weighed],
     )
-    for name, pair, judgement in zip(scores.profiles, pairs, judgements, strict=True):
-        row = _row(scores, name, model, against, judgement)._replace(
-            p_corrected_t=pair.p_corrected_t
-        )
-        if row.verdict and (caution := scores.caution(name, model, against)):
+    goal = Goal.within(judgements, alpha, margin)
+    for (name, pair), found, judgement in zip(members, weighed, judgements, strict=True):
+        row = _row(scores, name, pair, found.estimate, judgement)
+        if row.verdict and (caution := scores.caution(name, *pair)):
             row = row._replace(verdict="inconclusive", answer="open", caution=caution)
-        rows.append(row)
+        elif row.answer == "open" and row.standard_error:
+            row = row._replace(advice=_advice(scores, name, evidence[name, pair[0]], found, goal))
+        rows.append(row._replace(p_corrected_t=found.p_corrected_t))
     return rows
 
 
 def overall_answers(scores: Scores, comparisons: list[Comparison]) -> list[dict[str, Any]]:
-    """For each pair, its mean difference over the real datasets that have a verdict."""
+    """For each pair, its mean difference over the real datasets that have a verdict on a metric."""
     study, answers = scores.study, []
-    for pair in study.pairs:
-        rows = [
-            row
-            for row in comparisons
-            if (row.model, row.against) == pair and row.verdict and not row.caution
-            if not scores.profiles[str(row.dataset)].get("synthetic")
-        ]
+    alike: dict[tuple[Pair, str], list[Comparison]] = {}
+    for row in comparisons:
+        synthetic = scores.profiles[str(row.dataset)].get("synthetic")
+        if row.verdict and not row.caution and not synthetic:
+            alike.setdefault(((row.model, row.against), row.metric), []).append(row)
+    for (pair, _), rows in sorted(alike.items(), key=lambda item: study.pairs.index(item[0][0])):
         if len(rows) < 2:
             continue
-        variances = np.square([row.standard_error for row in rows])
-        error = math.sqrt(variances.sum()) / len(rows)
-        degrees = min(scores.n_folds.values()) - 1 if study.protocol == "published" else math.inf
+        variances = [(row.standard_error / len(rows)) ** 2 for row in rows]
+        error = math.sqrt(sum(variances))
+        degrees = pooled_degrees(variances, [row.degrees for row in rows]) if error else 1.0
         mean = stats.Estimate(float(np.mean([row.difference for row in rows])), error, degrees)
         (judgement,) = stats.judge([mean], alpha=study.alpha, margin=study.equivalence_margin)
-        found = _row(scores, None, *pair, judgement)._asdict()
-        text = sentence(found, study.equivalence_margin)
-        answers.append(found | {"datasets": [row.dataset for row in rows], "sentence": text})
+        found = _row(scores, str(rows[0].dataset), pair, mean, judgement)._replace(dataset=None)
+        text = sentence(found._asdict(), study.equivalence_margin)
+        answers.append(found._asdict() | {"datasets": [r.dataset for r in rows], "sentence": text})
     return answers
 
 
-def _weigh(scores: Scores, a: Evidence | None, b: Evidence | None) -> _Pair:
+def _weigh(scores: Scores, dataset: str, a: Evidence | None, b: Evidence | None) -> _Weighed:
     if a is None or b is None:
-        return _Pair()
-    alpha, folds = scores.study.alpha, stats.FoldScores(a.by_fold, b.by_fold, a.n_train, a.n_test)
-    p_corrected_t = folds.estimate().test(0, "two-sided").p_value
-    if scores.study.protocol == "published":
-        return _Pair(folds.estimate(), folds.beat(a.chance, alpha), p_corrected_t)
+        return _Weighed()
+    alpha, p_corrected_t = scores.study.alpha, math.nan
+    if has_corrected_t(scores.study, dataset):
+        folds = stats.FoldScores(a.by_fold, b.by_fold, a.n_train, a.n_test)
+        p_corrected_t = folds.estimate().test(0, "two-sided").p_value
+        if scores.study.protocol == "published":
+            return _Weighed(folds.estimate(), folds.beat(a.chance, alpha), p_corrected_t)
     learned = all(each.by_row.estimate().bounds(alpha)[0] > each.chance for each in (a, b))
-    return _Pair(a.by_row.minus(b.by_row).estimate(), learned, p_corrected_t)
+    gap = a.by_row.minus(b.by_row)
+    return _Weighed(gap.estimate(), learned, p_corrected_t, gap)
+
+
+def has_corrected_t(study: Study, dataset: str) -> bool:
+    """That test is for random folds, and not for a test file or splits in time order."""
+    source = study.datasets[dataset]
+    return source.test is None and source.time is None
+
+
+def _advice(scores: Scores, dataset: str, of: Evidence, found: _Weighed, goal: Goal) -> str:
+    if found.by_row is None:
+        return "protocol: fair has a narrower interval than the corrected t-test."
+    advice, alpha = advise(found.by_row, goal), scores.study.alpha
+    if scores.study.datasets[dataset].test:
+        return advice.text(of.n_test, "test rows", alpha)
+    profile = scores.profiles[dataset]
+    rows = "rows, in groups of the same size," if profile.get("n_groups") else "rows"
+    return advice.text(profile["n_samples"], rows, alpha)
 
 
 def _row(
-    scores: Scores, dataset: str | None, model: str, against: str, judgement: stats.Judgement
+    scores: Scores,
+    dataset: str,
+    pair: Pair,
+    estimate: stats.Estimate | None,
+    judgement: stats.Judgement,
 ) -> Comparison:
-    metric = scores.study.metric
-    span = BINARY.metrics[metric].span
+    span = scores.metric(dataset).span
     low, high = np.clip([judgement.ci_low, judgement.ci_high], -span, span).tolist()
-    fields = judgement._replace(ci_low=low, ci_high=high)._asdict()
-    return Comparison(dataset, model, against, metric=metric, **fields)
+    return Comparison(
+        dataset,
+        *pair,
+        **judgement._replace(ci_low=low, ci_high=high)._asdict(),
+        metric=scores.metric_name(dataset),
+        degrees=float(estimate.degrees) if estimate else math.nan,
+    )

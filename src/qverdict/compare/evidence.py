@@ -35,30 +35,58 @@ class Evidence(NamedTuple):
 def evidence_of(
     tested: pd.DataFrame, task: Task, metric: Metric, units: Ints, n_splits: int
 ) -> Evidence:
-    """`tested` has the test rows of all one model's runs; `units`, each dataset row's unit."""
+    """Take one model's score apart.
+
+    Parameters
+    ----------
+    tested
+        The test rows of all its runs.
+    task, metric
+        How they are read and scored.
+    units
+        The unit of each row of the dataset, tested or not.
+    n_splits
+        The folds in a repeat. 1 means a fixed test set, whose rows never train.
+    """
     assert metric.influence
     scored, rows = task.scored(tested), tested["row"].to_numpy()
     folds, seeds = tested["fold"].to_numpy(np.int64), tested["seed_index"].to_numpy(np.int64)
     n_folds, n_seeds = folds.max() + 1, seeds.max() + 1
-    unit_of = np.unique(units[rows], return_inverse=True)[1]
+    _, unit_of, sizes = np.unique(units[rows], return_inverse=True, return_counts=True)
     runs = _parts(folds * n_seeds + seeds)
-    by_run = np.reshape([metric.score(scored.take(at)) for at in runs], (n_folds, n_seeds))
+    by_run = np.array([metric.score(scored.take(at)) for at in runs])
+    by_fold = by_run.reshape(n_folds, n_seeds).mean(axis=1)
 
-    # A repeat tests each row once. Few positives bias a fold's own score, so folds are pooled.
-    repeats = folds // n_splits
-    parts = _parts(repeats * n_seeds + seeds) if metric.pools else runs
-    scores = np.zeros(repeats.max() + 1)
-    shares = np.zeros((len(scores), unit_of.max() + 1))
-    weight = len(scores) / len(parts)
-    for at in parts:
-        part, repeat = scored.take(at), repeats[at[0]]
-        scores[repeat] += weight * metric.score(part)
-        np.add.at(shares[repeat], unit_of[at], weight * metric.influence(part))
+    scores = np.zeros(n_folds // n_splits)
+    shares, fold_shares = np.zeros((len(scores), len(sizes))), np.zeros(n_folds)
+    for at in _parts(folds // n_splits * n_seeds + seeds):
+        # One seed's pass over the test rows. Few positives bias a fold's own score, so folds are
+        # pooled where the metric allows it.
+        repeat, whole = folds[at[0]] // n_splits, scored.take(at)
+        if metric.pools:
+            score, influence = metric.score(whole), metric.influence(whole)
+        else:
+            own = by_run[np.unique(folds[at]) * n_seeds + seeds[at[0]]]
+            score, influence = own.mean(), np.empty(len(at))
+            for gap, within in zip(own - score, _parts(folds[at]), strict=True):
+                part = whole.take(within)
+                influence[within] = (metric.influence(part) + gap * _blame(part.labels)) / n_splits
+        influence = (influence - influence.mean()) / n_seeds
+        scores[repeat] += score / n_seeds
+        shares[repeat] += np.bincount(unit_of[at], influence, len(sizes))
+        fold_shares += np.bincount(folds[at], influence, n_folds)
+    # A large unit pulls the score towards itself, and so hides part of its own share.
+    shares /= np.sqrt(1 - sizes / len(rows))
+    by_row = RowScores(scores, shares, fold_shares.reshape(-1, n_splits))
     n_test = len(rows) / len(runs)
-    chance = metric.chance(scored.labels)
-    return Evidence(
-        by_run.mean(axis=1), RowScores(scores, shares), len(units) - n_test, n_test, chance
-    )
+    return Evidence(by_fold, by_row, len(units) - n_test, n_test, metric.chance(scored.labels))
+
+
+def _blame(labels: np.ndarray) -> Floats:
+    """Each row's part in its fold's distance from the others, which influence within a fold
+    cannot see. A class's mean moves with the inverse of its size, so the rarest takes most."""
+    _, class_of, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+    return (1 / sizes**2)[class_of] / (1 / sizes).sum()
 
 
 def _parts(keys: Ints) -> list[Ints]:

@@ -8,7 +8,13 @@ from qverdict.errors import InputError
 
 
 def holm(p_values: ArrayLike) -> Floats:
-    """Holm's step-down adjusted p-values. A NaN stays NaN and still counts in the family."""
+    """Holm's step-down adjusted p-values.
+
+    Parameters
+    ----------
+    p_values
+        One family. A NaN stays NaN and still counts in it.
+    """
     values = np.asarray(p_values, dtype=np.float64)
     if values.ndim != 1 or ((values < 0) | (values > 1)).any():
         raise InputError("p_values must be a flat list of numbers from 0 to 1, or NaN.")

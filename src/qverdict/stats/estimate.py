@@ -9,7 +9,13 @@ from qverdict.stats.samples import Alternative, choose_tail
 
 
 class TTestResult(NamedTuple):
-    """A t statistic and its p-value."""
+    """What a t-test returns.
+
+    Parameters
+    ----------
+    statistic, p_value
+        t and its p; NaN if nothing varied.
+    """
 
     statistic: float
     p_value: float

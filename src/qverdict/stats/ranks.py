@@ -14,15 +14,35 @@ from qverdict.stats.samples import ROUND_OFF, check_alpha, finite, midranks
 
 
 class FriedmanResult(NamedTuple):
-    statistic: float  # chi-squared, with no correction for ties
+    """What `friedman_test` returns.
+
+    Parameters
+    ----------
+    statistic, p_value
+        Chi-squared, with no correction for ties, and its p.
+    iman_davenport, iman_davenport_p
+        F, which is infinite when all datasets rank the models alike, and its p.
+    average_ranks
+        Of each model; 1 is best.
+    """
+
+    statistic: float
     p_value: float
-    iman_davenport: float  # F; infinite when all datasets rank the models alike
+    iman_davenport: float
     iman_davenport_p: float
-    average_ranks: Floats  # 1 is best
+    average_ranks: Floats
 
 
 class ControlComparison(NamedTuple):
-    """A value per model, NaN for the control itself. z is positive for a model ahead of it."""
+    """A value per model, NaN for the control itself.
+
+    Parameters
+    ----------
+    z
+        Positive for a model ahead of the control.
+    p, p_holm
+        Two-sided, before and after Holm's correction.
+    """
 
     z: Floats
     p: Floats
@@ -30,7 +50,13 @@ class ControlComparison(NamedTuple):
 
 
 def friedman_test(scores: ArrayLike) -> FriedmanResult:
-    """Test whether the models rank alike, from a table of datasets x models."""
+    """Test whether the models rank alike.
+
+    Parameters
+    ----------
+    scores
+        A table of datasets x models.
+    """
     ranks = _ranks(scores)
     n_datasets, n_models = ranks.shape
     average = ranks.mean(axis=0)
@@ -48,7 +74,15 @@ def friedman_test(scores: ArrayLike) -> FriedmanResult:
 
 
 def nemenyi_critical_difference(n_models: int, n_datasets: int, alpha: float = 0.05) -> float:
-    """How far apart two average ranks must be to differ, when all pairs are compared."""
+    """How far apart two average ranks must be to differ, when all pairs are compared.
+
+    Parameters
+    ----------
+    n_models, n_datasets
+        How many models were ranked, on how many datasets.
+    alpha
+        The level of the test.
+    """
     from scipy.stats import studentized_range  # slow to import, and needed only here
 
     check_alpha(alpha)
@@ -58,7 +92,15 @@ def nemenyi_critical_difference(n_models: int, n_datasets: int, alpha: float = 0
 
 
 def compare_to_control(scores: ArrayLike, control: int) -> ControlComparison:
-    """Two-sided tests of each model's average rank against that of column `control`."""
+    """Two-sided tests of each model's average rank against that of one of them.
+
+    Parameters
+    ----------
+    scores
+        A table of datasets x models.
+    control
+        The index of that one's column.
+    """
     ranks = _ranks(scores)
     n_datasets, n_models = ranks.shape
     if control not in range(n_models):

@@ -18,7 +18,21 @@ Answer = Literal["yes", "no", "open"]
 
 
 class Judgement(NamedTuple):
-    """How one model compares with another. The interval is the unadjusted 1 - 2 alpha one."""
+    """How one model compares with another.
+
+    Parameters
+    ----------
+    difference, standard_error
+        As in the `Estimate`.
+    ci_low, ci_high
+        The unadjusted 1 - 2 alpha interval.
+    p, p_holm
+        Two-sided, before and after Holm's correction.
+    verdict
+        "better", "worse", "equivalent" or "inconclusive"; None for a dataset that failed.
+    answer
+        "yes" if it is better, "no" if a gain of the margin is ruled out, and else "open".
+    """
 
     difference: float = math.nan
     standard_error: float = math.nan
@@ -113,7 +127,19 @@ class FoldScores(NamedTuple):
 
 
 class Verdict(NamedTuple):
-    """How a compares with b by the corrected t-test."""
+    """How a compares with b by the corrected t-test.
+
+    Parameters
+    ----------
+    difference
+        The mean of a - b.
+    ci_low, ci_high
+        The unadjusted 1 - 2 alpha interval.
+    p, p_holm
+        Two-sided, before and after Holm's correction.
+    verdict
+        "better", "worse", "equivalent" or "inconclusive"; None for a dataset that failed.
+    """
 
     difference: float
     ci_low: float

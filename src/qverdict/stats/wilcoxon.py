@@ -15,19 +15,40 @@ MAX_PAIRS = 2000
 
 
 class WilcoxonResult(NamedTuple):
-    statistic: float  # W+, the sum of the ranks where a is ahead
+    """What `wilcoxon_signed_rank` returns.
+
+    Parameters
+    ----------
+    statistic, p_value
+        W+, the sum of the ranks where a is ahead, and its exact p.
+    min_p_value
+        The smallest p that this many pairs could give.
+    rank_biserial
+        From -1 (b always ahead) to 1 (a always ahead).
+    n_pairs
+        Those with a non-zero difference.
+    """
+
+    statistic: float
     p_value: float
-    min_p_value: float  # the smallest p that this many pairs could give
-    rank_biserial: float  # from -1 (b always ahead) to 1 (a always ahead)
-    n_pairs: int  # those with a non-zero difference
+    min_p_value: float
+    rank_biserial: float
+    n_pairs: int
 
 
 def wilcoxon_signed_rank(
     a: ArrayLike, b: ArrayLike, alternative: Alternative = "two-sided"
 ) -> WilcoxonResult:
-    """Test whether a - b is symmetric about 0; "greater" asks whether a is ahead.
+    """Test whether a - b is symmetric about 0.
 
     Zero differences are dropped. If all are zero, the statistic and p are NaN.
+
+    Parameters
+    ----------
+    a, b
+        Two models' scores on the same folds or datasets.
+    alternative
+        "two-sided", "greater" (a is ahead) or "less".
     """
     differences = paired_differences(a, b, at_least=1)
     differences = differences[np.abs(differences) > ROUND_OFF]
@@ -51,7 +72,15 @@ def wilcoxon_signed_rank(
 
 
 def smallest_wilcoxon_p(n_pairs: int, alternative: Alternative = "two-sided") -> float:
-    """The p-value when every one of `n_pairs` differences has the same sign."""
+    """The p-value when every difference has the same sign.
+
+    Parameters
+    ----------
+    n_pairs
+        How many differences there are.
+    alternative
+        "two-sided", "greater" or "less".
+    """
     if n_pairs < 0:
         raise InputError(f"n_pairs must be 0 or more, not {n_pairs}.")
     return choose_tail(alternative, less=0.5**n_pairs, greater=0.5**n_pairs)
