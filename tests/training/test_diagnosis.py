@@ -73,4 +73,4 @@ def test_the_linear_score_is_ridge_regression_on_real_rows_left_out_in_turn(n_fe
     with_synthetic = as_rows(X, y)._replace(rows=np.arange(40))
     found = measure(ClassicalBaseline(n_features, [2], "tanh"), with_synthetic, [], Training())
     scores = cross_val_predict(Ridge(alpha=10), X[:40], y[:40], cv=LeaveOneOut())
-    assert found.linear_roc_auc == pytest.approx(roc_auc_score(y[:40], scores))
+    assert found.linear_score == pytest.approx(roc_auc_score(y[:40], scores))

@@ -33,7 +33,7 @@ def chosen_protocol(name: ProtocolName | None) -> ProtocolName:
 
 
 class Classifier(nn.Module):
-    """A binary classifier: `forward` gives one logit a row, and `cls(**get_config())` a new one."""
+    """`forward` gives a logit a row, or one for each class; `cls(**get_config())` a new model."""
 
     def __init__(self, **config: Any) -> None:
         super().__init__()
@@ -58,7 +58,7 @@ class Classifier(nn.Module):
 
     @torch.no_grad()
     def predict_proba(self, inputs: Tensor) -> Tensor:
-        """The uncalibrated probability of the positive class, without dropout.
+        """The uncalibrated probability of the positive class, or of each, without dropout.
 
         Parameters
         ----------
@@ -67,6 +67,7 @@ class Classifier(nn.Module):
         """
         was_training = self.training
         try:
-            return self.eval()(torch.as_tensor(inputs, dtype=input_dtype(self))).sigmoid()
+            logits = self.eval()(torch.as_tensor(inputs, dtype=input_dtype(self)))
+            return logits.softmax(-1) if self.config.get("n_outputs", 1) > 1 else logits.sigmoid()
         finally:
             self.train(was_training)

@@ -29,6 +29,8 @@ class ClassicalBaseline(Classifier):
     protocol
         How the layers start: "fair" or "published". By default that of the study, benchmark or
         estimator that builds the model, and otherwise "fair".
+    n_outputs
+        1 gives a logit or a number for each row; more give rows x classes.
     """
 
     def __init__(
@@ -38,6 +40,7 @@ class ClassicalBaseline(Classifier):
         activation: str,
         init_seed: int | None = None,
         protocol: ProtocolName | None = None,
+        n_outputs: int = 1,
     ) -> None:
         protocol = chosen_protocol(protocol)
         super().__init__(
@@ -46,14 +49,15 @@ class ClassicalBaseline(Classifier):
             activation=activation,
             init_seed=init_seed,
             protocol=protocol,
+            n_outputs=n_outputs,
         )
         with seeded(init_seed, private=True):
             self.hidden = hidden_layers([n_input_features, *hidden], activation, protocol)
-            self.head = Linear(hidden[-1], 1)
+            self.head = Linear(hidden[-1], n_outputs)
 
     @property
     def architecture(self) -> str:
-        widths = [self.config["n_input_features"], *self.config["hidden"], 1]
+        widths = [self.config["n_input_features"], *self.config["hidden"], self.config["n_outputs"]]
         return f"MLP {'-'.join(map(str, widths))}, {self.config['activation']}"
 
     def chain(self) -> Chain:
@@ -63,7 +67,9 @@ class ClassicalBaseline(Classifier):
         return self.head(self.hidden(inputs)).squeeze(-1)
 
 
-def classical_baseline(hybrid: nn.Module, n_input_features: int | None = None) -> ClassicalBaseline:
+def classical_baseline(
+    hybrid: nn.Module, n_input_features: int | None = None, n_outputs: int | None = None
+) -> ClassicalBaseline:
     """A fresh control for `hybrid`, with about as many weights as can move the hybrid's output.
 
     Parameters
@@ -72,15 +78,18 @@ def classical_baseline(hybrid: nn.Module, n_input_features: int | None = None) -
         The model to match. It is only measured, and passes on its `init_seed` and `protocol`.
     n_input_features
         How many inputs a row has. Needed for a module of your own.
+    n_outputs
+        How many outputs a row has. Needed for a module of your own that has more than one.
     """
     config = hybrid.config if isinstance(hybrid, Classifier) else {}
     n_inputs = n_input_features or config.get("n_input_features")
     if n_inputs is None:
         raise InputError(f"Give n_input_features: a {type(hybrid).__name__} does not tell it.")
     depth, activation = (2, "relu") if isinstance(hybrid, ParallelHybridClassifier) else (1, "tanh")
-    hidden = matched_hidden(count_live_parameters(hybrid, n_inputs), n_inputs, 1, depth)
+    n_outputs = n_outputs or config.get("n_outputs", 1)
+    hidden = matched_hidden(count_live_parameters(hybrid, n_inputs), n_inputs, n_outputs, depth)
     return ClassicalBaseline(
-        n_inputs, hidden, activation, config.get("init_seed"), config.get("protocol")
+        n_inputs, hidden, activation, config.get("init_seed"), config.get("protocol"), n_outputs
     )
 
 

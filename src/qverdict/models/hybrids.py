@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from qverdict.circuits import CircuitLayer, QuantumLayer, load_circuit
 from qverdict.config.models import HybridOptions
 from qverdict.config.training import ProtocolName
-from qverdict.errors import counted
+from qverdict.errors import InputError, counted
 from qverdict.models.base import Chain, Classifier, chosen_protocol
 from qverdict.models.layers import ENCODER_START, Dropout, InputLayer, Linear, Scale, hidden_layers
 from qverdict.models.randomness import seeded
@@ -30,6 +30,7 @@ class Hybrid(Classifier):
         n_qubits: int = 8,
         n_layers: int = 2,
         *,
+        n_outputs: int = 1,
         init_seed: int | None = None,
         seed: int | None = None,
         entangling: bool = True,
@@ -42,23 +43,19 @@ class Hybrid(Classifier):
         super().__init__(
             n_input_features=int(n_input_features),
             **chosen.model_dump(),
+            n_outputs=int(n_outputs),
             init_seed=init_seed,
             seed=seed,
             entangling=entangling,
             frozen=frozen,
             protocol=protocol,
         )
-        squash, slope = (
-            (nn.Tanh(), 1) if chosen.encoder_activation == "tanh" else (nn.Sigmoid(), 1 / 4)
-        )
-        self.activation = nn.Sequential(squash, Scale(math.pi))
         with seeded(init_seed, private=not chosen.circuit):
             self.quantum = _circuit(chosen, entangling=entangling, seed=seed)
             shape = n_input_features, self.quantum.n_inputs
-            start = ENCODER_START.times(1 / slope)
-            self.encoder = InputLayer(*shape, start) if protocol == "fair" else Linear(*shape)
+            self.encoder, self.activation = _encoder(chosen, *shape, protocol)
             self.dropout = Dropout(chosen.dropout_p) if chosen.dropout_p else nn.Identity()
-            self.head = Linear(self.quantum.n_outputs + self.branch_width, 1)
+            self.head = Linear(self.quantum.n_outputs + self.branch_width, n_outputs)
             if self.branch_width:
                 widths = [n_input_features, *[self.branch_width] * 2]
                 self.branch = hidden_layers(widths, "relu", protocol)
@@ -88,7 +85,8 @@ class Hybrid(Classifier):
         dropout = [] if isinstance(self.dropout, nn.Identity) else [self.dropout]
         if self.config["protocol"] == "published" and (self.branch_width or dropout):
             return []  # Their published numbers have autograd's round-off.
-        trunk: Chain = [self.encoder, *self.activation, self.quantum, *dropout]
+        encoder = [] if isinstance(self.encoder, nn.Identity) else [self.encoder]
+        trunk: Chain = [*encoder, *self.activation, self.quantum, *dropout]
         return [(trunk, [*self.branch]), self.head] if self.branch_width else [*trunk, self.head]
 
     def forward(self, inputs: Tensor) -> Tensor:
@@ -109,6 +107,8 @@ class HybridBinaryClassifier(Hybrid):
         The circuit's width.
     n_layers
         The circuit's depth, in entangling layers.
+    n_outputs
+        1 gives a logit or a number for each row; more give rows x classes.
     init_seed
         Seeds the initial weights. Without it they are drawn from torch, like any module's.
     seed
@@ -138,6 +138,8 @@ class ParallelHybridClassifier(Hybrid):
         The circuit's width.
     n_layers
         The circuit's depth, in entangling layers.
+    n_outputs
+        1 gives a logit or a number for each row; more give rows x classes.
     init_seed
         Seeds the initial weights. Without it they are drawn from torch, like any module's.
     seed
@@ -155,6 +157,29 @@ class ParallelHybridClassifier(Hybrid):
 
     kind = "parallel"
     branch_width = BRANCH_WIDTH
+
+
+def _encoder(
+    options: HybridOptions, n_features: int, n_angles: int, protocol: ProtocolName
+) -> tuple[nn.Module, nn.Sequential]:
+    """The two stages from features to angles."""
+    if options.encoder == "pca":
+        raise InputError(
+            'A torch module cannot fit encoder "pca". Use HybridClassifier, or put a PCA before '
+            'a model with encoder "none".'
+        )
+    if options.encoder == "none":
+        padded = options.encoding_type == "amplitude" and n_features < n_angles
+        if n_features != n_angles and not padded:
+            raise InputError(
+                f"encoder: none gives the circuit each input as it is, but there are {n_features} "
+                f"and it takes {n_angles}. Change n_qubits, or use encoder: pca or linear."
+            )
+        return nn.Identity(), nn.Sequential(Scale(options.input_scale))
+    squash, slope = (nn.Tanh(), 1) if options.encoder_activation == "tanh" else (nn.Sigmoid(), 0.25)
+    shape, start = (n_features, n_angles), ENCODER_START.times(1 / slope)
+    layer = InputLayer(*shape, start) if protocol == "fair" else Linear(*shape)
+    return layer, nn.Sequential(squash, Scale(math.pi))
 
 
 def _circuit(options: HybridOptions, **extra: Any) -> CircuitLayer:

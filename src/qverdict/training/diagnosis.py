@@ -3,58 +3,78 @@
 No test row is looked at, so withholding a verdict on these grounds cannot bias the others.
 """
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import log_softmax
 from torch import nn
 
-from qverdict.arrays import Floats, Ints
+from qverdict.arrays import Floats
 from qverdict.config.training import Schedule, Training
 from qverdict.metrics import roc_auc
 from qverdict.splits.prepared import Rows
-from qverdict.training.loop import Epoch, logits_of
+from qverdict.training.loop import Epoch, logits_of, r2
 
-_CHANCE = 0.56
-_FAR_BELOW = 0.02
-"""Small, since the network has seen the rows and the linear model has not."""
 _FALLING = 0.05
-_ROWS_A_CLASS = 500
+_ROWS = 1000
 _RIDGE = 10.0
+
+
+class _Yardstick(NamedTuple):
+    label: str
+    chance: float
+    far_below: float
+    """Small, since the network has seen the rows and the linear model has not."""
+
+
+_RANKING, _REGRESSION = _Yardstick("ROC AUC", 0.56, 0.02), _Yardstick("R2", 0.02, 0.05)
 
 
 class Progress(NamedTuple):
     """How far one run got. The fields are columns of the table of runs."""
 
-    train_roc_auc: float
-    linear_roc_auc: float
+    train_score: float
+    """ROC AUC, averaged over classes if there are several, or R2."""
+    linear_score: float
     """On the same rows, each left out of the fit that scores it."""
     still_improving: bool
 
 
-def measure(model: nn.Module, rows: Rows, history: Sequence[Epoch], training: Training) -> Progress:
+def measure(
+    model: nn.Module, rows: Rows, history: Sequence[Epoch], training: Training, task: str = "binary"
+) -> Progress:
     """The progress of a model that `train` has fitted to `rows`."""
     real = rows.labels[: len(rows.rows)]
-    classes = [np.flatnonzero(real == label) for label in (0, 1)]
-    sample = np.concatenate([each[:: len(each) // _ROWS_A_CLASS + 1] for each in classes])
+    strata = np.zeros(len(real)) if task == "regression" else real
+    groups = [np.flatnonzero(strata == each) for each in np.unique(strata)]
+    sample = np.concatenate([each[:: len(each) * len(groups) // _ROWS + 1] for each in groups])
     inputs, labels = rows.inputs[sample], real[sample]
-    return Progress(
-        roc_auc(labels, logits_of(model, inputs)),
-        roc_auc(labels, _left_out_scores(inputs, labels)),
-        len(history) == training.schedule(len(rows.labels)).max_epochs and _improving(history),
+    outputs, targets = logits_of(model, inputs), labels[:, None]
+    if task == "multiclass":
+        classes = np.unique(labels)
+        outputs, targets = log_softmax(outputs, axis=1)[:, classes], targets == classes
+    metric: Callable[..., float] = r2 if task == "regression" else roc_auc
+    own, linear = (
+        float(np.mean(list(map(metric, targets.T, each.reshape(targets.shape).T))))
+        for each in (outputs, _left_out_predictions(inputs, targets))
     )
+    spent = len(history) == training.schedule(len(rows.labels)).max_epochs
+    return Progress(own, linear, spent and _improving(history))
 
 
-def diagnose(runs: Sequence[Progress], training: Training) -> str | None:
+def diagnose(runs: Sequence[Progress], training: Training, task: str = "binary") -> str | None:
     """What is wrong with one model's runs on one dataset, as a sentence that lacks its subject."""
     if not runs:
         return None
+    label, chance, far_below = _REGRESSION if task == "regression" else _RANKING
     own, linear, improving = np.mean(runs, axis=0)
-    rows = f"on its own training rows (ROC AUC {own:.2f}"
-    if own < linear - _FAR_BELOW:
-        level = "at chance, far" if own < _CHANCE else "far"
+    rows = f"on its own training rows ({label} {own:.2f}"
+    if own < linear - far_below:
+        level = "at chance, far" if own < chance else "far"
         return f"is {level} below a linear model {rows} against {linear:.2f}); {_mend(training)}."
-    if own < _CHANCE:
+    if own < chance:
         return (
             f"is at chance {rows}), as is a linear model; if the features do bear on the target, "
             f"{_mend(training)}."
@@ -77,17 +97,18 @@ def _improving(history: Sequence[Epoch]) -> bool:
     if not earlier:
         return True
     # The loss of separable classes falls for ever, and gains nothing.
-    done = any(epoch.best or epoch.validation_roc_auc == 1 for epoch in earlier)
+    done = any(epoch.best or math.isclose(epoch.validation_mcc, 1) for epoch in earlier)
     lowest = min(epoch.train_loss for epoch in earlier)
     return not done and history[-1].train_loss < lowest - _FALLING * abs(lowest)
 
 
-def _left_out_scores(inputs: Floats, labels: Ints) -> Floats:
+def _left_out_predictions(inputs: Floats, targets: np.ndarray) -> Floats:
     """Ridge regression's leave-one-out predictions: on its own rows it would fit wide noise."""
-    centred, targets = inputs - inputs.mean(axis=0, dtype=float), labels - labels.mean()
+    centred = inputs - inputs.mean(axis=0, dtype=float)
     wide = centred.shape[1] > len(centred)
     squares, axes = np.linalg.eigh(centred @ centred.T if wide else centred.T @ centred)
     squares = squares.clip(0)
     basis = (axes * np.sqrt(squares) if wide else centred @ axes) / np.sqrt(squares + _RIDGE)
-    leverages = (basis**2).sum(axis=1) + 1 / len(labels)
-    return targets - (targets - basis @ (targets @ basis)) / (1 - leverages)
+    leverages = (basis**2).sum(axis=1, keepdims=True) + 1 / len(targets)
+    fitted = targets.mean(axis=0) + basis @ (basis.T @ targets)
+    return targets - (targets - fitted) / (1 - leverages)
