@@ -26,7 +26,7 @@ _AGNOSTIC = "Agnostic Learning vs. Prior Knowledge challenge"
 
 @dataclass(frozen=True)
 class _Entry:
-    files: tuple[str, ...]  # an ARFF file, or headerless parts to stack
+    files: tuple[str, ...]  # a file with a header, or headerless parts to stack
     credit: str = _KEEL
     target: int = -1
     positive: str | None = None
@@ -46,6 +46,18 @@ _SPECIAL = {
     "satimage": _Entry(("satimage/sat.trn.txt", "satimage/sat.tst.txt"), _UCI, positive="4"),
     "spectf": _Entry(("spect_f/SPECTF.train.txt", "spect_f/SPECTF.test.txt"), _UCI, target=0),
     "lymphography": _Entry(("lymphography/lymphography.dat",), positive="fibrosis"),
+    "balance": _Entry(("balance/balance.dat",), task="multiclass"),
+    "car": _Entry(("car/car.dat",), task="multiclass"),
+    "contraceptive": _Entry(("contraceptive/contraceptive.dat",), task="multiclass"),
+    "dermatology": _Entry(("dermatology/dermatology.dat",), task="multiclass"),
+    "new_thyroid": _Entry(("newthyroid/newthyroid.dat",), task="multiclass"),
+    "page_blocks": _Entry(("page-blocks/page-blocks.dat",), task="multiclass"),
+    "segment": _Entry(("segment/segment.dat",), task="multiclass"),
+    "airfoil": _Entry(("airfoil/airfoil_self_noise.dat.txt",), _UCI, task="regression"),
+    "auto_mpg": _Entry(("autoMPG6/autoMPG6.dat",), task="regression"),
+    "compactiv": _Entry(("compactiv/compactiv.dat",), task="regression"),
+    "concrete": _Entry(("concrete/Concrete_Data.xls",), f"Yeh (1998), {_UCI}", task="regression"),
+    "yacht": _Entry(("yacht_hydrodynamics/yacht_hydrodynamics.data.txt",), _UCI, task="regression"),
 }
 # These have no files here: scikit-learn carries them.
 _SCIKIT_LEARN = {
@@ -72,10 +84,13 @@ def open_bundled(name: str, section: str) -> RawTable:
         raise InputError(
             f'{section}.bundled: no set is called "{name}". {suggestion(name, bundled_names())}'
         )
-    entry, folder = _entries()[name], _package() / "data" / "classification"
+    entry = _entries()[name]
+    folder = (
+        _package() / "data" / ("regression" if entry.task == "regression" else "classification")
+    )
     if not entry.files:
         raw = open_frame(_from_scikit_learn(name), name)
-    elif {".dat", ".arff"} & set(Path(entry.files[0]).suffixes):
+    elif entry.files[0].endswith((".dat", ".arff", ".arff.txt", ".xls")):
         raw = open_file(folder / entry.files[0], ReadOptions())
     else:
         parts = [read_table(folder / file) for file in entry.files]

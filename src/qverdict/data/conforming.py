@@ -4,14 +4,14 @@ import os
 import re
 import warnings
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
 from qverdict.data.cells import BLANKS, Markers
-from qverdict.data.dataset import RESERVED
+from qverdict.data.dataset import RESERVED, free_names
 from qverdict.data.formats import PathLike, open_file
 from qverdict.data.formats.raw import RawTable, ReadOptions
 from qverdict.data.formats.typed import open_frame
@@ -81,7 +81,19 @@ def conform(
     elif order is None and numeric and categorical and not (has_names(rows) or _is_path(rows)):
         raise InputError(f"{source} needs column names. Pass a DataFrame.")
     new = NewRows(rows, trained, source)
-    return new.parse(dict.fromkeys(numeric, ""), Markers.of(missing), literal=False)
+    return new.parse(dict.fromkeys(numeric, ""), Markers.of(missing))
+
+
+def written_as(parser: Parser, columns: Collection[str], renamed: bool = False) -> dict[str, Any]:
+    """What was assumed of a file. If `renamed`, under the names that a dataset gives `columns`."""
+    names = free_names(columns) if renamed else {}
+    numbers = {names.get(n, n): way for n, way in parser.notations.items() if n in columns}
+    return {
+        "encoding": parser.raw.encoding,
+        "separator": parser.raw.separator,
+        "decimals": {name: way.decimal for name, way in numbers.items() if way.decimal},
+        "units": {name: way.unit for name, way in numbers.items() if way.unit},
+    }
 
 
 class NewRows:
@@ -97,13 +109,15 @@ class NewRows:
         source: str = "rows",
         given: Sequence[str] = (),
         encoding: str | None = None,
+        options: ReadOptions | None = None,
     ) -> None:
         said = rows if isinstance(rows, TableFile) else TableFile("")
-        self.options = ReadOptions(said.encoding, said.separator, said.decimal)
-        if encoding and not encoding.lower().startswith("utf"):
-            self.options.code_page = encoding
-        self.is_file = _is_path(rows)
-        if self.is_file:
+        self.options = options or ReadOptions(said.encoding, said.separator, said.decimal)
+        self.is_file = _is_path(rows) or isinstance(rows, RawTable)
+        if isinstance(rows, RawTable):
+            self.raw = rows
+        elif self.is_file:
+            self.options = self.options.like(encoding)
             self.raw = open_file(rows, self.options, [*trained, *map(_given_name, trained)])
         elif has_names(rows) or set(trained) <= set(map(str, getattr(rows, "columns", []))):
             self.raw = open_frame(as_frame(rows, source), source)
@@ -119,14 +133,51 @@ class NewRows:
         self.found = _locate(trained, self.raw)
         self.units: dict[str, str] = {}
 
-    def parse(self, numeric: Mapping[str, str], markers: Markers, literal: bool) -> pd.DataFrame:
+    def read(
+        self,
+        largest: Mapping[str, float],
+        levels: Mapping[str, list[str]],
+        gaps: Mapping[str, float],
+        markers: Markers,
+        read_as: Mapping[str, Any] | None,
+        unmarked: Collection[str] = (),
+    ) -> pd.DataFrame:
+        """The rows in the training table's forms, held to its units and categories.
+
+        Of that table, `largest` has each number's greatest magnitude, `levels` the categories and
+        `gaps` the shares of missing cells. Other columns stay text, and `markers` spare the
+        `unmarked` ones.
+        """
+        written = read_as or {}
+        # A file with other separators was saved by other means, so its marks may differ too.
+        alike = self.raw.separator in (None, written.get("separator"))
+        marks = written.get("decimals", {}) if alike else {}
+        table = self.parse(
+            {name: marks.get(name, "") for name in largest}, markers, levels, unmarked
+        )
+        for name, known in levels.items():
+            table[name] = self.respelt(table[name], known, bool(written.get("encoding")))
+        if written:
+            for name, most in largest.items():
+                self.check_unit(table[name], written["units"].get(name, ""), most)
+        for name in table.columns[table.isna().any() | table.columns.isin(list(levels))]:
+            if name in largest or name in levels:
+                self.report(table[name], levels.get(name), gaps.get(name, 0), bool(written))
+        return table
+
+    def parse(
+        self,
+        numeric: Mapping[str, str],
+        markers: Markers,
+        literal: Collection[str] = (),
+        unmarked: Collection[str] = (),
+    ) -> pd.DataFrame:
         """`numeric` gives each numeric column's known decimal mark, or ""."""
         marks = {self.found[name]: mark for name, mark in numeric.items()}
-        wanted = list(self.found.values())
+        wanted, special = list(self.found.values()), [self.found[name] for name in unmarked]
         words = [name for name in wanted if name not in marks]
-        parser = Parser(
-            self.raw, wanted, markers, self.options, words, (), words if literal else (), marks
-        )
+        verbatim = [self.found[name] for name in literal]
+        parser = Parser(self.raw, wanted, markers, self.options, words, special, verbatim, marks)
         table = parser.table().set_axis(list(self.found), axis="columns")
         self.units = {name: parser.notations[self.found[name]].unit for name in numeric}
         return table
@@ -196,7 +247,10 @@ class NewRows:
         problem = f"{place}: of {cells}, {' and '.join(found)}."
         if strict and share == 1 and len(column) >= _FEW_ROWS:
             example = f", such as {listed(levels, 3)}" if levels else ""
-            raise InputError(f"{problem}\nFill it with values as in the training file{example}.")
+            drop = self.options.section and f", or list it under {self.options.named('drop')}"
+            raise InputError(
+                f"{problem}\nFill it with values as in the training file{example}{drop}."
+            )
         warnings.warn(f"{problem} Those rows are predicted without it.", stacklevel=2)
 
     def _place(self, name: str) -> str:

@@ -10,7 +10,7 @@ from qverdict.arrays import Floats, Ints
 from qverdict.data.cells import Markers, as_number, read_number
 from qverdict.data.limits import MAX_CLASSES
 from qverdict.data.names import folded, listed, quoted, setting
-from qverdict.data.spellings import by_value, class_respeller
+from qverdict.data.spellings import by_value, class_respeller, plain
 from qverdict.errors import InputError
 
 TASKS = ("binary", "multiclass", "regression")
@@ -34,23 +34,24 @@ class Target(NamedTuple):
     task: str
     classes: list[str]
     codes: dict[str, int]  # by each class's own text; "the rest" has several
-    markers: Markers = Markers()
 
     def values(self, cells: pd.Series) -> Floats:
         """The label of each cell, or NaN."""
         if self.task != "regression":
             positions, texts = pd.factorize(cells)
-            return np.array([*map(self.code, texts), np.nan], float)[positions]
+            return np.array([*map(self._code, texts), np.nan], float)[positions]
         return cells.to_numpy(np.float64)
 
-    def code(self, text: str) -> int | None:
-        name = by_value(text)
-        if name in self.codes:
+    def _code(self, text: str) -> int | None:
+        if (name := by_value(text)) in self.codes:
             return self.codes[name]
-        if text in self.markers:
-            return None
-        alike = [code for known, code in self.codes.items() if folded(known) == folded(name)]
-        return alike[0] if len(alike) == 1 else None
+        for key in (folded, plain):
+            if (
+                len(alike := [at for known, at in self.codes.items() if key(known) == key(name)])
+                == 1
+            ):
+                return alike[0]
+        return None
 
     def labels(self, values: Floats) -> Labels:
         return Labels(self.task, values.astype(np.int64) if self.classes else values, self.classes)
@@ -105,7 +106,7 @@ def class_target(
             chosen = _find_class(positive, counts, where, set_positive)
         negative = min(counts.keys() - {chosen}) if len(counts) == 2 else "the rest"
         codes = {name: int(name == chosen) for name in sorted(counts)}
-        return Target("binary", [negative, chosen], codes, markers)
+        return Target("binary", [negative, chosen], codes)
     one = f"{set_positive} to test one class against the rest"
     if task == "binary" or len(counts) > MAX_CLASSES:
         most = "not two" if task == "binary" else f"and the limit is {MAX_CLASSES}"
@@ -114,13 +115,13 @@ def class_target(
             f"Set {one}, or choose another target."
         )
     numbers = {name: number for name in counts if (number := as_number(name)) is not None}
-    if task is None and len(numbers) == len(counts):
+    if task is None and 2 * len(numbers) > len(counts):
         raise InputError(
             f"{where} has {len(counts)} values, which could be classes or amounts: "
             f"{_tally(counts)}.\nSet {set_task} to multiclass or regression, or {one}."
         )
     classes = sorted(counts, key=lambda name: (numbers.get(name, np.inf), folded(name), name))
-    return Target("multiclass", classes, {name: at for at, name in enumerate(classes)}, markers)
+    return Target("multiclass", classes, {name: at for at, name in enumerate(classes)})
 
 
 def _find_class(positive: object, counts: Counter[str], where: str, key: str) -> str:

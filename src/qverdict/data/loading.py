@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from qverdict.arrays import Ints
+from qverdict.arrays import Flags, Ints
 from qverdict.data.catalogue import open_bundled
 from qverdict.data.cells import Markers
-from qverdict.data.dataset import Dataset, describe, free_names
+from qverdict.data.conforming import written_as
+from qverdict.data.dataset import Dataset, describe
 from qverdict.data.formats import PathLike, open_file
 from qverdict.data.formats.raw import RawTable, ReadOptions
 from qverdict.data.formats.typed import open_frame
+from qverdict.data.holdout import Holdout
 from qverdict.data.labels import (
     Labels,
     Target,
@@ -23,7 +25,7 @@ from qverdict.data.labels import (
     numeric_target,
 )
 from qverdict.data.leaks import find_leaks, leak_refusal, separating_columns
-from qverdict.data.limits import check_encoded_size
+from qverdict.data.limits import MAX_CLASSES, check_encoded_size
 from qverdict.data.memory import as_column, as_frame, check_complete, given_labels, has_names
 from qverdict.data.names import Column, listed, quoted
 from qverdict.data.openml import open_openml
@@ -31,6 +33,7 @@ from qverdict.data.reading import Parser
 from qverdict.data.roles import Roles
 from qverdict.data.screening import Screen, declared_unusable, left_out_notes, possible_dates
 from qverdict.data.spellings import Respeller
+from qverdict.data.times import time_ranks
 from qverdict.errors import InputError, counted
 
 
@@ -67,6 +70,8 @@ def load_dataset(
         Marks a dataset that `run_study` was handed in memory, which cannot be loaded again.
     target
         The column of labels, unless the source names one.
+    task
+        `binary`, `multiclass` or `regression`, for when the target leaves it open.
     positive
         The positive class, against all the rest. By default, the rarer of two.
     drop
@@ -79,6 +84,10 @@ def load_dataset(
         More spellings of missing.
     group
         A column whose rows stay on one side of every split.
+    test
+        A second file, whose rows are the only test rows. They follow those of the first.
+    time
+        A column of dates or numbers: test rows are later than the rows that train their model.
     encoding, separator, decimal
         How a text file is written, for when the guess is wrong or the file is ambiguous.
     """
@@ -89,19 +98,24 @@ def load_dataset(
     if [bundled, path, openml].count(None) != 2:
         raise InputError(f"{options.section} needs exactly one of bundled, path and openml.")
     if path is not None:
-        raw = open_file(path, options, [target, group, *drop, *keep, *categorical])
+        raw = open_file(path, options, [target, group, time, *drop, *keep, *categorical])
     elif openml is not None:
         raw = open_openml(openml, options)
     else:
         raw = open_bundled(str(bundled), options.section)
     roles = Roles.of(
-        raw, options, target=target, group=group, drop=drop, keep=keep, categorical=categorical
+        raw,
+        options,
+        target=target,
+        group=group,
+        time=time,
+        drop=drop,
+        keep=keep,
+        categorical=categorical,
     )
-    if test is not None or time is not None:
-        raise InputError(f"{options.section}: test and time cannot be read yet.")
-    if target is None and task is None and positive is None:
+    if target is None and positive is None and task in (None, raw.task):
         task, positive = raw.task, raw.positive
-    return _checked(raw, options, roles, task, positive, missing, bundled)
+    return _checked(raw, options, roles, task, positive, missing, test, bundled)
 
 
 def load_arrays(
@@ -113,6 +127,7 @@ def load_arrays(
     task: str | None = None,
     positive: object = None,
     missing: Iterable[object] = (),
+    test: PathLike | None = None,
     decimal: str | None = None,
     **columns: Any,
 ) -> Dataset:
@@ -128,8 +143,8 @@ def load_arrays(
         A label for each row, in any spelling.
     target
         What to call the labels. By default, their own name or "y".
-    positive, missing, decimal, **columns
-        As for `load_dataset`: the columns are `drop`, `keep`, `categorical` and `group`.
+    task, positive, missing, test, decimal, **columns
+        As for `load_dataset`: the columns are `drop`, `keep`, `categorical`, `group` and `time`.
     """
     options = ReadOptions(decimal=decimal, section=f"datasets.{name}")
     frame = as_frame(X, f"{name}: X").rename(columns=str)
@@ -140,7 +155,9 @@ def load_arrays(
     table = frame.copy(deep=False)
     table[target] = labels
     raw = replace(open_frame(table, name), unnumbered=[target], target=target)
-    dataset = _checked(raw, options, Roles.of(raw, options, **columns), task, positive, missing)
+    dataset = _checked(
+        raw, options, Roles.of(raw, options, **columns), task, positive, missing, test
+    )
     return replace(dataset, profile=dataset.profile | {"source": "arrays", "columns": list(frame)})
 
 
@@ -197,7 +214,7 @@ def from_arrays(
         labels,
         groups,
         columns=raw.names,
-        read_as=_read_as(parser, features),
+        read_as=written_as(parser, features.columns, renamed=True),
         dropped_columns=left_out,
         notes=notes,
     )
@@ -210,49 +227,54 @@ def _checked(
     task: str | None,
     positive: object,
     missing: Iterable[object],
+    test: PathLike | None,
     bundled: str | None = None,
 ) -> Dataset:
     named, missing = options.named, list(missing)
     parser, table, target = _read(raw, options, roles, task, positive, Markers.of(missing))
-    values = target.values(table[roles.target])
-    labelled = ~np.isnan(values)
-    labels = target.labels(values[labelled])
-    if not labelled.all():
-        table = table[labelled]
-    features = table[roles.features]
+    n_rows = len(table)
+    table[roles.target] = target.values(table[roles.target])
+    table, notes = roles.complete_rows(table)
+    if table.empty:
+        raise InputError(f"{raw.label} has no row with both a label and a time.")
+    labels = target.labels(table[roles.target].to_numpy())
+    notes = [*raw.notes, *notes, *_target_notes(target, labels, task, named("task"))]
 
-    group, groups, left_out = _screened(table, labels, parser, roles, bool(bundled))
+    # All of this is settled before the test file is opened.
+    group, left_out = _screened(table, labels, parser, roles, bool(bundled))
     mend = f"list the column under {named('drop')}"
-    features, notes = _usable(features, left_out, parser, roles.kept, mend)
-    suspects = features.drop(columns=roles.kept, errors="ignore")
-    binary = labels.task == "binary"
-    leaks = find_leaks(suspects, labels.values) if binary else {}
-    if leaks and not bundled:  # the published benchmarks stand as they are
-        raise leak_refusal(leaks, raw.label, roles.target, options.section)
-
-    notes = [*raw.notes, *_label_notes(target, int((~labelled).sum())), *notes]
-    if telling := dict.fromkeys(
-        [*leaks, *(separating_columns(suspects, labels.values) if binary else [])]
-    ):
-        notes.append(f"{listed(telling)} alone can tell the class of many rows.")
-    if dates := possible_dates(suspects):
-        notes.append(f"If {listed(dates)} holds spreadsheet dates, list it under {named('drop')}.")
+    features, remarks = _usable(table[roles.features], left_out, parser, roles.kept, mend)
+    notes += remarks + _leak_notes(features, labels, parser, roles, bool(bundled))
     if group != roles.group:
         notes.append(f"Rows that share their {quoted(group)} stay on one side of every split.")
-    if group is not None and (loose := int(table[group].isna().sum())):
+        roles = replace(roles, group=group)
+        table[group] = table[group].astype("str")
+
+    special, held_out = table[roles.special], None
+    if test is not None:
+        holdout, training = Holdout(test, parser, roles), pd.concat([features, special], axis=1)
+        unused = table[[name for name in left_out if name != group]]
+        table, held_out = holdout.joined(training, target, unused)
+        features, special, notes = table[features.columns], table, notes + holdout.notes
+    if group is not None and (loose := int(special[group].isna().sum())):
         notes.append(f"{counted(loose, 'row')} without a group will each count as a group.")
+    files = raw.label if test is None else f"{raw.label} with {test}"
     return describe(
         features,
-        labels,
-        groups,
+        target.labels(special[roles.target].to_numpy()),
+        None if group is None else _group_codes(special[group]),
+        held_out,
+        None if roles.time is None else _times(special[roles.time], held_out, files, options),
         source=f"bundled {bundled}" if bundled else raw.label,
         credit=raw.credit,
         target=roles.target,
         group=group,
+        test=None if test is None else str(test),
+        time=roles.time,
         missing_markers=[str(marker) for marker in missing],
-        read_as=_read_as(parser, features),
+        read_as=written_as(parser, features.columns, renamed=True),
         dropped_columns=dict.fromkeys(roles.dropped, "listed under drop") | left_out,
-        dropped_rows=int((~labelled).sum()),
+        dropped_rows=n_rows - int(len(features) if held_out is None else (~held_out).sum()),
         notes=notes,
     )
 
@@ -267,14 +289,14 @@ def _read(
 ) -> tuple[Parser, pd.DataFrame, Target]:
     check_task(task, positive, options.section)
     where, amounts = f"{raw.label}, column {quoted(roles.target)},", task == "regression"
-    special = [roles.target] if roles.group is None else [roles.target, roles.group]
+    special = roles.special
     parser = Parser(
         raw,
         [*roles.features, *special],
         markers,
         options,
-        roles.categorical,
-        special[amounts:],
+        [*roles.categorical, *special[amounts:]],
+        [name for name in special[amounts:] if name != roles.time],
         numeric={roles.target: ""} if amounts else {},
     )
     table = parser.table()
@@ -291,8 +313,8 @@ def _read(
 
 def _screened(
     table: pd.DataFrame, labels: Labels, parser: Parser, roles: Roles, published: bool
-) -> tuple[str | None, Ints | None, dict[str, str]]:
-    """The column of groups, its codes, and why each column that is no feature is left out."""
+) -> tuple[str | None, dict[str, str]]:
+    """The column of groups, and why each column that is no feature is left out."""
     features, named, group = table[roles.features], parser.options.named, roles.group
     groups = None if group is None else _group_codes(table[group])
     declared = {n: why for n, why in declared_unusable(parser, roles.kept).items() if n in features}
@@ -311,7 +333,39 @@ def _screened(
             f"{named('drop')}, or under {named('keep')} if it is a fair predictor.",
         )
     empty = dict.fromkeys(features.columns[features.isna().all()], "empty")
-    return group, groups, empty | screen.unusable(roles.kept) | declared
+    return group, empty | screen.unusable(roles.kept) | declared
+
+
+def _leak_notes(
+    features: pd.DataFrame, labels: Labels, parser: Parser, roles: Roles, published: bool
+) -> list[str]:
+    """Refuse features that give the target away, and remark on those that might."""
+    suspects, options = features.drop(columns=roles.kept, errors="ignore"), parser.options
+    leaks, notes = find_leaks(suspects, labels.values), []
+    if leaks and not published:  # benchmarks stand as they are
+        raise leak_refusal(leaks, parser.raw.label, roles.target, options.section)
+    if telling := dict.fromkeys([*leaks, *separating_columns(suspects, labels.values)]):
+        what = "class" if labels.classes else "target"
+        notes.append(f"{listed(telling)} alone can tell the {what} of many rows.")
+    if dates := possible_dates(suspects):
+        drop = options.named("drop")
+        notes.append(f"If {listed(dates)} holds spreadsheet dates, list it under {drop}.")
+    return notes
+
+
+def _times(cells: pd.Series, held_out: Flags | None, files: str, options: ReadOptions) -> Ints:
+    where = f"{files}, column {quoted(cells.name)},"
+    ranks = time_ranks(cells, where)
+    if held_out is not None:
+        last = ranks[~held_out].argmax()
+        if (early := held_out & (ranks <= ranks[last])).any():
+            raise InputError(
+                f"{where} has {counted(int(early.sum()), 'test row')} no later than the last "
+                f"training row: {quoted(cells.iloc[early.argmax()])} against "
+                f"{quoted(cells.iloc[last])}.\nDivide the files at one time, or remove "
+                f"{options.named('time')}."
+            )
+    return ranks
 
 
 def _subject_refusal(label: str, subjects: list[str], mend: str) -> InputError:
@@ -343,18 +397,6 @@ def _usable(
     return features, notes
 
 
-def _read_as(parser: Parser, features: pd.DataFrame) -> dict[str, Any]:
-    """What was assumed of the file, under the names that the features end up with."""
-    names = free_names(features.columns)
-    numbers = {names.get(n, n): way for n, way in parser.notations.items() if n in features}
-    return {
-        "encoding": parser.raw.encoding,
-        "separator": parser.raw.separator,
-        "decimals": {name: way.decimal for name, way in numbers.items() if way.decimal},
-        "units": {name: way.unit for name, way in numbers.items() if way.unit},
-    }
-
-
 def _group_codes(column: pd.Series) -> Ints:
     """Codes by first appearance. Each row without a group gets one of its own."""
     codes, values = pd.factorize(Respeller()(column) if column.dtype == "str" else column)
@@ -362,9 +404,12 @@ def _group_codes(column: pd.Series) -> Ints:
     return pd.factorize(codes)[0].astype(np.int64)
 
 
-def _label_notes(target: Target, n_unlabelled: int) -> list[str]:
-    notes = [f"Left out {counted(n_unlabelled, 'row')} without a label."] if n_unlabelled else []
+def _target_notes(target: Target, labels: Labels, task: str | None, setting: str) -> list[str]:
     if len(target.codes) > len(target.classes):
         rest = [name for name, code in target.codes.items() if not code]
-        notes.append(f"The class {quoted(target.classes[1])} is set against {listed(rest)}.")
-    return notes
+        return [f"The class {quoted(target.classes[1])} is set against {listed(rest)}."]
+    if task is None and target.task == "multiclass":
+        return [f"The classes are {listed(target.classes, 10)}."]
+    if task is None and not target.classes and len(pd.unique(labels.values)) <= MAX_CLASSES:
+        return [f"The target is read as an amount. If it names classes, set {setting}."]
+    return []

@@ -179,11 +179,15 @@ class Parser:
 
     def _refusal(self, name: str, cells: pa.Array, block: Block, bad: BadCell) -> InputError:
         cell, named = quoted(str(cells[bad.position].as_py()).strip()), self.options.named
-        mend = f", or list it under {named('missing')}, or the column under {named('drop')}"
-        mend += f" or {named('categorical')}" if self.options.section else ""
+        mend = f", or list it under {named('missing')}"
+        if name not in self.numeric:
+            mend += f", or the column under {named('drop')}"
+            mend += f" or {named('categorical')}" if self.options.section else ""
+        elif not self.options.section:  # new rows, for which nothing can be set
+            mend = ""
         return InputError(
             f"{self.raw.label}, column {quoted(name)}, row {block.rows[bad.position]:,}: "
-            f"{cell} {bad.problem}.\nFix the cell{'' if name in self.numeric else mend}."
+            f"{cell} {bad.problem}.\nFix the cell{mend}."
         )
 
     def _ambiguity(self, name: str, cell: str) -> InputError:

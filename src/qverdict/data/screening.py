@@ -81,6 +81,11 @@ def left_out_notes(reasons: dict[str, str]) -> list[str]:
     ]
 
 
+def names_people(heading: str) -> bool:
+    called = _snake_case(heading)
+    return bool(_ID_NAME.fullmatch(called) and re.search(f"{_WHO}|mrn", called))
+
+
 def possible_dates(features: pd.DataFrame) -> list[str]:
     """Numeric columns that could be a spreadsheet's day numbers, or could be amounts."""
     return [
@@ -178,7 +183,8 @@ class Screen:
         codes, values = self.coded[name]
         if self._is_called_id(name):
             return not self._is_unique(name)
-        if len(values) <= _FEW or not _fixes_the_label(codes, values, labels):
+        few = len(values) <= max(_FEW, len(labels.classes))
+        if few or not _fixes_the_label(codes, values, labels):
             return False
         rows = pd.DataFrame({"unit": self._units, "code": codes, "label": labels.values})
         once = ~rows.duplicated().to_numpy()

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from typing import Any, Self
 
 import numpy as np
@@ -95,20 +96,9 @@ class Preprocessor:
 
     def read(self, rows: Any) -> pd.DataFrame:
         """New raw rows (a frame, an array or a path) for `transform`, however they are written."""
-        new, written = self.open(rows), self.read_as or {}
-        # A file with other separators was saved by other means, so its marks may differ too.
-        alike = new.raw.separator in (None, written.get("separator"))
-        marks = written.get("decimals", {}) if alike else {}
-        numeric = {name: marks.get(name, "") for name in self.numeric}
-        table = new.parse(numeric, Markers.of(self.missing_markers), literal=True)
-        for name, levels in self.levels.items():
-            table[name] = new.respelt(table[name], levels, bool(written.get("encoding")))
-        if written:
-            for name, largest in zip(self.numeric, self.largest, strict=True):
-                new.check_unit(table[name], written["units"].get(name, ""), largest)
-        for name in table.columns[table.isna().any() | table.columns.isin(self.levels)]:
-            new.report(table[name], self.levels.get(name), self.gaps.get(name, 0), bool(written))
-        return table
+        largest = dict(zip_longest(self.numeric, self.largest))  # Format 1 has none.
+        markers = Markers.of(self.missing_markers)
+        return self.open(rows).read(largest, self.levels, self.gaps, markers, self.read_as)
 
     def open(self, rows: Any) -> NewRows:
         encoding = (self.read_as or {}).get("encoding")

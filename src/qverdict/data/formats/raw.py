@@ -6,8 +6,8 @@ import zlib
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
 
 import pyarrow as pa
 from python_calamine import CalamineError
@@ -45,6 +45,11 @@ class ReadOptions:
 
     def named(self, key: str) -> str:
         return setting(self.section, key)
+
+    def like(self, encoding: str | None) -> Self:
+        """For a file that, unless it is Unicode, has the `encoding` of another."""
+        unicode = not encoding or encoding.lower().startswith("utf")
+        return self if unicode else replace(self, code_page=str(encoding))
 
 
 class Block(NamedTuple):
