@@ -20,14 +20,14 @@ _MOST_TERMS = 200
 def find_leaks(features: pd.DataFrame, labels: Ints | Floats) -> dict[str, str]:
     """How each suspect feature reveals the labels, which are class codes or else amounts."""
     if labels.dtype.kind == "f":
-        return _leaks_of_amounts(features, labels)
+        return _leaks_of_amounts(features, np.asarray(labels, np.float64))
     counts = np.bincount(labels)
     # A sure sign of the commonest class is often honest. One of a rarer class seldom is.
     suspect = [code == 1 or n < counts.max() for code, n in enumerate(counts)]
     if len(counts) > 2:
         suspect = list((counts < counts.max()) | ((counts == counts.max()).sum() > 1))
     classes = [labels == code for code in np.flatnonzero(suspect)[::-1]]
-    others = [np.flatnonzero(~members)[:_SAMPLE] for members in classes]
+    others: list[Ints] = [np.flatnonzero(~members)[:_SAMPLE] for members in classes]
     few = max(_FEW_VALUES, len(counts))
     found = {str(name): _leak(column, classes, others, few) for name, column in features.items()}
     return {name: reason for name, reason in found.items() if reason}

@@ -410,6 +410,7 @@ def _target_notes(target: Target, labels: Labels, task: str | None, setting: str
         return [f"The class {quoted(target.classes[1])} is set against {listed(rest)}."]
     if task is None and target.task == "multiclass":
         return [f"The classes are {listed(target.classes, 10)}."]
-    if task is None and not target.classes and len(pd.unique(labels.values)) <= MAX_CLASSES:
+    whole = task is None and not target.classes and not (labels.values % 1).any()
+    if whole and len(pd.unique(labels.values)) <= MAX_CLASSES:
         return [f"The target is read as an amount. If it names classes, set {setting}."]
     return []

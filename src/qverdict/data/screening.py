@@ -204,7 +204,7 @@ def _fixes_the_label(codes: Ints, values: pd.Index, labels: Labels) -> bool:
     for outcome in _outcomes(labels.values[filled], len(labels.classes)):
         means, squares = (np.bincount(codes, x, len(values)) / sizes for x in (outcome, outcome**2))
         by_chance += n @ squares[shared] - (n @ means[shared]) ** 2 / n.sum()
-        within += (n * n / (n - 1)) @ (squares - means**2)[shared]
+        within += float((n * n / (n - 1)) @ (squares - means**2)[shared])
         between += means.var()
         steps += np.mean(np.diff(means[order]) ** 2)
     agreement = _AGREEMENT_OF_AMOUNTS if amounts else _AGREEMENT
