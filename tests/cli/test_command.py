@@ -52,7 +52,16 @@ class TestStart:
         assert qverdict("--version").out == f"qverdict {version('qverdict')}\n"
 
     def test_datasets_are_listed_with_their_counts(self, qverdict):
-        assert qverdict("datasets", "YEAST3").out.split()[4:] == ["yeast3", "1,484", "8", "163"]
+        assert qverdict("datasets", "YEAST3").out.split()[5:] == [
+            "yeast3",
+            "1,484",
+            "8",
+            "163",
+            "binary",
+        ]
+        assert qverdict("datasets", "digits").out.endswith(
+            "1,797        64          -  multiclass (10)\n"
+        )
         assert "classification: phishing" in qverdict("datasets", "phish").out
         assert 'Did you mean "yeast3"' in qverdict("datasets", "yeest3").message
 
@@ -335,7 +344,7 @@ class TestPredict:
         assert contents(".") == before
 
     def test_wrong_paths_are_explained(self, finished, qverdict):
-        assert "run's folder" in qverdict("predict", finished.results, finished.table).message
+        assert "run's folder" in qverdict("predict", finished.folder, finished.table).message
         assert "absent.csv" in qverdict("predict", finished.run, "absent.csv").message
         assert "not a file" in qverdict("predict", finished.run, finished.table, "-o", ".").message
 

@@ -1,11 +1,15 @@
 """The options that concern files, on a stored run so that nothing is trained."""
 
 import io
+import json
+import shutil
 from pathlib import Path
 
 import pandas as pd
+import yaml
 
 from qverdict.cli.table_study import table_study
+from qverdict.config.settings import Study
 from qverdict.data import load_dataset
 from qverdict.errors import InputError
 
@@ -44,6 +48,40 @@ def test_the_advice_on_trust_names_the_option(qverdict, monkeypatch):
 
     monkeypatch.setattr("qverdict.cli.predicting.FittedRun.load", refuse)
     assert qverdict("predict", RUN, TABLE).message.endswith("--trust imblearn --trust xgboost.")
+
+
+def test_results_of_the_release_point_to_a_run(qverdict):
+    assert qverdict("predict", STORED / "results", TABLE).message.endswith("runs/table/0/hybrid/0.")
+
+
+def test_a_final_model_is_chosen_from_the_record(qverdict):
+    record = json.loads((STORED / "results/record.json").read_text())
+    study = record["study"]
+    study["models"] = dict(reversed(study["models"].items()))
+    for model in ("hybrid", "logistic"):
+        shutil.copytree(STORED / f"results/runs/table/0/{model}/0", f"done/final/table/{model}")
+    Path("done/record.json").write_text(json.dumps(record))
+    assert "final/table/hybrid" in qverdict("predict", "done", TABLE).message
+    named = qverdict("predict", "done", TABLE, "--model", "logistic")
+    assert named.out == qverdict("predict", RUN, TABLE).out
+    assert '"logistic"' in qverdict("predict", "done", TABLE, "--model", "logistc").message
+    assert "record.json" in qverdict("predict", RUN, TABLE, "--model", "hybrid").message
+    study["datasets"]["other"] = study["datasets"]["table"]
+    Path("done/record.json").write_text(json.dumps(record))
+    assert "--dataset: table, other" in qverdict("predict", "done", TABLE).message
+    assert not qverdict("predict", "done", TABLE, "--dataset", "table").failed
+
+
+def test_the_options_of_a_paper_reach_the_study(qverdict, monkeypatch):
+    monkeypatch.setattr("qverdict.cli.workflow.Call.run", lambda *_: 0)
+    options = "--task multiclass --test later.csv --time 0 --metric f1 --encoder pca --output-dir o"
+    qverdict("run", TABLE, "--target", "y", *options.split())
+    study = Study.checked(yaml.safe_load(Path("o/study.yaml").read_text()))
+    source = study.datasets["table"]
+    assert (source.task, source.test, source.time) == ("multiclass", "later.csv", 0)
+    assert (study.metric, study.models["hybrid"].encoder) == ("f1", "pca")
+    for option in ("--task", "--metric", "--encoder"):
+        assert f"{option}:" in qverdict("run", TABLE, "--target", "y", option, "x").message
 
 
 def test_reading_options_reach_the_dataset(tmp_path):

@@ -36,3 +36,17 @@ def test_a_large_minority_is_searched_in_cells_that_hold_most_true_neighbours(mo
     found, true = oversampling._neighbours(points, [], 5), KDTree(points).query(points, 6)[1][:, 1:]
     assert max(sizes) <= 2_000
     assert (found[:, :, None] == true[:, None, :]).any(axis=2).mean() > 0.8
+
+
+@pytest.mark.parametrize("n_words", [0, 1])
+def test_several_classes_get_the_rows_of_imbalanced_learn(n_words):
+    rng = np.random.default_rng(0)
+    rows = np.hstack([rng.normal(size=(200, 3)), rng.integers(3, size=(200, n_words))])
+    labels = rng.permutation(np.repeat([0, 1, 2, 3], [20, 100, 70, 10]))
+    settings = {"sampling_strategy": {0: 50, 3: 50}, "random_state": 7}
+    oracle = SMOTENC([3], **settings) if n_words else SMOTE(**settings)
+    ours = oversampling.with_synthetic_rows(
+        rows, labels, 3, 7, k_neighbors=5, sampling_strategy=0.5
+    )
+    for got, expected in zip(ours, oracle.fit_resample(rows, labels), strict=True):
+        np.testing.assert_array_equal(got, expected)

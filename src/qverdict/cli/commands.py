@@ -81,6 +81,10 @@ def run(
     context: typer.Context,
     file: Annotated[str, Argument(metavar="FILE", help="A study (.yaml), or a table of data.")],
     target: Annotated[str | None, _column("The table's labels: a name, or a position.")] = None,
+    task: Annotated[
+        str | None,
+        Option(metavar="KIND", help="binary, multiclass or regression. Default: by the target."),
+    ] = None,
     positive: Annotated[
         str | None, Option(metavar="CLASS", help="The positive class. Default: the rarer.")
     ] = None,
@@ -95,11 +99,18 @@ def run(
         list[str] | None, Option(metavar="TEXT", help="A spelling of missing. Repeat for more.")
     ] = None,
     group: Annotated[str | None, _column("Rows that share its value are never split.")] = None,
+    test: Annotated[
+        str | None, Option(metavar="FILE", help="A second table, of the only test rows.")
+    ] = None,
+    time: Annotated[str | None, _column("Dates or numbers: test on later rows.")] = None,
     encoding: Encoding = None,
     separator: Separator = None,
     decimal: Decimal = None,
     n_qubits: Annotated[int | None, _number("The hybrid's qubits.")] = None,
     n_layers: Annotated[int | None, _number("The hybrid's layers.")] = None,
+    encoder: Annotated[
+        str | None, Option(metavar="KIND", help="From features to angles: linear, pca or none.")
+    ] = None,
     rivals: Annotated[
         bool, Option("--rivals", help="Add logistic regression and gradient boosting.")
     ] = False,
@@ -110,13 +121,18 @@ def run(
         str | None,
         Option(metavar="NAME", help="The defaults: fair, or published for release 0.1's."),
     ] = None,
+    metric: Annotated[
+        str | None,
+        Option(metavar="NAME", help="The verdict's, such as accuracy. Default: mcc, or r2."),
+    ] = None,
     n_splits: Annotated[int | None, _number("Folds.", "--n-splits", "--folds")] = None,
     n_repeats: Annotated[str | None, _number("Repeats of the cross-validation, or auto.")] = None,
     n_seeds: Annotated[int | None, _number("Initialisations per fold.")] = None,
     max_epochs: Annotated[int | None, _number("The most epochs that a model trains.")] = None,
     random_state: Annotated[int | None, _number("The seed behind all others.")] = None,
     scaling: Annotated[
-        str | None, Option(metavar="KIND", help="standard, or quantile for heavy tails.")
+        str | None,
+        Option(metavar="KIND", help="standard, minmax, none, or quantile for heavy tails."),
     ] = None,
     cores: Cores = None,
     profiles: Profiles = None,
@@ -127,20 +143,24 @@ def run(
 
     source = _given(
         target=target,
+        task=task,
         positive=positive,
         drop=drop,
         keep=keep,
         categorical=categorical,
         missing=missing,
         group=group,
+        test=test,
+        time=time,
         encoding=encoding,
         separator=separator,
         decimal=decimal,
     )
-    models = _given(n_qubits=n_qubits, n_layers=n_layers, rivals=rivals or None)
+    models = _given(n_qubits=n_qubits, n_layers=n_layers, encoder=encoder, rivals=rivals or None)
     settings = _given(
         output_dir=output_dir,
         protocol=protocol,
+        metric=metric,
         n_splits=n_splits,
         n_repeats=int(n_repeats) if n_repeats and n_repeats.isdecimal() else n_repeats,
         n_seeds=n_seeds,
@@ -181,10 +201,16 @@ def init(
 
 @app.command()
 def predict(
-    run: Annotated[
-        Path, Argument(metavar="RUN_FOLDER", help="Such as results/runs/DATASET/0/hybrid/0.")
+    folder: Annotated[
+        Path, Argument(metavar="RESULTS", help="A study's results, or the folder of one run.")
     ],
     rows: Annotated[Path, Argument(metavar="ROWS", help="A table with the trained columns.")],
+    model: Annotated[
+        str | None, Option(metavar="NAME", help="The study's model. Default: its first hybrid.")
+    ] = None,
+    dataset: Annotated[
+        str | None, Option(metavar="NAME", help="The study's dataset, if it has several.")
+    ] = None,
     output: Annotated[
         Path | None,
         Option("--output", "-o", metavar="FILE", help="The CSV. Default: standard output."),
@@ -201,10 +227,11 @@ def predict(
     separator: Separator = None,
     decimal: Decimal = None,
 ) -> None:
-    """Predict new rows with a trained run."""
-    from qverdict.cli.predicting import predict_file
+    """Predict new rows with a study's final model, or with one run."""
+    from qverdict.cli.predicting import find_run, predict_file
     from qverdict.data import TableFile
 
+    run = find_run(folder, dataset, model)
     file = TableFile(rows, encoding, separator, decimal)
     predict_file(run, file, output, overwrite, copy or [], trust or [])
 

@@ -10,10 +10,43 @@ from tempfile import TemporaryDirectory
 
 import pandas as pd
 
+from qverdict.config.models import KINDS
 from qverdict.data import TableFile
-from qverdict.errors import InputError
+from qverdict.errors import InputError, suggestion
+from qverdict.findings.reproduction import read_record
 from qverdict.learners import FittedRun
 from qverdict.storage.files import write_table
+from qverdict.storage.layout import Layout
+
+
+def find_run(folder: Path, dataset: str | None, model: str | None) -> Path:
+    """A run's own folder or, among a study's results, that of a model fitted on all rows."""
+    layout = Layout(folder := folder.expanduser())
+    if not Path(layout.record).exists():
+        if dataset or model:
+            raise InputError(
+                f"--dataset and --model go with a finished study's results, and {folder} holds no "
+                "record.json."
+            )
+        return folder
+    study = read_record(folder)["study"]
+    datasets, models = list(study["datasets"]), study["models"]
+    if dataset is None and len(datasets) > 1:
+        raise InputError(f"{folder} has several datasets. Add --dataset: {', '.join(datasets)}.")
+    quantum = (n for n, m in models.items() if m["kind"] in KINDS and KINDS[m["kind"]].has_control)
+    dataset, model = dataset or datasets[0], model or next(quantum, next(iter(models)))
+    for option, name, known in (("dataset", dataset, datasets), ("model", model, list(models))):
+        if name not in known:
+            raise InputError(f'--{option}: {folder} has no "{name}". {suggestion(name, known)}')
+    layout = layout.at(dataset=dataset, model=model, fold=0, seed=0)
+    final = Path(layout.path("final/{dataset}/{model}"))
+    if not final.is_dir():
+        raise InputError(
+            f"{folder} holds no model fitted on all rows. Run its study again to add one, or give "
+            f"a run's folder, such as {layout.run}."
+        )
+    print(f"Predicting with {final}.", file=sys.stderr)
+    return final
 
 
 def predict_file(

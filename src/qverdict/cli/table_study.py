@@ -18,7 +18,7 @@ from qverdict.storage.layout import Layout
 
 Options = dict[str, Any]
 
-_NAME_COLUMNS = ("target", "drop", "keep", "categorical", "group")
+_NAME_COLUMNS = ("target", "drop", "keep", "categorical", "group", "time")
 
 
 def run_table(file: str, source: Options, models: Options, settings: Options, call: Call) -> int:
@@ -65,7 +65,7 @@ def _column(given: Any) -> Any:
     return int(given) if re.fullmatch(r"0|-?[1-9][0-9]*", given) else given
 
 
-def _models(rivals: bool = False, **circuit: int) -> Options:
+def _models(rivals: bool = False, **circuit: int | str) -> Options:
     return {
         "hybrid": {"kind": "serial", **circuit},
         "control": {"kind": "control", "of": "hybrid"},
@@ -126,10 +126,11 @@ def _questions(study: Options) -> list[tuple[Path, str]]:
 def _as_options(message: str, name: str) -> str:
     """Messages name settings, which this user knows as options."""
     setting = (
-        rf"datasets\.{re.escape(name)}\.({'|'.join(DatasetSettings.model_fields)})"
-        r"|(?:^|models\.hybrid\.)(n_qubits|n_layers|n_splits|n_repeats|n_seeds|max_epochs"
-        r"|random_state|scaling|protocol|output_dir)(?=:)"
+        rf"datasets\.{re.escape(name)}\.({'|'.join(DatasetSettings.model_fields)})\b"
+        r"|models\.hybrid\.(n_qubits|n_layers|encoder)\b"
+        r"|^(n_splits|n_repeats|n_seeds|max_epochs|random_state|scaling|protocol|metric"
+        r"|output_dir)(?=:)"
     )
     return re.sub(
-        setting, lambda at: f"--{(at[1] or at[2]).replace('_', '-')}", message, flags=re.M
+        setting, lambda at: f"--{at[at.lastindex or 0].replace('_', '-')}", message, flags=re.M
     )
