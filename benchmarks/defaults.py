@@ -1,7 +1,8 @@
 """Whether the default training is near the best of a grid, for the hybrid and its control alike.
 
-`python -m benchmarks.defaults [PART ...]` runs `grid`, `models` and `diagnosis`, or those named.
-`--cache=FOLDER` keeps the fits, so that a run can be resumed; empty it when the code changes.
+`python -m benchmarks.defaults [PART ...]` runs the parts named, or all: `grid`, `models`,
+`diagnosis`, `tasks` and `speed` (the timed one). `--cache=FOLDER` keeps the fits of the first
+three, so that a run can be resumed; empty it when the code changes.
 """
 
 import math
@@ -16,26 +17,30 @@ import pandas as pd
 import pennylane as qml
 import torch
 from joblib import Memory
+from sklearn import datasets
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import RepeatedKFold
+from sklearn.preprocessing import StandardScaler
 from torch import nn
 
-from benchmarks.harness import SMOKE, table
+from benchmarks.harness import SMOKE, best_seconds, table
 from benchmarks.method import circuit_labels
 from qverdict.config.protocol import Preparation, Splitting
-from qverdict.config.training import Training
+from qverdict.config.training import Focal, Training
 from qverdict.data import from_arrays, load_dataset
 from qverdict.metrics import best_threshold, mcc
 from qverdict.models import HybridBinaryClassifier, ParallelHybridClassifier, classical_baseline
 from qverdict.models.base import default_protocol
 from qverdict.models.layers import InputLayer
 from qverdict.models.randomness import seeded
-from qverdict.splits.prepared import Fold, prepare_fold
+from qverdict.splits.prepared import Fold, Rows, prepare_fold
 from qverdict.splits.splitters import Splitter
 from qverdict.training.diagnosis import diagnose, measure
-from qverdict.training.loop import logits_of, train
-from qverdict.training.losses import FocalLoss
+from qverdict.training.loop import logits_of, r2, train
+from qverdict.training.losses import FocalLoss, loss_builder
 
 CACHE = next((arg.partition("=")[2] for arg in sys.argv if arg.startswith("--cache=")), None)
+FOCAL = Focal(kind="focal").model_dump()
 SOLVED = 0.7
 """Logistic regression solves a table where its MCC is at least this."""
 
@@ -288,8 +293,56 @@ def diagnosis() -> None:
             row(name, settings, model, f"{data.mcc(*case):.2f}", data.diagnosis(*case))
 
 
+def tasks() -> None:
+    """Accuracy on several classes, and R2 of a regression."""
+    row = table("table", "task", "hybrid", "control")
+    folds = RepeatedKFold(n_splits=5, n_repeats=1 if SMOKE else 3, random_state=0)
+    for name in ("iris", "wine", "digits", "diabetes")[: 1 if SMOKE else None]:
+        X, y = getattr(datasets, f"load_{name}")(return_X_y=True)
+        task, n_outputs = ("regression", 1) if name == "diabetes" else ("multiclass", y.max() + 1)
+        hybrid = partial(HybridBinaryClassifier, n_outputs=n_outputs)
+        builders, scores = (hybrid, control_of(hybrid)), []
+        for (seed, (part, test)), build in product(enumerate(folds.split(X)), builders):
+            inputs = StandardScaler().fit(X[part]).transform(X)
+            labels = (y - y[part].mean()) / y[part].std() if task == "regression" else y
+            held = np.random.default_rng(seed).permutation(len(part)) % 5 == 0
+            rows = (Rows(inputs[each], labels[each], each) for each in (part[~held], part[held]))
+            with seeded(seed):
+                model = build(X.shape[1])
+            train(model, loss_builder(FOCAL, task)(), *rows, seed, Training(), task)
+            outputs, truth = logits_of(model, inputs[test]), labels[test]
+            scores.append(
+                np.mean(outputs.argmax(1) == truth) if n_outputs > 1 else r2(truth, outputs)
+            )
+        row(name, task, *np.reshape(scores, (-1, 2)).mean(axis=0))
+
+
+def speed() -> None:
+    """A training step by task, with its share of validation, on 20 features in batches of 128."""
+    rng, training = np.random.default_rng(0), Training(max_epochs=10, patience=None, batch_size=128)
+    inputs, n_steps = rng.normal(size=(2560, 20)).astype(np.float32), 10 * 2048 // 128
+    row = table("task", "outputs", "hybrid, microseconds", "control, microseconds")
+    for task, n_outputs in [
+        ("binary", 1),
+        ("multiclass", 3),
+        ("multiclass", 10),
+        ("regression", 1),
+    ]:
+        codes = rng.integers(max(2, n_outputs), size=len(inputs))
+        labels = inputs[:, 0] if task == "regression" else codes
+        rows = [
+            Rows(inputs[each], labels[each], each) for each in np.split(np.arange(2560), [2048])
+        ]
+        hybrid = HybridBinaryClassifier(20, n_outputs=n_outputs, init_seed=0)
+        fits = (
+            partial(train, model, loss_builder(FOCAL, task)(), *rows, 0, training, task)
+            for model in (hybrid, classical_baseline(hybrid))
+        )
+        row(task, n_outputs, *(1e6 * best_seconds(work) / n_steps for work in fits))
+
+
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    parts = {part.__name__: part for part in (grid, models, diagnosis)}
+    parts = {part.__name__: part for part in (grid, models, diagnosis, tasks, speed)}
     for part_name in [arg for arg in sys.argv[1:] if not arg.startswith("--")] or parts:
         parts[part_name]()
