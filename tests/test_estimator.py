@@ -7,15 +7,11 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from qverdict import FittedRun, HybridClassifier
-
-# As for scikit-learn's own TunedThresholdClassifierCV.
-ASSUME_ONE_HALF = {"check_classifiers_train": "predict does not cut probabilities at 0.5"}
+from qverdict import FittedRun, HybridClassifier, HybridRegressor
 
 
 @parametrize_with_checks(
-    [HybridClassifier(2, 1, max_epochs=15, lr=0.1)],
-    expected_failed_checks=lambda _: ASSUME_ONE_HALF,
+    [HybridClassifier(2, 1, max_epochs=15, lr=0.1), HybridRegressor(2, 1, max_epochs=15, lr=0.1)],
 )
 def test_scikit_learns_estimator_checks(estimator, check):
     check(estimator)

@@ -15,6 +15,7 @@ _HOMES = {
     "FoldResult": "pipeline.benchmark",
     "HybridBuilder": "pipeline.benchmark",
     "HybridClassifier": "estimator",
+    "HybridRegressor": "estimator",
     "InputError": "errors",
     "LossBuilder": "training.losses",
     "MODELS": "pipeline.benchmark",

@@ -1,44 +1,103 @@
-"""One fold's protocol as a scikit-learn classifier."""
+"""One fold's protocol as scikit-learn estimators."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags, check_array
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from qverdict.arrays import Floats, Ints
+from qverdict.arrays import Floats
 from qverdict.config.models import KINDS
 from qverdict.config.protocol import Preparation, Splitting
 from qverdict.config.recipe import OwnLoss, Recipe
 from qverdict.config.training import Focal, Training
 from qverdict.data import Dataset, from_arrays
 from qverdict.errors import InputError, suggestion
-from qverdict.learners import fit_run
+from qverdict.learners import fit_run, learner_for
 from qverdict.metrics import sigmoid
 from qverdict.splits.prepared import prepare_fold
 from qverdict.splits.splitters import Split, Splitter
 from qverdict.tasks.binary import Cut
+from qverdict.tasks.multiclass import Likeliest
 from qverdict.training.losses import LossBuilder
 
 _KINDS = ("serial", "parallel")
-_OPTIONS = ("kind", "n_qubits", "n_layers", "encoding_type", "entangler", "readout")
+_OPTIONS = ("kind", "n_qubits", "n_layers", "encoding_type", "entangler", "readout", "encoder")
 
 
-class HybridClassifier(ClassifierMixin, BaseEstimator):
-    """Impute, scale, oversample, train a hybrid, and choose its threshold on validation rows.
+class _HybridEstimator(BaseEstimator):
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
 
-    `predict` uses the threshold that maximises validation MCC, not 0.5. The fitted `run_` can be
-    saved.
+    def _read_training_rows(self, X: Any, y: Any, **checks: Any) -> tuple[Any, np.ndarray]:
+        if y is None:
+            raise InputError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
+        self._reads_frames = isinstance(X, pd.DataFrame)
+        rows = self._rows(X, reset=True)
+        y = check_array(column_or_1d(y, warn=True), ensure_2d=False, input_name="y", **checks)
+        if len(y) != len(rows):
+            raise InputError(f"X has {len(rows)} rows but y has {len(y)}. Give a target per row.")
+        return rows, y
+
+    def _fit(self, rows: Any, labels: np.ndarray, task: str, classes: Sequence[str]) -> None:
+        given = self.get_params(deep=False)
+        given["smote_kwargs"] = given.get("smote_kwargs") or {}
+        if given["random_state"] is None:
+            given["random_state"] = int(np.random.default_rng().integers(2**31))
+        target = {"task": task, "classes": classes}
+        splitting, preparation = (
+            _section(given, part).model_dump() for part in (Splitting, Preparation)
+        )
+        dataset = Dataset(rows, labels, None, target)
+        if self._reads_frames:
+            dataset = from_arrays(
+                rows, labels, type(self).__name__, gaps=True, task=task, classes=classes
+            )
+            for column, reason in dataset.profile["dropped_columns"].items():
+                warnings.warn(f'The column "{column}" is left out: {reason}.', stacklevel=3)
+        splitter = Splitter.of("", dataset, **splitting)
+        fold = prepare_fold(dataset, _split(splitter), splitter.seeds(0), **preparation)
+        recipe = _recipe(given).on(target)
+        if given["encoder"] == "pca":
+            learner_for(recipe.kind).preview(recipe, fold.train.inputs.shape[1])
+        self.run_ = fit_run(fold, recipe).run
+        self.history_ = pd.DataFrame(self.run_.learner.history)
+        self.n_iter_ = len(self.history_)
+
+    def _scores(self, X: Any) -> Floats:
+        check_is_fitted(self, "run_")
+        rows, run = self._rows(X, reset=False), self.run_
+        if self._reads_frames:
+            return run.decision_function(rows)
+        return run.scores(run.preprocessor.transform(rows))
+
+    def _rows(self, X: Any, reset: bool) -> Any:
+        """A frame is read as a study reads its table, and anything else as scikit-learn would."""
+        if self._reads_frames:
+            return validate_data(self, X, reset=reset, skip_check_array=True)
+        X = validate_data(self, X, reset=reset, dtype=np.float64, ensure_all_finite="allow-nan")
+        return pd.DataFrame(X).add_prefix("x")
+
+
+class HybridClassifier(ClassifierMixin, _HybridEstimator):
+    """Impute, scale, oversample, train a hybrid, and choose its decisions on validation rows.
+
+    Of two classes, `predict` uses the threshold that maximises validation MCC, not 0.5. The fitted
+    `run_` can be saved.
 
     Parameters
     ----------
-    n_qubits, n_layers, kind, encoding_type, entangler, readout
+    n_qubits, n_layers, kind, encoding_type, entangler, readout, encoder
         The hybrid, as in a study's `models`; `kind` is "serial" or "parallel".
     hybrid_options
         Its other options, such as `{"dropout_p": 0.1}`.
@@ -63,6 +122,7 @@ class HybridClassifier(ClassifierMixin, BaseEstimator):
         encoding_type: str = "angle",
         entangler: str = "ring",
         readout: str = "all",
+        encoder: str = "linear",
         hybrid_options: Mapping[str, Any] | None = None,
         validation_folds: int = 5,
         duplicates: str = "group",
@@ -81,85 +141,94 @@ class HybridClassifier(ClassifierMixin, BaseEstimator):
         self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
 
     def fit(self, X: Any, y: Any) -> Self:
-        given = self.get_params(deep=False)
-        self._reads_frames = isinstance(X, pd.DataFrame)
-        rows = self._rows(X, reset=True)
-        labels = self._labels(y, len(rows))
-        given["smote_kwargs"] = given["smote_kwargs"] or {}
-        if given["random_state"] is None:
-            given["random_state"] = int(np.random.default_rng().integers(2**31))
-        splitting, preparation = (
-            _section(given, kind).model_dump() for kind in (Splitting, Preparation)
-        )
-        if self._reads_frames:
-            dataset = from_arrays(rows, labels, type(self).__name__, gaps=True)
-            for column, reason in dataset.profile["dropped_columns"].items():
-                warnings.warn(f'The column "{column}" is left out: {reason}.', stacklevel=2)
-        else:
-            dataset = Dataset(rows, labels, None, {})
-        splitter = Splitter.of("", dataset, **splitting)
-        fit = fit_run(
-            prepare_fold(dataset, _split(splitter), splitter.seeds(0), **preparation),
-            _recipe(given),
-        )
-        negative, positive = map(str, self.classes_[[1 - self._positive, self._positive]])
-        self.run_ = replace(fit.run, classes=(negative, positive))
-        self._rule = cast(Cut, fit.run.rule)
-        self.threshold_, history = self._rule.threshold, fit.run.learner.history
-        self.history_, self.n_iter_ = pd.DataFrame(history), len(history)
+        """Train on the rows `X`, which may have gaps and text, and their labels `y`."""
+        rows, y = self._read_training_rows(X, y, dtype=None)
+        check_classification_targets(y)
+        self.classes_, codes, counts = np.unique(y, return_inverse=True, return_counts=True)
+        if len(counts) == 1:
+            raise InputError("y has one class. Give rows of at least two.")
+        # Of two classes the rarer is the positive one, as in a study.
+        binary = len(counts) == 2
+        self._order = np.arange(len(counts))[:: -1 if binary and counts[0] < counts[1] else 1]
+        classes = [str(name) for name in self.classes_[self._order]]
+        self._fit(rows, self._order[codes], "binary" if binary else "multiclass", classes)
+        if isinstance(rule := self.run_.rule, Cut):
+            self.threshold_ = rule.threshold
         return self
 
     def decision_function(self, X: Any) -> Floats:
-        """The distance past the threshold, in logits; above 0 means `classes_[1]`."""
-        margins = self._logits(X) - self._rule.cut
-        return margins if self._positive else -margins
+        """For `X`, calibrated logits; of two classes, the distance past the threshold."""
+        scores, rule = self._scores(X), cast(Cut | Likeliest, self.run_.rule)
+        if isinstance(rule, Likeliest):
+            return rule.calibrated(scores)
+        return (scores - rule.cut) * (1 if self._order[1] else -1)
 
     def predict(self, X: Any) -> np.ndarray:
-        positive = self._logits(X) > self._rule.cut
-        return self.classes_[np.where(positive, self._positive, 1 - self._positive)]
+        """The label of each row of `X`."""
+        scores = self._scores(X)
+        return self.classes_[self._order[self.run_.rule.decide(scores)]]
 
     def predict_proba(self, X: Any) -> Floats:
-        logits = self._logits(X)
-        if self.get_params(deep=False)["calibrated"]:
-            logits = self._rule.calibrator(logits)
-        return sigmoid(np.outer(logits, [-1, 1] if self._positive else [1, -1]))
+        """Rows of `X` x `classes_`."""
+        scores, calibrated = self._scores(X), self.get_params(deep=False)["calibrated"]
+        if isinstance(rule := self.run_.rule, Cut):
+            logits = rule.calibrator(scores) if calibrated else scores
+            return sigmoid(np.outer(logits, [-1, 1]))[:, self._order]
+        return rule.probabilities(scores, calibrated)
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        tags.input_tags.allow_nan = True
-        return tags
 
-    def _logits(self, X: Any) -> Floats:
-        check_is_fitted(self, "run_")
-        rows, run = self._rows(X, reset=False), self.run_
-        return (
-            run.decision_function(rows)
-            if self._reads_frames
-            else run.scores(run.preprocessor.transform(rows))
-        )
+class HybridRegressor(RegressorMixin, _HybridEstimator):
+    """Impute, scale, and train a hybrid to predict a number. The fitted `run_` can be saved.
 
-    def _rows(self, X: Any, reset: bool) -> Any:
-        """A frame is read as a study reads its table, and anything else as scikit-learn would."""
-        if self._reads_frames:
-            return validate_data(self, X, reset=reset, skip_check_array=True)
-        X = validate_data(self, X, reset=reset, dtype=np.float64, ensure_all_finite="allow-nan")
-        return pd.DataFrame(X).add_prefix("x")
+    Parameters
+    ----------
+    n_qubits, n_layers, kind, encoding_type, entangler, readout, encoder
+        The hybrid, as in a study's `models`; `kind` is "serial" or "parallel".
+    hybrid_options
+        Its other options, such as `{"dropout_p": 0.1}`.
+    validation_folds, duplicates, scaling
+        How rows are set aside and prepared, as in a study.
+    loss
+        Returns a fresh torch loss. By default, the squared error.
+    protocol, lr, max_epochs, batch_size, patience
+        How it is trained, as in a study.
+    random_state
+        The root of every seed; None draws one.
+    """
 
-    def _labels(self, y: Any, n_rows: int) -> Ints:
-        """1 for the rarer class, as in a study."""
-        if y is None:
-            raise InputError("HybridClassifier requires y to be passed, but the target y is None.")
-        y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
-        check_classification_targets(y)
-        self.classes_, codes, counts = np.unique(y, return_inverse=True, return_counts=True)
-        if len(counts) != 2:
-            found = "one class" if len(counts) == 1 else f"{len(counts)} classes"
-            raise InputError(f"Only binary classification is supported. y has {found}.")
-        if len(codes) != n_rows:
-            raise InputError(f"X has {n_rows} rows but y has {len(codes)}. Give a label per row.")
-        self._positive = int(counts[1] <= counts[0])
-        return (codes == self._positive).astype(np.int64)
+    def __init__(
+        self,
+        n_qubits: int = 8,
+        n_layers: int = 2,
+        *,
+        kind: str = "serial",
+        encoding_type: str = "angle",
+        entangler: str = "ring",
+        readout: str = "all",
+        encoder: str = "linear",
+        hybrid_options: Mapping[str, Any] | None = None,
+        validation_folds: int = 5,
+        duplicates: str = "group",
+        scaling: str = "standard",
+        loss: LossBuilder | None = None,
+        protocol: str = "fair",
+        lr: float | str = "auto",
+        max_epochs: int | str = "auto",
+        batch_size: int | str = "auto",
+        patience: int | str | None = "auto",
+        random_state: int | None = 0,
+    ) -> None:
+        self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Train on the rows `X`, which may have gaps and text, and their targets `y`."""
+        self._fit(*self._read_training_rows(X, y, dtype=np.float64), "regression", [])
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        """The value for each row of `X`."""
+        scores = self._scores(X)
+        return self.run_.rule.decide(scores)
 
 
 def _section(given: Mapping[str, Any], section: Any) -> Any:
@@ -180,7 +249,8 @@ def _split(splitter: Splitter) -> Split:
     folds = min(splitter.validation_folds, splitter.units_of_rarer_class())
     if folds < 2:
         raise InputError(
-            "Each class needs at least 2 distinct rows: one to train, one to validate."
+            f"n_samples = {len(rows)} is too few. Each class, or a regression, needs at least 2 "
+            "distinct rows: one to train, one to validate."
         )
     return replace(splitter, validation_folds=folds).with_validation(
         rows, rows[:0], splitter.seeds(0).inner_seed

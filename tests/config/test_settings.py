@@ -49,7 +49,7 @@ def tuned(**spaces):
         (tuned(other={"lr": [0.1]}), '"other" is not a model'),
         ({"compare": [["hybrid", "contrl"]]}, 'Did you mean "control"?'),
         ({"compare": [["hybrid", "hybrid"]]}, "set against itself"),
-        ({"metric": "r2"}, 'metric: "r2" is not a choice'),
+        ({"metric": "rmse"}, 'metric: "rmse" is not a choice'),
         ({"n_repeats": 0}, "n_repeats: 0 is not allowed"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

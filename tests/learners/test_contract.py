@@ -66,11 +66,14 @@ MODELS = {
     "parallel": HYBRID | {"kind": "parallel", "shots": 200},
     "module": {"kind": "module", "build": lambda width: HybridBinaryClassifier(width, 2)},
     **{kind: {"kind": kind, "of": "serial"} for kind in ("control", "separable", "frozen")},
-    **{kind: {"kind": kind} for kind in ("logistic", "toy")},
+    **{kind: {"kind": kind} for kind in ("logistic", "svm", "toy")},
     "boosting": {"kind": "boosting", "params": {"max_iter": 10}},
+    "forest": {"kind": "forest", "params": {"n_estimators": 9}},
+    "mlp": {"kind": "mlp", "params": {"hidden_layer_sizes": [4], "learning_rate_init": 0.1}},
+    "pca": HYBRID | {"encoder": "pca"},
     "sklearn": {
         "kind": "sklearn",
-        "estimator": "sklearn.ensemble.RandomForestClassifier",
+        "estimator": "sklearn.ensemble.ExtraTreesClassifier",
         "params": {"n_estimators": 9},
     },
 }

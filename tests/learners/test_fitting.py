@@ -46,8 +46,8 @@ def test_quantile_scaling_never_sees_a_test_row(tables, fold_of):
 
 
 def test_tuning_never_sees_an_outer_test_row(tables):
-    search = Search({"lr": [0.001, 0.1]}, 5, 2, "mcc")
-    one, other = (tune(t, tables[2], 0, hybrid(), Preparation(), search) for t in tables[:2])
+    search = Search({"lr": [0.001, 0.1]}, 5, 2)
+    one, other = (tune(t, tables[2], 0, hybrid(), Preparation(), search, "mcc") for t in tables[:2])
     pd.testing.assert_frame_equal(one, other, check_exact=True)
     assert len(one) == 4
     best = one[one["trial"] == one.groupby("trial")["mcc"].mean().idxmax()]

@@ -4,13 +4,18 @@ import numpy as np
 import pytest
 import yaml
 from imblearn.pipeline import Pipeline
+from scipy.special import softmax
+from sklearn.base import is_regressor
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.datasets import load_iris
 from sklearn.ensemble import (
     GradientBoostingClassifier,
     HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
     RandomForestClassifier,
+    RandomForestRegressor,
 )
-from sklearn.linear_model import LogisticRegression, SGDClassifier
+from sklearn.linear_model import LogisticRegression, Ridge, SGDClassifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
@@ -70,6 +75,29 @@ def test_a_rival_has_finite_logits_of_its_probabilities_and_needs_no_trust(imbal
     logits = reloaded(rival.fit(X, y), X).scores(X)
     assert np.isfinite(logits).all()
     np.testing.assert_allclose(sigmoid(logits), rival.predict_proba(X)[:, 1], atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "rival",
+    [
+        LogisticRegression(),
+        HistGradientBoostingClassifier(max_iter=5),
+        RandomForestClassifier(5),
+        Ridge(),
+        HistGradientBoostingRegressor(max_iter=5),
+        RandomForestRegressor(5),
+    ],
+    ids=str,
+)
+def test_arrays_score_several_classes_and_numbers_as_scikit_learn_does(rival):
+    X, y = load_iris(return_X_y=True)
+    X = X.astype(np.float32)
+    stored = reloaded(rival.fit(X, y), X)
+    assert not isinstance(stored, Archived)
+    if is_regressor(rival):
+        np.testing.assert_allclose(stored.scores(X), rival.predict(X), atol=1e-5)
+    else:
+        np.testing.assert_allclose(softmax(stored.scores(X), 1), rival.predict_proba(X), atol=1e-5)
 
 
 def test_trees_that_cannot_be_read_are_stored_whole(imbalanced, monkeypatch):

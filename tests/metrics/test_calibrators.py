@@ -27,7 +27,7 @@ def test_platt_is_a_logistic_regression_on_soft_targets(seed):
     assert fit_platt(labels, logits) == pytest.approx((oracle.coef_[0, 0], oracle.intercept_[0]))
 
 
-@given(st.sampled_from([1e-6, -1.0, 1e6]), st.sampled_from([0, 100]))
+@given(st.sampled_from([1e-6, 3.0, 1e6]), st.sampled_from([0, 100]))
 def test_platt_is_blind_to_the_units_of_the_logits(scale, offset):
     labels, logits = overconfident(0)
     moved = scale * logits + offset

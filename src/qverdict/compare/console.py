@@ -2,34 +2,43 @@
 
 import io
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import groupby
 from typing import Any
 
+import pandas as pd
 from rich.console import Console
 from rich.table import Table
 
 from qverdict.compare.scores import Scores
 from qverdict.compare.wording import sentence, threshold_caution
-from qverdict.tasks import BINARY
 
 Records = Sequence[Mapping[str, Any]]
 _WIDTH = 100
 
 
-def closing_text(scores: Scores, summary: Records, comparisons: Records, overall: Records) -> str:
-    """`overall` holds the answers across datasets."""
+def closing_text(
+    scores: Scores, summary: Records, comparisons: Records, overall: Records, sweeps: pd.DataFrame
+) -> str:
+    """`overall` holds the answers across datasets. Of a sweep, only the best member gets words."""
     study = scores.study
-    label = BINARY.metrics[study.metric].label
+    members = {member for each in study.sweeps.values() for member in each}
+    best = {(row.dataset, row.model) for row in sweeps.itertuples() if row.best}
+
+    def shown(row: Mapping[str, Any]) -> bool:
+        hybrid = getattr(study.models[row["model"]], "of", row["model"])
+        return hybrid not in members or (row["dataset"], hybrid) in best
+
+    metric = " or ".join(dict.fromkeys(scores.metric(name).label for name in scores.profiles))
     synthetic = [name for name, profile in scores.profiles.items() if profile.get("synthetic")]
+    answers = [*filter(shown, [*comparisons, *overall])]
+    levels = study.alpha, study.equivalence_margin
     blocks = [
-        answers_text(
-            [*comparisons, *overall],
-            f"test {label}",
-            study.alpha,
-            study.equivalence_margin,
-            study.controls.items(),
-            synthetic,
+        answers_text(answers, f"test {metric}", *levels, study.controls.items(), synthetic),
+        *(
+            _sweep(name, study.sweeps[name], rows)
+            for name, rows in (sweeps.groupby("sweep", sort=False) if len(sweeps) else ())
         ),
-        _means(summary, study.metric),
+        *_means(scores, [*filter(shown, summary)]),
         "\n".join(_notes(scores, summary)),
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"
@@ -75,30 +84,49 @@ def text_table(headings: Sequence[str], rows: Iterable[Sequence[object]], left: 
     return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
 
 
-def _means(summary: Records, metric: str) -> str:
-    rows, previous = [], None
-    for row in summary:
-        ok = row["status"] == "ok"
-        rows.append(
-            (
-                row["dataset"] if row["dataset"] != previous else "",
-                row["model"],
-                f"{row[f'{metric}_mean']:.3f}" if ok else "ERROR",
-                f"{row['mcc_std']:.3f}" if ok and metric == "mcc" else "",
-                row["n_parameters"],
-                row["n_live_parameters"],
-            )
+def _sweep(name: Any, members: Mapping[str, Mapping[str, Any]], rows: pd.DataFrame) -> str:
+    """A grid for each dataset, with the last option across it."""
+    *down, across = next(iter(members.values()))
+    grid: dict[tuple[str, ...], dict[str, str]] = {}
+    for row in rows.itertuples():
+        *place, value = map(str, members[row.model].values())
+        cell = f"{row.difference:+.3f} {row.answer}{'*' if row.best else ''}"
+        grid.setdefault((row.dataset, *place), {})[f"{across} {value}"] = cell
+    columns = list(dict.fromkeys(column for cells in grid.values() for column in cells))
+    body = [(*place, *map(cells.get, columns)) for place, cells in grid.items()]
+    title = f"The sweep of {name}: leads over own controls; answers allow for picking the best (*)."
+    return f"{title}\n{text_table(['dataset', *down, *columns], body, 1 + len(down))}"
+
+
+def _means(scores: Scores, summary: Records) -> Iterable[str]:
+    """A table for each metric that some dataset is judged by."""
+    tables: dict[str, list[Sequence[object]]] = {}
+    for dataset, of_dataset in groupby(summary, lambda row: row["dataset"]):
+        for at, row in enumerate(of_dataset):
+            cells = ["ERROR", ""]
+            if row["status"] == "ok":
+                folds = scores.by_fold(dataset, row["model"], scores.metric_name(dataset))
+                cells = [
+                    f"{folds.mean():.3f}",
+                    f"{folds.std(ddof=1):.3f}" if len(folds) > 1 else "",
+                ]
+            counts = row["n_parameters"], row["n_live_parameters"]
+            line = ("" if at else dataset, row["model"], *cells, *counts)
+            tables.setdefault(scores.metric(dataset).label, []).append(line)
+    for label, rows in tables.items():
+        yield text_table(
+            ["dataset", "model", f"mean {label}", "std", "parameters", "live"], rows, 2
         )
-        previous = row["dataset"]
-    mean = f"mean {BINARY.metrics[metric].label}"
-    return text_table(
-        ["dataset", "model", mean, "std" * (metric == "mcc"), "parameters", "live"], rows, 2
-    )
 
 
 def _notes(scores: Scores, summary: Records) -> Iterable[str]:
     if not scores.runs.empty:
-        fewest = scores.runs.groupby("dataset", sort=False)["n_validation_positives"].min()
+        fewest = (
+            scores.runs.groupby("dataset", sort=False)["n_validation_positives"]
+            .min()
+            .dropna()
+            .astype(int)
+        )
         for dataset, count in fewest.items():
             yield from threshold_caution(dataset, count)
     for row in summary:

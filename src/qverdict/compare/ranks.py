@@ -18,7 +18,7 @@ def _means(scores: Scores, *models: str) -> tuple[list[str], np.ndarray]:
     """Mean scores as datasets x models, on the datasets where all of these models finished."""
     datasets = [name for name in scores.profiles if scores.has(name, *models)]
     return datasets, np.array(
-        [[scores.by_fold(d, m, scores.study.metric).mean() for m in models] for d in datasets]
+        [[scores.by_fold(d, m, scores.metric_name(d)).mean() for m in models] for d in datasets]
     )
 
 

@@ -52,12 +52,16 @@ class Scores:
     def metric(self, dataset: str) -> Metric:
         return self.task(dataset).metrics[self.metric_name(dataset)]
 
+    def ranked_by(self, dataset: str) -> str:
+        """What the Wilcoxon columns rest on: MCC, as published, wherever the task has it."""
+        return "mcc" if "mcc" in self.task(dataset).metrics else self.metric_name(dataset)
+
     def by_fold(self, dataset: str, model: str, metric: str = "mcc") -> Floats:
         return by_fold(self.complete[dataset, model], metric)
 
-    def first_repeat(self, per_fold: Floats) -> Floats:
+    def first_repeat(self, dataset: str, per_fold: Floats) -> Floats:
         """Repeats reuse the same rows, so a rank test may pair the folds of one only."""
-        return per_fold[: self.study.n_splits]
+        return per_fold[: self.study.folds_a_repeat(dataset)]
 
     def caution(self, dataset: str, *models: str) -> str | None:
         """Why no verdict may rest on these models, if one of them did not train."""
@@ -71,7 +75,9 @@ class Scores:
         columns, training = list(Progress._fields), self.study.section(Training)
         return {
             cell: diagnose(
-                [Progress(*row) for row in runs[columns].dropna().to_numpy(float)], training
+                [Progress(*row) for row in runs[columns].dropna().to_numpy(float)],
+                training,
+                self.task(cell[0]).name,
             )
             for cell, runs in self.complete.items()
         }

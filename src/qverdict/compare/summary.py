@@ -7,10 +7,9 @@ from typing import Any
 import pandas as pd
 
 from qverdict.compare.scores import Cell, Scores
-from qverdict.stats import holm, wilcoxon_signed_rank
+from qverdict.stats import WilcoxonResult, holm, wilcoxon_signed_rank
 from qverdict.storage.files import PathLike, write_table
 from qverdict.storage.tables import whole_counts
-from qverdict.tasks import BINARY
 
 COLUMNS = (
     "dataset",
@@ -41,15 +40,16 @@ OUR_COLUMNS = (
     "device",
     "status",
     "log",
-    *(f"{name}_mean" for name in BINARY.metrics),
+    "task",
 )
 
 
 def summarise(scores: Scores) -> list[dict[str, Any]]:
     tests = _rank_tests(scores)
+    means = [f"{name}_mean" for dataset in scores.profiles for name in scores.task(dataset).metrics]
     return [
-        dict.fromkeys(COLUMNS + OUR_COLUMNS)
-        | {"dataset": dataset, "model": model}
+        dict.fromkeys([*COLUMNS, *OUR_COLUMNS, *means])
+        | {"dataset": dataset, "model": model, "task": profile.get("task")}
         | {"n_samples": profile.get("n_samples"), "n_positives": profile.get("n_positives")}
         | {"n_folds": scores.n_folds[dataset], "n_seeds": scores.study.n_seeds}
         | _measurements(scores, (dataset, model))
@@ -85,22 +85,26 @@ def write_csv(records: Iterable[Mapping[str, Any]], path: PathLike) -> None:
 def _measurements(scores: Scores, cell: Cell) -> dict[str, Any]:
     if cell not in scores.complete:
         return {"status": "ERROR", "log": scores.failures.get(cell)}
-    runs, mcc = scores.complete[cell], scores.by_fold(*cell)
-    n_parameters = _typical(runs["n_parameters"])
-    several_seeds = scores.study.n_seeds > 1
-    return {
+    runs, metrics = scores.complete[cell], scores.task(cell[0]).metrics
+    total, live = (_typical(runs[name]) for name in ("n_parameters", "n_live_parameters"))
+    found = {f"{name}_mean": float(runs[name].mean()) for name in metrics} | {
         "architecture": _typical(runs["architecture"]),
-        "n_parameters": n_parameters and int(n_parameters),
-        "mcc_mean": float(mcc.mean()),
-        "mcc_std": float(mcc.std(ddof=1)),
-        "mcc_seed_std": float(runs.groupby("fold")["mcc"].std().mean()) if several_seeds else None,
-        "mcc_per_kparam": float(mcc.mean() * 1000 / n_parameters) if n_parameters else None,
-        "fold_mcc": tuple(mcc.tolist()),
+        "n_parameters": total and int(total),
+        "n_live_parameters": live and int(live),
         "train_seconds": float(runs["train_seconds"].sum()),
-        "n_live_parameters": (live := _typical(runs["n_live_parameters"])) and int(live),
         "device": _typical(runs["device"]),
         "status": "ok",
-    } | {f"{name}_mean": float(runs[name].mean()) for name in BINARY.metrics if name != "mcc"}
+    }
+    if "mcc" not in metrics:
+        return found
+    mcc, several_seeds = scores.by_fold(*cell), scores.study.n_seeds > 1
+    return found | {
+        "mcc_mean": float(mcc.mean()),
+        "mcc_std": float(mcc.std(ddof=1)) if len(mcc) > 1 else None,
+        "mcc_seed_std": float(runs.groupby("fold")["mcc"].std().mean()) if several_seeds else None,
+        "mcc_per_kparam": float(mcc.mean() * 1000 / total) if total else None,
+        "fold_mcc": tuple(mcc.tolist()),
+    }
 
 
 def _typical(values: pd.Series) -> Any:
@@ -113,10 +117,7 @@ def _rank_tests(scores: Scores) -> dict[Cell, dict[str, float]]:
     columns = {}
     for pair in scores.study.controls.items():
         tests = {
-            dataset: wilcoxon_signed_rank(
-                scores.first_repeat(scores.by_fold(dataset, pair[0])),
-                scores.first_repeat(scores.by_fold(dataset, pair[1])),
-            )
+            dataset: _rank_test(scores, dataset, pair)
             for dataset in scores.profiles
             if scores.has(dataset, *pair)
         }
@@ -131,3 +132,9 @@ def _rank_tests(scores: Scores) -> dict[Cell, dict[str, float]]:
                     "rank_biserial": test.rank_biserial,
                 }
     return columns
+
+
+def _rank_test(scores: Scores, dataset: str, pair: tuple[str, str]) -> WilcoxonResult:
+    metric = scores.ranked_by(dataset)
+    a, b = (scores.first_repeat(dataset, scores.by_fold(dataset, model, metric)) for model in pair)
+    return wilcoxon_signed_rank(a, b)

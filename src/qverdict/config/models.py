@@ -80,7 +80,7 @@ class HybridOptions(Network):
         default="linear", description="From features to angles: trained, by PCA, or one for one."
     )
     input_scale: Annotated[Real, Field(gt=0)] = Field(
-        default=1.0, description="Multiplies the angles of a pca or none encoder."
+        default=0.5, description="Multiplies the angles of a pca or none encoder."
     )
     encoder_activation: Literal["tanh", "sigmoid"] = "tanh"
     init_strategy: Literal["restricted", "block_local", "normal"] = "restricted"
@@ -93,6 +93,9 @@ class HybridOptions(Network):
     weight_shapes: dict[str, Count | list[Count]] | None = None
     device_name: str | None = None
     diff_method: str | None = None
+    sweep: dict[str, list[Any]] | None = Field(
+        default=None, exclude=True, description="Options to lists: a model for each combination."
+    )
 
     @property
     def circuit_file(self) -> str | None:
@@ -100,6 +103,8 @@ class HybridOptions(Network):
 
     @model_validator(mode="after")
     def _check_circuit(self, info: ValidationInfo) -> Self:
+        if self.sweep is not None:  # A study has spelt its sweeps out by now.
+            raise ValueError("sweep is for the models of a study's tables. Remove it here.")
         if (self.circuit is None) != (self.weight_shapes is None):
             raise ValueError("circuit and weight_shapes go together. Give both or neither.")
         if isinstance(self.circuit, str) and not (self.circuit_file or info.context):
@@ -183,10 +188,34 @@ class Boosting(Rival):
     kind: Literal["boosting"]
 
 
+class Svm(Rival):
+    learner = "qverdict.learners.rivals:SvmRival"
+    space: ClassVar[Space] = {"C": [0.1, 1, 10, 100], "gamma": ["scale", 0.001, 0.01, 0.1, 1]}
+    kind: Literal["svm"]
+
+
+class Forest(Rival):
+    learner = "qverdict.learners.rivals:ForestRival"
+    space: ClassVar[Space] = {
+        "max_features": ["sqrt", 0.3, 0.6, 1.0],
+        "min_samples_leaf": [1, 2, 5, 10],
+    }
+    kind: Literal["forest"]
+
+
+class Mlp(Rival):
+    learner = "qverdict.learners.rivals:MlpRival"
+    space: ClassVar[Space] = {
+        "hidden_layer_sizes": [[16], [100], [32, 32], [100, 100]],
+        "alpha": [0.0001, 0.01, 1, 10],
+    }
+    kind: Literal["mlp"]
+
+
 class Sklearn(Rival):
     learner = "qverdict.learners.rivals:NamedRival"
     kind: Literal["sklearn"]
-    estimator: str = Field(description="A classifier's import path.")
+    estimator: str = Field(description="An estimator's import path.")
 
 
 def _of_its_kind(given: Any, validate: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Kind:

@@ -9,7 +9,9 @@ from qverdict.config.base import Count, Real, Settings, Whole
 MAX_DEPOLARIZING = 0.75
 
 Folds = Annotated[Whole, Field(ge=2)]
-MetricName = Literal["mcc", "roc_auc", "average_precision", "accuracy", "balanced_accuracy", "f1"]
+MetricName = Literal[
+    "mcc", "roc_auc", "average_precision", "accuracy", "balanced_accuracy", "f1", "r2"
+]
 Share = Annotated[Real, Field(ge=0, le=1)]
 
 
@@ -39,7 +41,7 @@ class Smote(Settings):
 
 
 class Preparation(Settings):
-    scaling: Literal["standard", "quantile"] = Field(
+    scaling: Literal["standard", "quantile", "minmax", "none"] = Field(
         default="standard", description="quantile suits heavy tails."
     )
     oversample: bool = Field(default=True, description="SMOTE on the training rows.")
@@ -74,7 +76,9 @@ class NoiseSweep(Settings):
 class Inference(Settings):
     """How scores become verdicts."""
 
-    metric: MetricName = Field(default="mcc", description="What verdicts and tuning rest on.")
+    metric: MetricName | None = Field(
+        default=None, description="What verdicts and tuning rest on: mcc, or r2 for regression."
+    )
     alpha: Annotated[Real, Field(gt=0, lt=0.5)] = 0.05
     equivalence_margin: Annotated[Real, Field(gt=0, le=1)] = Field(
         default=0.05, description="The smallest difference in the metric that matters."

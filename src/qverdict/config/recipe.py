@@ -37,12 +37,25 @@ class Recipe:
         Its options or, for a control or twin, those of its hybrid.
     training, loss
         How it is trained, if by gradient.
+    task, classes
+        What it predicts, and the labels as the data spelled them.
     """
 
     kind: str
     options: Kind
     training: Training | None = None
     loss: Loss | None = None
+    task: str = "binary"
+    classes: tuple[str, ...] = ("0", "1")
+
+    @property
+    def n_outputs(self) -> int:
+        """How many scores it gives a row."""
+        return len(self.classes) if self.task == "multiclass" else 1
+
+    def on(self, profile: Mapping[str, Any]) -> Self:
+        """A copy for the target of the dataset with this profile."""
+        return replace(self, task=profile["task"], classes=tuple(profile["classes"]))
 
     def changed(self, settings: Mapping[str, Any]) -> Self:
         """A copy with these training settings and options, as a trial of tuning sets them."""

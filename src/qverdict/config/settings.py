@@ -1,9 +1,11 @@
 """A whole study, as one YAML file gives it."""
 
 import os
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from qverdict.config.base import Count, Name, OrAuto, Real, Settings, refuse_case_clash
 from qverdict.config.datasets import DatasetSettings
@@ -19,6 +21,7 @@ from qverdict.config.models import (
 from qverdict.config.protocol import Inference, NoiseSweep, Preparation, Splitting
 from qverdict.config.recipe import Loss, Recipe
 from qverdict.config.streams import Streams
+from qverdict.config.sweeps import expanded
 from qverdict.config.training import Focal, Training
 from qverdict.config.tuning import Search, TuningSettings
 from qverdict.errors import InputError, suggestion
@@ -82,6 +85,8 @@ class Study(Splitting, Preparation, Training, NoiseSweep, Inference):
     shifts: list[Shift] = Field(default_factory=list)
     constraints: list[Constraint] = Field(default_factory=list)
     streams: Streams | None = None
+    sweeps: SkipJsonSchema[dict[str, dict[str, dict[str, Any]]]] = Field(default_factory=dict)
+    """Filled in from the models' `sweep`: each one's members, with the options that they got."""
 
     @property
     def controls(self) -> dict[str, str]:
@@ -98,7 +103,8 @@ class Study(Splitting, Preparation, Training, NoiseSweep, Inference):
             (hybrid, other)
             for hybrid, control in self.controls.items()
             for other in dict.fromkeys([control, *self.models])
-            if other != hybrid and (self.protocol == "published" or self._meets(hybrid, other))
+            if other != hybrid
+            and ((self.protocol == "published" and not self.sweeps) or self._meets(hybrid, other))
         ]
 
     @property
@@ -134,12 +140,21 @@ class Study(Splitting, Preparation, Training, NoiseSweep, Inference):
 
     def metric_for(self, task: str) -> str:
         """What verdicts and tuning rest on, for a dataset of this task."""
-        return "r2" if task == "regression" else self.metric
+        return self.metric or ("r2" if task == "regression" else "mcc")
 
     @property
     def families(self) -> list[list[tuple[str, str]]]:
         """`pairs`, in the sets that Holm's correction takes together over all datasets."""
-        return [[pair] for pair in self.pairs]
+        return self.in_families(self.pairs)
+
+    def in_families(self, pairs: Iterable[tuple[str, str]]) -> list[list[tuple[str, str]]]:
+        sweep_of = {member: name for name, members in self.sweeps.items() for member in members}
+        families: dict[Any, list[tuple[str, str]]] = {}
+        for pair in pairs:
+            # Whoever sweeps will quote the best member, so all of them pay for that choice.
+            roles = [self._role(name, sweep_of) for name in pair]
+            families.setdefault(tuple(roles), []).append(pair)
+        return list(families.values())
 
     def recipe(self, name: str) -> Recipe:
         """All that fitting a model takes. It has no names, so renaming a hybrid is harmless."""
@@ -153,15 +168,26 @@ class Study(Splitting, Preparation, Training, NoiseSweep, Inference):
         """How a model is tuned, or None if it is not."""
         if self.tuning is None:
             return None
-        return self.tuning.search(name, self.models, self.protocol, self.metric)
+        return self.tuning.search(name, self.models, self.protocol)
 
     def circuit_file(self, name: str) -> str | None:
         """The user's file behind a model, or behind the hybrid that it is derived from."""
         return circuit_file_of(self.models, name)
 
+    def _role(self, name: str, sweep_of: dict[str, str]) -> tuple[str, ...]:
+        model = self.models[name]
+        if isinstance(model, Derived) and model.of in sweep_of:
+            return sweep_of[model.of], model.kind
+        return (sweep_of.get(name, name),)
+
     def _meets(self, hybrid: str, other: str) -> bool:
         model = self.models[other]
         return model.of == hybrid if isinstance(model, Derived) else not model.has_control
+
+    @model_validator(mode="before")
+    @classmethod
+    def _spell_out_sweeps(cls, given: Any) -> Any:
+        return expanded(given) if isinstance(given, dict) else given
 
     @field_validator("output_dir")
     @classmethod

@@ -21,7 +21,6 @@ class Search:
     space: Space
     n_trials: int
     inner_folds: int
-    metric: str
 
     @property
     def alters_architecture(self) -> bool:
@@ -36,13 +35,11 @@ class TuningSettings(Settings):
         default_factory=dict, description="For each model, the values of each setting to try."
     )
 
-    def search(
-        self, name: str, models: Mapping[str, Kind], protocol: str, metric: str
-    ) -> Search | None:
+    def search(self, name: str, models: Mapping[str, Kind], protocol: str) -> Search | None:
         """How the model of this name is tuned."""
         model, space, n_trials = models[name], self.search_spaces.get(name), self.n_trials
         if space is None and isinstance(model, Derived):
-            if (hybrids := self.search(model.of, models, protocol, metric)) is None:
+            if (hybrids := self.search(model.of, models, protocol)) is None:
                 return None
             # It takes the architecture that its hybrid chose, and as many trials of training.
             space = {key: values for key, values in hybrids.space.items() if key in TUNABLE}
@@ -51,9 +48,7 @@ class TuningSettings(Settings):
                 space = {**model.space, **space}
         elif space is None and (protocol != "published" or not self.search_spaces):
             space = dict(model.space)
-        return (
-            Search(space, min(n_trials, _size(space)), self.inner_folds, metric) if space else None
-        )
+        return Search(space, min(n_trials, _size(space)), self.inner_folds) if space else None
 
     def check(
         self,

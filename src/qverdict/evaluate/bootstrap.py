@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from qverdict.arrays import Flags, Floats, Ints
 from qverdict.compiling import kernel
-from qverdict.metrics import ECE_BINS, log_losses, sigmoid
+from qverdict.metrics import ECE_BINS, log_losses, sigmoid, softmax
 
 LANES = 64  # a group's counts fill one cache line
 
@@ -55,20 +55,25 @@ class Forecast(NamedTuple):
 
     groups: NDArray[np.uint32]
     errors: Floats
+    squares: Floats
     losses: Floats
     ends_tie: Flags
 
     @classmethod
     def of(cls, labels: Ints, logits: Floats, groups: Ints) -> Self:
-        order = np.argsort(logits)
-        labels, logits = labels[order], logits[order]
-        probabilities = sigmoid(logits)
-        return cls(
-            groups[order].astype(np.uint32),
-            probabilities - labels,
-            log_losses(labels, logits),
-            _ends_tie(probabilities),
-        )
+        """Of several classes, the errors are those of each row's likeliest."""
+        if logits.ndim == 2:
+            right, sureness = softmax.top_label(labels, logits)
+            squares, losses = (
+                softmax.squared_errors(labels, logits),
+                softmax.surprises(labels, logits),
+            )
+            order = np.argsort(sureness)
+        else:
+            right, sureness, order = labels, sigmoid(logits), np.argsort(logits)
+            squares, losses = np.square(sureness - labels), log_losses(labels, logits)
+        errors, ends = (sureness - right)[order], _ends_tie(sureness[order])
+        return cls(groups[order].astype(np.uint32), errors, squares[order], losses[order], ends)
 
     def score(self, counts: Counts) -> Floats:
         """NLL, Brier and ECE x lanes."""
@@ -114,7 +119,13 @@ def _score_ranking(groups: Ints, positive: Flags, ends_tie: Flags, counts: Count
 
 @kernel(error_model="numpy")
 def _score_forecast(
-    groups: Ints, errors: Floats, losses: Floats, ends_tie: Flags, counts: Counts, n_bins: int
+    groups: Ints,
+    errors: Floats,
+    squares: Floats,
+    losses: Floats,
+    ends_tie: Flags,
+    counts: Counts,
+    n_bins: int,
 ) -> Floats:
     sums = np.zeros((8, LANES))
     nll, brier, closed_gaps, open_gap, open_bin, seen, total, per_rank = sums
@@ -125,12 +136,12 @@ def _score_forecast(
     for lane in range(LANES):
         per_rank[lane] = 1 / max(total[lane] - 1, 1)
     for row in range(groups.size):
-        weights, error, loss = counts[groups[row]], errors[row], losses[row]
+        weights, error, square, loss = counts[groups[row]], errors[row], squares[row], losses[row]
         for lane in range(LANES):
             weight = np.float64(weights[lane])
             seen[lane] += weight
             nll[lane] += weight * loss
-            brier[lane] += weight * error * error
+            brier[lane] += weight * square
             open_gap[lane] += weight * error
         if ends_tie[row]:
             for lane in range(LANES):

@@ -1,6 +1,6 @@
 """One dataset's account of discrimination and probability quality, with sampling error."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +12,9 @@ from qverdict.errors import InputError
 from qverdict.evaluate.bootstrap import Counts, Forecast, Ranking, resample_counts, warm_up
 from qverdict.evaluate.reliability import reliability_curve
 from qverdict.metrics import Calibrator, equal_count_bins, fit_platt, fit_temperature, sigmoid
+from qverdict.metrics.softmax import fit_softmax, top_label
+from qverdict.tasks import BINARY, MULTICLASS, Scored
+from qverdict.tasks.multiclass import Likeliest, one_against_rest
 
 __all__ = ["METHODS", "METRICS", "N_RESAMPLES", "calibrate", "calibration_tables", "warm_up"]
 
@@ -29,13 +32,13 @@ class _Run(NamedTuple):
     labels: Ints
     logits: Floats
     groups: Ints
-    calibrators: dict[str, Calibrator]
+    calibrators: dict[str, Callable[[Floats], Floats]]
 
 
 def calibrate(
     predictions: pd.DataFrame,
     *,
-    base_rates: Mapping[int, float],
+    base_rates: Mapping[int, Any],
     groups: Ints,
     seed: int,
     n_resamples: int = N_RESAMPLES,
@@ -43,8 +46,8 @@ def calibrate(
     """One model's metrics under each method, in the sample and each resample; and its curves.
 
     `predictions` has `fold, repeat, seed_index, row, split, label, logit` for validation and test
-    rows. `base_rates` is the prevalence of each fold's real training rows, and `groups` the group
-    of each `row`. Models that share `seed` see the same resamples, which pairs them.
+    rows. `base_rates` is the prevalence, or each class's share, in each fold's real training rows,
+    and `groups` the group of each `row`. Models that share `seed` see the same resamples.
     """
     names, groups = np.unique(groups, return_inverse=True)
     pools = _pools(predictions, base_rates, groups)
@@ -75,11 +78,12 @@ def calibration_tables(
 
 
 def _pools(
-    predictions: pd.DataFrame, base_rates: Mapping[int, float], groups: Ints
+    predictions: pd.DataFrame, base_rates: Mapping[int, Any], groups: Ints
 ) -> list[list[_Run]]:
     """The runs, in pools that share a repeat and a seed and so test each row once."""
-    labels = predictions["label"].to_numpy(np.int8)
-    logits = predictions["logit"].to_numpy(np.float64)
+    labels, logits, _ = (BINARY if "logit" in predictions else MULTICLASS).scored(
+        predictions.assign(predicted=0)
+    )
     rows = predictions["row"].to_numpy(np.int64)
     is_test, is_validation = (predictions["split"].eq(s).to_numpy() for s in ("test", "validation"))
     runs = predictions.groupby(["repeat", "seed_index", "fold"]).indices
@@ -88,15 +92,27 @@ def _pools(
         if not np.isfinite(logits[places]).all():
             raise InputError(f"Fold {fold} has a logit that is not finite. Lower the model's lr.")
         validation, test = places[is_validation[places]], places[is_test[places]]
-        calibrators = {
-            "raw": Calibrator(1.0, 0.0),
-            "temperature": fit_temperature(labels[validation], logits[validation]),
-            "platt": fit_platt(labels[validation], logits[validation]),
-            "base_rate": Calibrator(0.0, logit(base_rates[fold])),
-        }
+        calibrators = _calibrators(labels[validation], logits[validation], base_rates[fold])
         run = _Run(labels[test], logits[test], groups[rows[test]], calibrators)
         pools.setdefault((repeat, seed_index), []).append(run)
     return list(pools.values())
+
+
+def _calibrators(
+    labels: Ints, logits: Floats, base_rate: Any
+) -> dict[str, Callable[[Floats], Floats]]:
+    fitted: list[Any]
+    if logits.ndim == 2:
+        lines = [
+            (1.0, 0.0),
+            fit_softmax(labels, logits, intercepts=False),
+            fit_softmax(labels, logits),
+        ]
+        fitted = [Likeliest(*line).calibrated for line in (*lines, (0.0, np.log(base_rate)))]  # type: ignore[arg-type]
+    else:
+        fitted = [Calibrator(1.0, 0.0), fit_temperature(labels, logits), fit_platt(labels, logits)]
+        fitted.append(Calibrator(0.0, logit(base_rate)))
+    return dict(zip(METHODS, fitted, strict=True))
 
 
 def _pooled(runs: Sequence[_Run], method: str) -> tuple[Ints, Floats, Ints]:
@@ -117,8 +133,20 @@ class _Scorer:
         self.rankings: list[Ranking] = []
         places = []
         for run in (run for pool in pools for run in pool):
+            if run.logits.ndim == 2:  # Each class against the rest, and each method has its own.
+                scored = [
+                    Scored(run.labels, run.calibrators[m](run.logits), run.labels) for m in METHODS
+                ]
+                for of_class in zip(*map(one_against_rest, scored), strict=True):
+                    places.append(np.arange(len(METHODS)) + len(self.rankings))
+                    self.rankings += [Ranking.of(y, p, run.groups) for y, p in of_class]
+                continue
             signs, which = np.unique(
-                [np.sign(run.calibrators[method].slope) for method in METHODS], return_inverse=True
+                [
+                    np.sign(np.diff(run.calibrators[method](np.arange(2.0))).item())
+                    for method in METHODS
+                ],
+                return_inverse=True,
             )
             places.append(which + len(self.rankings))
             self.rankings += [Ranking.of(run.labels, s * run.logits, run.groups) for s in signs]
@@ -148,6 +176,8 @@ def _reliability(pools: list[list[_Run]]) -> pd.DataFrame:
     curves = {}
     for method in METHODS:
         labels, logits, _ = _pooled([run for pool in pools for run in pool], method)
-        probabilities = sigmoid(logits)
+        labels, probabilities = (
+            top_label(labels, logits) if logits.ndim == 2 else (labels, sigmoid(logits))
+        )
         curves[method] = reliability_curve(labels, probabilities, equal_count_bins(probabilities))
     return pd.concat(curves, names=["method"]).reset_index("method").reset_index(drop=True)

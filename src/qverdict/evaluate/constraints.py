@@ -9,6 +9,7 @@ import pandas as pd
 from qverdict.arrays import Floats
 from qverdict.errors import InputError, suggestion
 from qverdict.learners import FittedRun
+from qverdict.tasks import REGRESSION
 
 Constraint = Mapping[str, Any]
 
@@ -43,7 +44,8 @@ def score_constraints(
 ) -> list[dict[str, Any]]:
     """The share of rows that break each constraint, and by how much calibrated probability.
 
-    `mean_violation` is over all rows, counting 0 for those that keep the constraint.
+    `mean_violation` is over all rows, counting 0 for those that keep the constraint. A regression
+    has no probability, and is measured in standard deviations of its target.
     """
     # Imputed first, or a flip or swap would pass over the value that the model really sees.
     medians = dict(zip(run.preprocessor.numeric, run.preprocessor.medians, strict=True))
@@ -79,7 +81,8 @@ def _probabilities(run: FittedRun, rows: pd.DataFrame, changes: Mapping[str, Any
     for name, values in changes.items():
         changed[name] = values
     # On a perfect device, since sampling noise would pass for violations.
-    return run.rule.probabilities(run.learner.scores_on(run.preprocessor.transform(changed)))
+    scores = run.learner.scores_on(run.preprocessor.transform(changed))
+    return scores if run.task is REGRESSION else run.rule.probabilities(scores)
 
 
 def _asymmetry(run: FittedRun, rows: pd.DataFrame, constraint: Constraint) -> Floats:

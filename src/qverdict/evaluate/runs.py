@@ -5,12 +5,14 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from qverdict.config.recipe import Recipe
-from qverdict.learners import Fit
+from qverdict.learners import Fit, FittedRun
 from qverdict.splits.prepared import Fold
+from qverdict.tasks import BINARY
 from qverdict.training.diagnosis import Progress
 from qverdict.training.loop import Epoch
 
@@ -24,7 +26,10 @@ def run_metrics(
     run, real = fit.run, len(fold.train.rows)
     test = run.task.scored(predictions.filter(pc.equal(predictions["split"], "test")))
     with run.learner.seeded(run.seed):
-        progress = run.learner.progress(recipe, fold.train)
+        progress = run.learner.progress(
+            recipe,
+            fold.train._replace(labels=run.task.encoded(fold.train.labels, fold.train.labels)),
+        )
     schedule = recipe.training.schedule(len(fold.train.labels))._asdict() if recipe.training else {}
     return {
         **asdict(fit.seeds),
@@ -36,9 +41,9 @@ def run_metrics(
         "hyperparameters": json.dumps({**tuned, **schedule}, sort_keys=True),
         **run.learner.describe()._asdict(),
         "n_train": real,
-        "n_train_positives": int(fold.train.labels[:real].sum()),
+        "n_train_positives": _positives(run, fold.train.labels[:real]),
         "n_validation": len(fold.validation.rows),
-        "n_validation_positives": int(fold.validation.labels.sum()),
+        "n_validation_positives": _positives(run, fold.validation.labels),
         "n_test": len(fold.test.rows),
         **(progress._asdict() if progress else dict.fromkeys(Progress._fields)),
     }
@@ -53,3 +58,7 @@ def history_table(fit: Fit) -> pa.Table:
             for name, kind in Epoch.__annotations__.items()
         }
     )
+
+
+def _positives(run: FittedRun, labels: np.ndarray) -> int | None:
+    return int(labels.sum()) if run.task is BINARY else None

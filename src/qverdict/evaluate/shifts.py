@@ -13,6 +13,7 @@ from qverdict.learners import FittedRun
 from qverdict.metrics import average_precision, brier, ece, mcc, nll, roc_auc, sigmoid
 from qverdict.splits.prepared import Rows
 from qverdict.splits.preprocessing import Preprocessor
+from qverdict.tasks import BINARY, Task
 
 KINDS = ("gaussian", "offset", "rescale", "dropout", "prior")
 
@@ -39,13 +40,17 @@ def under_shifts(run: FittedRun, test: Rows, shifts: Sequence[Shift], seed: int)
     return tables
 
 
-def shift_scores(predictions: pa.Table) -> dict[str, str | float]:
+def shift_scores(predictions: pa.Table, task: Task = BINARY) -> dict[str, str | float]:
     """The scores of one run under one shift."""
-    columns = ("label", "predicted", "calibrated_logit", "probability")
-    labels, predicted, calibrated, raw = (predictions[name].to_numpy() for name in columns)
-    return {
+    shift = {
         "kind": predictions["condition"][0].as_py(),
         "strength": predictions["level"][0].as_py(),
+    }
+    if task is not BINARY:
+        return shift | task.scores(task.scored(predictions))
+    columns = ("label", "predicted", "calibrated_logit", "probability")
+    labels, predicted, calibrated, raw = (predictions[name].to_numpy() for name in columns)
+    return shift | {
         "mcc": mcc(labels, predicted),
         "roc_auc": roc_auc(labels, calibrated),
         "average_precision": average_precision(labels, calibrated),

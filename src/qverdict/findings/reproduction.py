@@ -25,6 +25,8 @@ _TABLES = {
     "metrics": ("dataset", "fold", "model", "seed_index"),
     "summary": ("dataset", "model"),
     "comparisons": _PAIR,
+    "sweep": ("dataset", "model"),
+    **dict.fromkeys(["curves", "confusion", "residuals"], ("dataset", "model")),
     "noise": ("dataset", "model", "noise_level"),
     "noise_summary": ("dataset", "model"),
     "shots": ("dataset", "model", "shots"),
@@ -193,7 +195,7 @@ def checked_study(record: Record, files: Sequence[str] = ()) -> dict[str, Any]:
     study = Study.checked(settings)
     tables = {name: s for name, s in study.datasets.items() if record["fingerprints"].get(name)}
     # A table may have been saved anew, so its values count. Of other files, the bytes do.
-    by_value = {source.path for source in tables.values()}
+    by_value = {file for source in tables.values() for file in (source.path, source.test)}
     for path, digest in record["files"].items():
         if now[path] not in by_value and file_digest(now[path]) != digest:
             raise InputError(f"{now[path]} has changed since the record. Restore the original.")
@@ -249,7 +251,7 @@ def _relocated(settings: Mapping[str, Any], now: Mapping[str, str]) -> dict[str,
     for key, value in settings.items():
         if isinstance(value, Mapping):
             moved[key] = _relocated(value, now)
-        elif key == "path" and isinstance(value, str):
+        elif key in ("path", "test") and isinstance(value, str):
             moved[key] = now.get(value, value)
         elif key == "circuit" and isinstance(value, str):
             file, name = Reference.parse(value)

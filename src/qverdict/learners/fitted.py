@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from qverdict.arrays import Floats, Ints
+from qverdict.arrays import Floats
 from qverdict.errors import InputError
 from qverdict.learners.base import Learner, Stored, learner_for
 from qverdict.splits.preprocessing import Preprocessor
@@ -26,7 +26,7 @@ class Witness(NamedTuple):
     """A few inputs, and the scores that the model gave them when it was trained."""
 
     inputs: list[list[float]]
-    scores: list[float]
+    scores: list[Any]
 
     @classmethod
     def of(cls, learner: Learner, inputs: Floats) -> Self:
@@ -79,25 +79,17 @@ class FittedRun:
         """The raw logit of each of `rows`."""
         return self.scores(self.preprocessor.transform(self.preprocessor.read(rows)))
 
-    def predict(self, rows: Any) -> Ints:
-        """1 for those of `rows` that are positive, at the threshold chosen on validation rows."""
+    def predict(self, rows: Any) -> np.ndarray:
+        """For each of `rows`: its place in `classes` (1 is positive), or a regression's value."""
         return self.rule.decide(self.decision_function(rows))
 
     def predict_proba(self, rows: Any, calibrated: bool = True) -> Floats:
-        """The probability of the positive class for `rows`; the raw one unless `calibrated`."""
+        """For `rows`, that of the positive class or of each class; raw unless `calibrated`."""
         return self.rule.probabilities(self.decision_function(rows), calibrated)
 
     def predict_table(self, rows: Any) -> pd.DataFrame:
         """A calibrated probability and a label, in the data's own spelling, for each of `rows`."""
-        scores = self.decision_function(rows)
-        predicted = self.rule.decide(scores)
-        return pd.DataFrame(
-            {
-                "probability": self.rule.probabilities(scores),
-                "predicted": predicted,
-                "label": np.array(self.classes)[predicted],
-            }
-        )
+        return pd.DataFrame(self.rule.table(self.decision_function(rows), self.classes))
 
     def manifest(self) -> dict[str, Any]:
         """The content of `run.json`."""

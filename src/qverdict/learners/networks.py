@@ -16,10 +16,11 @@ from torch import nn
 from qverdict.arrays import Floats
 from qverdict.circuits import CircuitLayer, Noise
 from qverdict.config.base import import_path
-from qverdict.config.models import Module
+from qverdict.config.models import HybridOptions, Module
 from qverdict.config.recipe import OwnLoss, Recipe
-from qverdict.errors import InputError
+from qverdict.errors import InputError, counted
 from qverdict.learners.base import WEIGHTS, Description, Learner, Stored, learner_for
+from qverdict.learners.projection import Projection
 from qverdict.models import (
     ClassicalBaseline,
     Classifier,
@@ -44,6 +45,7 @@ from qverdict.training.losses import loss_and_slopes, loss_builder
 from qverdict.usercode import Reference
 
 CIRCUIT = "circuit.py"
+_PROJECTION = ("projection.weight", "projection.bias")
 
 # Stored runs name their class by these keys, so a key outlives any move or renaming of the class.
 _CLASSES: dict[str, type[nn.Module]] = {
@@ -60,6 +62,8 @@ class Network(Learner):
     module: nn.Module
     width: int
     history: Sequence[Epoch] = ()
+    projection: Projection | None = None
+    """What stands before the module under `encoder: pca`."""
 
     @classmethod
     @abstractmethod
@@ -69,24 +73,34 @@ class Network(Learner):
     @classmethod
     def fit(cls, recipe: Recipe, train: Rows, validation: Rows, seeds: Seeds) -> Self:
         assert recipe.training
-        width = train.inputs.shape[1]
+        width, projection = _n_components(recipe) or train.inputs.shape[1], None
+        if _n_components(recipe):
+            projection = Projection.fit(train.inputs[: len(train.rows)], width)
         with _building(recipe, seeds.init_seed):
-            module, loss = cls.build(recipe, width), _loss(recipe)
-            history = loop.train(module, loss, train, validation, seeds.batch_seed, recipe.training)
-        return cls(module, width, history)
+            fitted = cls(cls.build(recipe, width), width, projection=projection)
+            rows = fitted._projected(train), fitted._projected(validation)
+            fitted.history = loop.train(
+                fitted.module, _loss(recipe), *rows, seeds.batch_seed, recipe.training, recipe.task
+            )
+        return fitted
 
     @classmethod
     @torch.enable_grad()
     def untrained(cls, recipe: Recipe, width: int) -> Self:
         """A model through which one gradient has been taken."""
+        if (n_components := _n_components(recipe) or width) > width:
+            raise InputError(
+                f"encoder: pca needs {n_components} components, but there are only {width} inputs. "
+                "Lower n_qubits, or use encoder: linear."
+            )
+        width = n_components
         with _building(recipe, 0, private=False):
             _check_loss(recipe)
             module = cls.build(recipe, width)
             logits = module(torch.randn(2, width, dtype=input_dtype(module)))
-            if logits.numel() != 2:
-                raise InputError(
-                    f"2 rows gave shape {tuple(logits.shape)}. Return one logit a row."
-                )
+            if logits.numel() != 2 * recipe.n_outputs:
+                wanted = counted(recipe.n_outputs, "logit")
+                raise InputError(f"2 rows gave shape {tuple(logits.shape)}. Return {wanted} a row.")
             logits.sum().backward()
         return cls(module, width)
 
@@ -101,19 +115,25 @@ class Network(Learner):
             config["circuit"] = _stored_circuit(config["circuit"], stored)
         with seeded(0, private=_is_self_contained(config)):
             module = _CLASSES[stored.identity["key"]](**config)
-        module.load_state_dict(safetensors.torch.load((stored.folder / WEIGHTS).read_bytes()))
-        return cls(module.eval(), config["n_input_features"])
+        weights = safetensors.torch.load((stored.folder / WEIGHTS).read_bytes())
+        fixed = [weights.pop(key).numpy() for key in _PROJECTION if key in weights]
+        module.load_state_dict(weights)
+        return cls(
+            module.eval(), config["n_input_features"], (), Projection(*fixed) if fixed else None
+        )
 
     @property
     def circuits(self) -> list[CircuitLayer]:
         return circuits_of(self.module)
 
     def scores(self, inputs: Floats) -> Floats:
-        return logits_of(self.module, inputs)
+        return logits_of(self.module, self.projection(inputs) if self.projection else inputs)
 
     def progress(self, recipe: Recipe, train: Rows) -> Progress:
         assert recipe.training
-        return measure(self.module, train, self.history, recipe.training)
+        return measure(
+            self.module, self._projected(train), self.history, recipe.training, recipe.task
+        )
 
     def seeded(self, seed: int) -> AbstractContextManager[None]:
         ours = type(self.module) in _CLASSES.values()
@@ -156,7 +176,11 @@ class Network(Learner):
         # The user's file will be edited, and these weights fit only the code that really ran.
         scripts: list[Any] = [getattr(layer, "script", None) for layer in self.circuits]
         kept = {CIRCUIT: scripts[0].code} if any(scripts) else {}
-        return {WEIGHTS: safetensors.torch.save(self.module.state_dict()), **kept}
+        fixed = dict(zip(_PROJECTION, map(torch.tensor, self.projection or ()), strict=False))
+        return {WEIGHTS: safetensors.torch.save(self.module.state_dict() | fixed), **kept}
+
+    def _projected(self, rows: Rows) -> Rows:
+        return rows._replace(inputs=self.projection(rows.inputs)) if self.projection else rows
 
     @cached_property
     def _description(self) -> Description:
@@ -178,7 +202,9 @@ class SerialHybrid(Network):
 
     @classmethod
     def build(cls, recipe: Recipe, width: int, **twin: bool) -> nn.Module:
-        return cls.model(width, **recipe.options.model_dump(exclude={"kind"}), **twin)
+        options = recipe.options.model_dump(exclude={"kind"})
+        options |= {"encoder": "none"} if _n_components(recipe) else {}
+        return cls.model(width, **options, **twin, n_outputs=recipe.n_outputs)
 
 
 class ParallelHybrid(SerialHybrid):
@@ -222,7 +248,7 @@ class MatchedControl(Network):
         # The hybrid is only measured. Its draws must not shift the control's initial weights.
         with _building(recipe, 0):
             measured = _hybrid(recipe, width)
-        return classical_baseline(measured, width)
+        return classical_baseline(measured, width, n_outputs=recipe.n_outputs)
 
 
 @contextmanager
@@ -238,6 +264,14 @@ def _is_self_contained(options: Mapping[str, Any]) -> bool:
     return not (options.get("circuit") or options.get("device_name"))
 
 
+def _n_components(recipe: Recipe) -> int | None:
+    """How many inputs PCA must give the circuit, if it is the encoder."""
+    options = recipe.options
+    if not (isinstance(options, HybridOptions) and options.encoder == "pca"):
+        return None
+    return 2**options.n_qubits if options.encoding_type == "amplitude" else options.n_qubits
+
+
 def _hybrid(recipe: Any, width: int, **twin: bool) -> nn.Module:
     """The model that a derived one is derived from."""
     learner: Any = learner_for(recipe.options.kind)
@@ -246,12 +280,17 @@ def _hybrid(recipe: Any, width: int, **twin: bool) -> nn.Module:
 
 def _loss(recipe: Any) -> nn.Module:
     own = isinstance(recipe.loss, OwnLoss)
-    return recipe.loss.build() if own else loss_builder(recipe.loss.model_dump())()
+    return recipe.loss.build() if own else loss_builder(recipe.loss.model_dump(), recipe.task)()
 
 
 def _check_loss(recipe: Recipe) -> None:
+    if not isinstance(recipe.loss, OwnLoss):
+        return
+    logits, labels = np.array([[-1, 1], [0, 1]], np.float32)
+    if recipe.n_outputs > 1:
+        logits, labels = np.eye(2, recipe.n_outputs, dtype=np.float32), np.arange(2)
     try:
-        loss_and_slopes(_loss(recipe), *np.array([[-1, 1], [0, 1]], np.float32))
+        loss_and_slopes(_loss(recipe), logits, labels)
     except (TypeError, RuntimeError, AttributeError, IndexError) as error:
         raise InputError(
             f"loss: {error}. loss() should return a module that maps logits and labels to a number."

@@ -5,18 +5,27 @@ from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pkgutil import resolve_name
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import safetensors.numpy
-from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.linear_model import LogisticRegression
+from sklearn.base import is_regressor
+from sklearn.ensemble import (
+    HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.neural_network import MLPClassifier, MLPRegressor
+from sklearn.svm import SVC, SVR
 
 from qverdict.arrays import Floats
 from qverdict.config.base import import_path
 from qverdict.config.recipe import Recipe
 from qverdict.errors import InputError
 from qverdict.learners.base import WEIGHTS, Description, Learner, Stored
-from qverdict.learners.predictors import PREDICTORS, Predictor, predictor_of
+from qverdict.learners.predictors import LINEAR, PREDICTORS, Predictor, predictor_of
+from qverdict.learners.searches import fit_estimator
 from qverdict.models.randomness import seeded
 from qverdict.splits.prepared import Rows
 from qverdict.splits.seeds import Seeds
@@ -30,7 +39,7 @@ class RivalLearner(Learner):
 
     @classmethod
     @abstractmethod
-    def estimator(cls, options: Any, /, **params: Any) -> Any:
+    def estimator(cls, recipe: Recipe, /, **params: Any) -> Any:
         """A fresh estimator."""
 
     @classmethod
@@ -40,15 +49,19 @@ class RivalLearner(Learner):
             settings = estimator.get_params()
             unset = [k for k in settings if k.endswith("random_state") and settings[k] is None]
             estimator.set_params(**dict.fromkeys(unset, seeds.init_seed))
-            return cls(predictor_of(estimator.fit(train.inputs, train.labels), train.inputs))
+            return cls(predictor_of(fit_estimator(estimator, train), train.inputs))
 
     @classmethod
     def preview(cls, recipe: Recipe, width: int) -> Description:
         estimator = cls._build(recipe)
-        if not (hasattr(estimator, "predict_proba") or hasattr(estimator, "decision_function")):
+        name, scores = type(estimator).__name__, ("predict_proba", "decision_function")
+        if recipe.task == "regression" and not is_regressor(estimator):
             raise InputError(
-                f"{type(estimator).__name__} gives no scores. Choose a classifier with "
-                "predict_proba or decision_function."
+                f"{name} is no regressor, but the target is a number. Choose one that is."
+            )
+        if recipe.task != "regression" and not any(hasattr(estimator, each) for each in scores):
+            raise InputError(
+                f"{name} gives no scores. Choose a classifier with {' or '.join(scores)}."
             )
         # scikit-learn checks its parameters first thing in `fit`, so no rows are needed for that.
         try:
@@ -56,8 +69,8 @@ class RivalLearner(Learner):
         except Exception as error:
             if type(error).__name__ == "InvalidParameterError":
                 raise InputError(str(error)) from None
-        count = width + 1 if type(estimator) is LogisticRegression else None
-        return Description(type(estimator).__name__, count, count)
+        count = (width + 1) * recipe.n_outputs if type(estimator) in LINEAR else None
+        return Description(name, count, count)
 
     @classmethod
     def load(cls, stored: Stored) -> Self:
@@ -81,31 +94,56 @@ class RivalLearner(Learner):
     @classmethod
     def _build(cls, recipe: Any) -> Any:
         try:
-            return cls.estimator(recipe.options, **_with_numbers(recipe.options.params))
-        except (ImportError, AttributeError, ValueError, TypeError) as error:
+            return cls.estimator(recipe, **_with_numbers(recipe.options.params))
+        except (ImportError, AttributeError, ValueError, TypeError, ZeroDivisionError) as error:
             name = getattr(recipe.options, "estimator", recipe.kind)
             raise InputError(
                 f"{name} cannot be built ({error}). Check it and its params."
             ) from None
 
 
+class BuiltInRival(RivalLearner):
+    classifier: ClassVar[type]
+    regressor: ClassVar[type]
+    defaults: ClassVar[Mapping[str, Any]] = {}
+
+    @classmethod
+    def estimator(cls, recipe: Recipe, /, **params: Any) -> Any:
+        kind = cls.regressor if recipe.task == "regression" else cls.classifier
+        return kind(**{**cls.defaults, **params})
+
+
 class LogisticRival(RivalLearner):
     @classmethod
-    def estimator(cls, options: Any, /, **params: Any) -> Any:
+    def estimator(cls, recipe: Recipe, /, **params: Any) -> Any:
+        if recipe.task == "regression":  # The linear model of that task, with the same penalty.
+            return Ridge(**{"alpha": 1 / params.pop("C", 1.0)} | params)
         return LogisticRegression(**{"max_iter": 1000} | params)
 
 
-class BoostingRival(RivalLearner):
-    @classmethod
-    def estimator(cls, options: Any, /, **params: Any) -> Any:
-        # On large tables its early stopping would hold out rows that every other model trains on.
-        return HistGradientBoostingClassifier(**{"early_stopping": False} | params)
+class BoostingRival(BuiltInRival):
+    classifier, regressor = HistGradientBoostingClassifier, HistGradientBoostingRegressor
+    # On large tables its early stopping would hold out rows that every other model trains on.
+    defaults: ClassVar = {"early_stopping": False}
+
+
+class SvmRival(BuiltInRival):
+    classifier, regressor = SVC, SVR
+
+
+class ForestRival(BuiltInRival):
+    classifier, regressor = RandomForestClassifier, RandomForestRegressor
+
+
+class MlpRival(BuiltInRival):
+    classifier, regressor = MLPClassifier, MLPRegressor
+    defaults: ClassVar = {"max_iter": 1000}
 
 
 class NamedRival(RivalLearner):
     @classmethod
-    def estimator(cls, options: Any, /, **params: Any) -> Any:
-        return resolve_name(options.estimator)(**params)
+    def estimator(cls, recipe: Any, /, **params: Any) -> Any:
+        return resolve_name(recipe.options.estimator)(**params)
 
 
 def _with_numbers(value: Any) -> Any:

@@ -14,7 +14,7 @@ from qverdict.config.recipe import Recipe
 from qverdict.config.tuning import Search
 from qverdict.data import Dataset
 from qverdict.learners.fitting import fit_run
-from qverdict.splits.prepared import prepare_fold
+from qverdict.splits.prepared import prepared_fold
 from qverdict.splits.seeds import derive
 from qverdict.splits.splitters import Splitter
 from qverdict.tasks import Scored
@@ -27,20 +27,21 @@ def tune(
     recipe: Recipe,
     preparation: Preparation,
     search: Search,
+    metric: str,
 ) -> pd.DataFrame:
     """A row per trial and inner fold: `trial, inner_fold, hyperparameters`, and the metric."""
     seeds, part = splitter.seeds(fold), splitter.split(fold).training_part
     trials, rows = draw(search.space, search.n_trials, derive(seeds.inner_seed)), []
     for inner, split in enumerate(splitter.inner_splits(fold, part, search.inner_folds)):
         inner_seeds = replace(seeds, smote_seed=derive(seeds.smote_seed, inner))
-        prepared = prepare_fold(dataset, split, inner_seeds, **preparation.model_dump())
+        prepared = prepared_fold(dataset, splitter, split, inner_seeds, preparation)
         for trial, settings in enumerate(trials):
             run = fit_run(prepared, recipe.changed(settings)).run
             scores = run.scores(prepared.test.inputs)
             scored = Scored(prepared.test.labels, scores, run.rule.decide(scores))
-            score = run.task.metrics[search.metric].score(scored)
+            score = run.task.metrics[metric].score(scored)
             rows.append((trial, inner, json.dumps(settings, sort_keys=True), score))
-    columns = ["trial", "inner_fold", "hyperparameters", search.metric]
+    columns = ["trial", "inner_fold", "hyperparameters", metric]
     return pd.DataFrame(sorted(rows), columns=columns)
 
 

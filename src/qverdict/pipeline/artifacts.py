@@ -128,6 +128,7 @@ _WRITERS: dict[str, Callable[[Any, Layout], None]] = {
     "preprocessor": lambda fitted, paths: write_json(asdict(fitted), paths.preprocessor, None),
     "seeds": lambda seeds, paths: write_json(asdict(seeds), paths.seeds),
     "run": lambda run, paths: run.save(paths.run),
+    "final_run": lambda run, paths: run.save(paths.final_run),
     "stream_result": lambda run, paths: _stream_tree().write_run(run, paths.stream_result),
     "stream_tree": _write_stream_tree,
     "report_files": _write_files,

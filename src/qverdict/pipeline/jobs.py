@@ -20,6 +20,7 @@ from qverdict.storage.layout import Layout, wildcards_of
 _FILES: dict[str, tuple[str, ...]] = {
     "dataset": ("data", "profile"),
     "run": ("manifest", "weights"),
+    "final_run": ("final_manifest", "final_weights"),
 }
 
 
@@ -76,12 +77,12 @@ class Job:
         """The files that hold one of its outputs."""
         study, paths = self.jobs.study, self.paths
         if artifact == "report_files":
-            return [paths.path(name) for name in planned_files(study)]
+            return [paths.path(name) for name in planned_files(study, self.jobs.tasks)]
         if artifact == "stream_tree" and study.streams:
             return [f"{paths.streams}/{study.streams.task}/summary.json"]
         names = _FILES.get(artifact, (artifact,))
-        if artifact == "run" and self.jobs.has_own_circuit(self.at["model"]):
-            names = (*names, "circuit")
+        if artifact.endswith("run") and self.jobs.has_own_circuit(self.at["model"]):
+            names = (*names, artifact.removesuffix("run") + "circuit")
         return [getattr(paths, name) for name in names]
 
     @property
@@ -202,7 +203,7 @@ class Jobs:
     def file_digests(self) -> dict[str, str]:
         """The SHA-256 of each data or circuit file that the study names."""
         study = self.study
-        files = [source.path for source in study.datasets.values()]
+        files = [file for source in study.datasets.values() for file in (source.path, source.test)]
         files += [
             *map(study.circuit_file, study.models),
             *(study.streams.files if study.streams else []),

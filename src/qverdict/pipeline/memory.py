@@ -62,20 +62,22 @@ def run_in_memory(
     The jobs of one fold, or one stream run, go to one of `n_jobs` processes, and the artifacts
     named in `discard` do not come back from it.
     """
-    shapes = {name: Shape.of(dataset.profile) for name, dataset in datasets.items()}
-    jobs, memory, needed = Jobs(study, shapes=shapes), Memory(), dict[Job, None]()
+    jobs, memory, needed = _jobs(study, datasets), Memory(), dict[Job, None]()
     for name, dataset in datasets.items():
         memory.save(jobs("dataset", name), {"dataset": dataset})
-    for job in (jobs(step) for step in targets):
+    for job in (
+        job for step in targets for job in (jobs.each(step) if step == "final" else [jobs(step)])
+    ):
         needed = job.with_upstream(needed) if job.outputs else needed
     batches: dict[Any, list[Job]] = {}
     for job in needed:
-        if "fold" in job.at or job.step == "stream":
-            batches.setdefault((job.at["dataset"], job.at.get("fold", job)), []).append(job)
+        if "fold" in job.at or job.step in ("stream", "final"):
+            batch = job.at.get("fold", job if job.step == "stream" else job.step)
+            batches.setdefault((job.at["dataset"], batch), []).append(job)
     finished = Parallel(n_jobs, return_as="generator")(
         delayed(_run_batch)(
             study,
-            {name: datasets[name]} if "fold" in batch[0].at else {},
+            {name: datasets[name]} if batch[0].step != "stream" else {},
             [(job.step, *job.at.values()) for job in batch],
             discard,
         )
@@ -97,7 +99,7 @@ def run_in_memory(
 def _run_batch(
     study: Study, datasets: Mapping[str, Dataset], names: list[Name], discard: Collection[str]
 ) -> dict[Key, Any]:
-    jobs, memory = Jobs(study), Memory()
+    jobs, memory = _jobs(study, datasets), Memory()
     for name, dataset in datasets.items():
         memory.save(jobs("dataset", name), {"dataset": dataset})
     given = set(memory)
@@ -105,6 +107,10 @@ def _run_batch(
     return {
         key: value for key, value in memory.items() if key not in given and key[0] not in discard
     }
+
+
+def _jobs(study: Study, datasets: Mapping[str, Dataset]) -> Jobs:
+    return Jobs(study, shapes={name: Shape.of(each.profile) for name, each in datasets.items()})
 
 
 def _run(jobs: Sequence[Job], memory: Memory) -> None:

@@ -57,7 +57,7 @@ def run_study(
     notes = check_study(checked, tables.__getitem__)
     if progress and notes:
         print(*notes, sep="\n", file=sys.stderr)
-    targets = ["summary", *(["sweeps", "collect"] if tables else [])]
+    targets = ["summary", *(["sweeps", "collect", "final"] if tables else [])]
     memory = run_in_memory(
         checked, tables, targets, discard=["train_rows"], n_jobs=n_jobs, progress=progress
     )

@@ -16,9 +16,9 @@ from qverdict.learners import FittedRun
 from qverdict.pipeline import artifacts
 from qverdict.pipeline.jobs import Place
 from qverdict.pipeline.memory import Memory, key_of
-from qverdict.pipeline.steps import CURVE_FOLDS
 from qverdict.report import files as report
 from qverdict.report.data import ReportData
+from qverdict.report.names import CURVE_FOLDS
 from qverdict.storage.files import PathLike
 from qverdict.storage.layout import TABLES, Layout
 from qverdict.storage.migrations import upgraded_predictions
@@ -107,6 +107,15 @@ class Results:
             return FittedRun.load(self._source.at(**_wildcards(place)).run)
         return self._source[key_of("run", _wildcards(place))]
 
+    def final(self, dataset: str, model: str) -> FittedRun:
+        """`model` refitted on all the rows of `dataset`: the one to predict new rows with."""
+        at = {"dataset": dataset, "model": model}
+        if isinstance(self._source, Layout):
+            return FittedRun.load(self._source.at(**at).final_run)
+        if key_of("final_run", at) not in self._source:
+            raise InputError(f'The study has no model "{model}" on a dataset "{dataset}".')
+        return self._source[key_of("final_run", at)]
+
     def save(self, folder: PathLike) -> None:
         """Write the tables, runs and report into a new or empty `folder`, for `load_results`."""
         target = Path(folder).expanduser()
@@ -119,7 +128,9 @@ class Results:
             return
         for (artifact, at), value in self._source.items():
             # Only its own code can rebuild a user's module, so its predictions have to do.
-            own_class = artifact == "run" and value.learner.identity().get("key", "") is None
+            own_class = (
+                isinstance(value, FittedRun) and value.learner.identity().get("key", "") is None
+            )
             if artifact not in ("profile", "manifest") and not own_class:
                 artifacts.write(artifact, value, Layout(target, **dict(at)))
         artifacts.write("report_files", report.report_files(self._report), Layout(target))

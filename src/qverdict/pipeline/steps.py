@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from qverdict.config.models import Derived, Sklearn
 from qverdict.config.protocol import NoiseSweep, Preparation, Splitting
 from qverdict.config.streams import Evaluation
+from qverdict.report.names import CURVE_FOLDS
 from qverdict.storage.versions import FITTING, PREPARING, READING, STREAMING
 
 if TYPE_CHECKING:
@@ -67,9 +68,8 @@ STEPS: dict[str, Step] = {}
 AGGREGATES = ["streams", "summary", "sweeps", "collect", "report"]
 
 _FITTING = ["circuits", "models", "metrics", "tasks", "training", "learners", "config/training.py"]
-_COMPARING = ["compare", "stats", "training/diagnosis.py"]
-CURVE_FOLDS = 10
-"""The report draws training curves from the first seed of this many folds."""
+_COMPARING = ["compare", "tasks", "stats", "training/diagnosis.py"]
+_DRAWN = ("curves", "confusion", "residuals", "sweep")
 _FOLD = ("train_rows", "validation_rows", "test_rows", "preprocessor", "seeds")
 
 
@@ -86,7 +86,7 @@ def step(module: str, sources: Sequence[str] = (), libraries: Sequence[str] = ()
 @step("prepare", ["data", "pipeline/artifacts.py"], READING)
 def dataset(jobs: Jobs, dataset: str) -> Needs:
     source = jobs.study.datasets[dataset]
-    return Needs({"source": source}, {}, ["dataset"], files=_given(source.path))
+    return Needs({"source": source}, {}, ["dataset"], files=_given(source.path, source.test))
 
 
 @step("prepare", ["splits"], PREPARING)
@@ -105,7 +105,7 @@ def fold(jobs: Jobs, dataset: str, fold: int) -> Needs:
 
 @step("train", _FITTING, FITTING)
 def tune(jobs: Jobs, dataset: str, fold: int, model: str) -> Needs:
-    settings = {"recipe": jobs.recipe(model), "search": jobs.search(model), **_preparing(jobs)}
+    settings = _tuning(jobs, dataset, model)
     inputs = _from(jobs("dataset", dataset), "dataset") | _hybrids_trials(
         jobs, dataset, fold, model
     )
@@ -115,8 +115,14 @@ def tune(jobs: Jobs, dataset: str, fold: int, model: str) -> Needs:
 @step("train", [*_FITTING, "evaluate/predictions.py", "evaluate/runs.py"], FITTING)
 def train(jobs: Jobs, dataset: str, fold: int, model: str, seed: int) -> Needs:
     inputs = _from(jobs("fold", dataset, fold), *_FOLD) | _from(jobs("dataset", dataset), "profile")
+    settings = {"recipe": jobs.recipe(model)}
+    if isinstance(jobs.study.models[model], Sklearn):  # It may search by itself, on inner folds.
+        settings, inputs = (
+            settings | _preparing(jobs),
+            inputs | _from(jobs("dataset", dataset), "dataset"),
+        )
     return Needs(
-        {"recipe": jobs.recipe(model)},
+        settings,
         inputs | _trials(jobs, dataset, fold, model),
         ["run", "predictions", "history", "metrics"],
         code=_code(jobs, model),
@@ -131,6 +137,15 @@ def curve(jobs: Jobs, dataset: str, fold: int, model: str, seed: int) -> Needs:
         ["curve_predictions"],
         code=_code(jobs, model),
     )
+
+
+@step("train", [*_FITTING, "splits"], FITTING)
+def final(jobs: Jobs, dataset: str, model: str) -> Needs:
+    inputs = _from(jobs("dataset", dataset), "dataset")
+    if hybrid := _follows(jobs, model):
+        inputs["hybrid_trials"] = Input(jobs("final", dataset, hybrid), "final_trials")
+    outputs = ["final_run", *["final_trials"] * bool(jobs.search(model))]
+    return Needs(_tuning(jobs, dataset, model), inputs, outputs, code=_code(jobs, model))
 
 
 @step("score", ["circuits/noise", "evaluate"])
@@ -170,7 +185,8 @@ def cost(jobs: Jobs, dataset: str, model: str) -> Needs:
 
 @step("score", ["evaluate"])
 def calibrate(jobs: Jobs, dataset: str, model: str) -> Needs:
-    inputs = _from(jobs.each("train", dataset=dataset, model=model), "predictions", "metrics")
+    inputs = _from(jobs.each("train", dataset=dataset, model=model), "predictions")
+    inputs |= _from(jobs.each("split", dataset=dataset), "indices")
     return Needs(
         {"splitting": jobs.section(Splitting)},
         inputs | _from(jobs("dataset", dataset), "dataset"),
@@ -210,6 +226,8 @@ def summary(jobs: Jobs) -> Needs:
     if study.streams:
         inputs |= _from(jobs("streams"), "stream_runs", "stream_curves", "stream_comparisons")
     tables = ["runs", "summary", "comparisons", "cross_dataset", "verdicts"] * bool(study.datasets)
+    tables += ["curves", "confusion"] * bool(_classified(jobs)) + ["sweep"] * bool(study.sweeps)
+    tables += ["residuals"] * ("regression" in jobs.tasks.values())
     settings = _whole_study(jobs) | {"files": jobs.file_digests()}
     return Needs(settings, inputs, ["record", *tables])
 
@@ -239,19 +257,24 @@ def sweeps(jobs: Jobs) -> Needs:
 def collect(jobs: Jobs) -> Needs:
     study = jobs.study
     constrained = [name for name in study.datasets if study.constraints_on(name)]
-    inputs = _from(jobs.each("calibrate"), "calibration_resamples", "reliability_scores")
+    classified = _classified(jobs)
+    inputs = _from(
+        jobs.each("calibrate", dataset=classified), "calibration_resamples", "reliability_scores"
+    )
     inputs |= _from(jobs.each("cost"), "cost_scores")
     inputs |= _from(jobs.each("shift") if study.shifts else [], "shift_scores")
     inputs |= _from(jobs.each("constrain", dataset=constrained), "constraint_scores")
-    optional = {"calibration_differences": study.controls, "shifts": study.shifts}
-    optional["constraints"] = study.constraints
-    outputs = ["cost", "calibration", "reliability", *(name for name in optional if optional[name])]
+    optional = dict.fromkeys(["calibration", "reliability"], bool(classified))
+    optional["calibration_differences"] = bool(classified and study.controls)
+    optional |= {"shifts": bool(study.shifts), "constraints": bool(study.constraints)}
+    outputs = ["cost", *(name for name in optional if optional[name])]
     return Needs({"pairs": list(study.controls.items())}, inputs, outputs)
 
 
 @step("report", ["report"], ["matplotlib"])
 def report(jobs: Jobs) -> Needs:
-    inputs = _from(jobs("summary"), "record")
+    summary = jobs("summary")
+    inputs = _from(summary, "record", *(name for name in summary.outputs if name in _DRAWN))
     for job in jobs.tables():
         inputs |= _from(
             job, *(name for name in job.outputs if name not in ("stream_tree", "stream_table"))
@@ -264,10 +287,12 @@ def report(jobs: Jobs) -> Needs:
 def plan(jobs: Jobs) -> Needs:
     """It reads the sources itself, so that planning an edit leaves the stored results alone."""
     study, counts = jobs.study, dict[str, int]()
-    for job in jobs("report").with_upstream():
+    for job in [*jobs("report").with_upstream(), *jobs.each("final")]:
         counts[job.step] = counts.get(job.step, 0) + 1
     settings = {"study": jobs.portable_study, "n_jobs": dict(sorted(counts.items()))}
-    files = _given(*(source.path for source in study.datasets.values()))
+    files = _given(
+        *(file for source in study.datasets.values() for file in (source.path, source.test))
+    )
     code = [source for model in study.models for source in _code(jobs, model)]
     return Needs(settings, {}, ["plan", "plan_text"], files, list(dict.fromkeys(code)))
 
@@ -283,6 +308,10 @@ def _from(made_by: Job | list[Job], *artifacts: str) -> dict[str, Input]:
 
 def _given(*names: Any) -> list[str]:
     return [name for name in names if isinstance(name, str)]
+
+
+def _classified(jobs: Jobs) -> list[str]:
+    return [name for name, task in jobs.tasks.items() if task != "regression"]
 
 
 def _preparing(jobs: Jobs) -> dict[str, Any]:
@@ -308,12 +337,23 @@ def _trials(jobs: Jobs, dataset: str, fold: int, model: str) -> dict[str, Input]
 
 
 def _hybrids_trials(jobs: Jobs, dataset: str, fold: int, model: str) -> dict[str, Input]:
-    """A control or twin is derived from the architecture that its hybrid chose."""
+    hybrid = _follows(jobs, model)
+    return {"hybrid_trials": Input(jobs("tune", dataset, fold, hybrid), "trials")} if hybrid else {}
+
+
+def _follows(jobs: Jobs, model: str) -> str | None:
+    """The hybrid, if any, whose tuned architecture this control or twin must be derived from."""
     options = jobs.study.models[model]
-    search = isinstance(options, Derived) and jobs.search(options.of)
-    if not (isinstance(options, Derived) and search and search.alters_architecture):
-        return {}
-    return {"hybrid_trials": Input(jobs("tune", dataset, fold, options.of), "trials")}
+    if not isinstance(options, Derived):
+        return None
+    search = jobs.search(options.of)
+    return options.of if search and search.alters_architecture else None
+
+
+def _tuning(jobs: Jobs, dataset: str, model: str) -> dict[str, Any]:
+    search = jobs.search(model)
+    metric = search and jobs.study.metric_for(jobs.shape(dataset).task)
+    return {"recipe": jobs.recipe(model), "search": search, "metric": metric, **_preparing(jobs)}
 
 
 def _run_and_rows(jobs: Jobs, dataset: str, fold: int, model: str, seed: int) -> dict[str, Input]:

@@ -25,7 +25,7 @@ def linked_rows(dataset: Dataset, duplicates: str = "group") -> Ints:
 def assign_folds(labels: Ints, groups: Ints, n_folds: int, seed: int) -> Ints:
     """Each row's fold: stratified, shuffled, and the same within a group."""
     _, group_of, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-    totals = np.bincount(labels, minlength=2)
+    totals = np.bincount(labels, minlength=1)
     if len(sizes) == len(labels) and totals.min() >= n_folds:
         folds = np.empty(len(labels), np.int64)
         splitter = StratifiedKFold(n_folds, shuffle=True, random_state=seed)
@@ -36,18 +36,18 @@ def assign_folds(labels: Ints, groups: Ints, n_folds: int, seed: int) -> Ints:
     # StratifiedGroupKFold takes a minute on a large table with a few duplicates. Placing the real
     # groups first and dealing out the single rows balances as well.
     rng = np.random.default_rng(seed)
-    positives = np.bincount(group_of, labels).astype(np.int64)
-    counts = np.column_stack([sizes - positives, positives])
+    counts = np.zeros((len(sizes), len(totals)), np.int64)
+    np.add.at(counts, (group_of, labels), 1)
     shares = counts / np.maximum(totals, 1)
     fold_of = np.empty(len(sizes), np.int64)
-    filled = np.zeros((n_folds, 2))
+    filled = np.zeros((n_folds, len(totals)))
     shuffled = rng.permutation(len(sizes))
     real, single = shuffled[sizes[shuffled] > 1], shuffled[sizes[shuffled] == 1]
     for group in real[np.argsort(-shares[real].sum(axis=1), kind="stable")]:
         fold_of[group] = fold = int((filled @ shares[group]).argmin())
         filled[fold] += shares[group]
-    for label in (0, 1):
-        rows = single[positives[single] == label]
+    for label in range(len(totals)):
+        rows = single[counts[single, label] == 1]
         held = np.rint(filled[:, label] * totals[label]).astype(np.int64)
         fold_of[rows] = _emptiest_first(held, len(rows))
     return rng.permutation(n_folds)[fold_of[group_of]]

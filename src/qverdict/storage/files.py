@@ -22,7 +22,7 @@ PathLike = str | os.PathLike[str]
 
 # What a spreadsheet would evaluate; numbers, and lists of them such as `fold_mcc`, are harmless.
 _FORMULA = re.compile(r"(?!-[\d.][\d.;e+-]*$)[=+\-@\t\r]")
-_TEXT = ("dataset", "model", "against", "framework", "constraint", "error", "fold_mcc")
+_TEXT = ("dataset", "model", "against", "framework", "constraint", "error", "fold_mcc", "sweep")
 
 
 @contextmanager
@@ -80,10 +80,10 @@ def read_table(path: PathLike) -> pd.DataFrame:
     """The inverse of `write_table`. "NA" and "007" are names."""
     import pandas as pd
 
-    table = pd.read_csv(
-        path, dtype=dict.fromkeys(_TEXT, str), keep_default_na=False, na_values=[""]
-    )
-    for column in table.columns.intersection(_TEXT):
+    # In `confusion.csv`, classes are names too.
+    text = [*_TEXT, *(("label", "predicted") if Path(path).stem == "confusion" else ())]
+    table = pd.read_csv(path, dtype=dict.fromkeys(text, str), keep_default_na=False, na_values=[""])
+    for column in table.columns.intersection(text):
         table[column] = table[column].str.replace(r"^'([=+\-@\t\r])", r"\1", regex=True)
     return table
 

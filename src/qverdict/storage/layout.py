@@ -12,6 +12,7 @@ _FOLD = "folds/{dataset}/{fold}"
 _TUNING = "tuning/{dataset}/{fold}/{model}"
 _RUN = "runs/{dataset}/{fold}/{model}/{seed}"
 _MODEL = "scores/{dataset}/{model}"
+_FINAL = "final/{dataset}/{model}"
 _STREAM_RUN = "stream_runs/{dataset}/{model}/{seed}"
 
 # The folder of each step that runs more than once. Its placeholders are the step's wildcards.
@@ -21,6 +22,7 @@ STEP_FOLDERS = {
     "tune": _TUNING,
     **dict.fromkeys(["train", "noise", "shots", "curve"], _RUN),
     **dict.fromkeys(["shift", "constrain", "cost", "calibrate"], _MODEL),
+    "final": _FINAL,
     "stream": _STREAM_RUN,
 }
 
@@ -68,6 +70,12 @@ class Layout:
     shot_predictions = _File(f"{_RUN}/shots.parquet")
     curve_predictions = _File(f"{_RUN}/train_sizes.parquet")
 
+    final_run = _File(_FINAL)
+    final_manifest = _File(f"{_FINAL}/run.json")
+    final_weights = _File(f"{_FINAL}/weights.safetensors")
+    final_circuit = _File(f"{_FINAL}/circuit.py")
+    final_trials = _File(f"{_FINAL}/trials.parquet")
+
     shift_predictions = _File(f"{_MODEL}/shift_predictions.parquet")
     shift_scores = _File(f"{_MODEL}/shifts.parquet")
     constraint_scores = _File(f"{_MODEL}/constraints.parquet")
@@ -81,6 +89,11 @@ class Layout:
     cross_dataset = _File("cross_dataset.json")
     record = _File("record.json")
     verdicts = _File("verdicts.txt")
+
+    sweep = _File("sweep.csv")
+    curves = _File("curves.csv")
+    confusion = _File("confusion.csv")
+    residuals = _File("residuals.csv")
 
     noise = _File("noise.csv")
     noise_summary = _File("noise_summary.csv")
@@ -135,6 +148,7 @@ class Layout:
 TABLES = (
     *("comparisons", "summary", "noise", "noise_summary", "shots", "learning_curves", "shifts"),
     *("constraints", "cost", "calibration", "calibration_differences", "reliability"),
+    *("sweep", "curves", "confusion", "residuals"),
     *("stream_runs", "stream_curves", "stream_comparisons"),
 )
 """The CSVs that a study may have."""

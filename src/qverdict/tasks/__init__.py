@@ -2,7 +2,9 @@
 
 from qverdict.tasks.base import Metric, Rule, Scored, Task
 from qverdict.tasks.binary import BINARY
+from qverdict.tasks.multiclass import MULTICLASS
+from qverdict.tasks.regression import REGRESSION
 
-TASKS: dict[str, Task] = {task.name: task for task in (BINARY,)}
+TASKS: dict[str, Task] = {task.name: task for task in (BINARY, MULTICLASS, REGRESSION)}
 
-__all__ = ["BINARY", "TASKS", "Metric", "Rule", "Scored", "Task"]
+__all__ = ["BINARY", "MULTICLASS", "REGRESSION", "TASKS", "Metric", "Rule", "Scored", "Task"]

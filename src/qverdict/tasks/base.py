@@ -58,11 +58,15 @@ class Rule(ABC):
 
     @abstractmethod
     def probabilities(self, scores: Floats, calibrated: bool = True) -> Floats:
-        """How likely each row is to be of each class but the first."""
+        """How likely each row is to be positive or, of several classes, to be of each."""
 
     @abstractmethod
     def columns(self, scores: Floats) -> dict[str, np.ndarray]:
         """The columns that these scores fill in a table of predictions."""
+
+    @abstractmethod
+    def table(self, scores: Floats, classes: tuple[str, ...]) -> dict[str, np.ndarray]:
+        """The columns that a user gets for new rows, with `classes` as the data spelled them."""
 
     @abstractmethod
     def stored(self) -> dict[str, Any]:
@@ -75,8 +79,12 @@ class Task(ABC):
     name: str
     metrics: Mapping[str, Metric]
 
+    def encoded(self, labels: np.ndarray, trained_on: np.ndarray) -> np.ndarray:
+        """The targets as a learner gets them, given those of its training rows."""
+        return labels
+
     @abstractmethod
-    def fit_rule(self, labels: np.ndarray, scores: Floats) -> Rule:
+    def fit_rule(self, labels: np.ndarray, scores: Floats, trained_on: np.ndarray) -> Rule:
         """Choose the decision rule and the calibration on held-out rows."""
 
     @abstractmethod
@@ -84,9 +92,14 @@ class Task(ABC):
         """The inverse of `Rule.stored`."""
 
     @abstractmethod
-    def scored(self, predictions: Mapping[str, Any]) -> Scored:
-        """Read a table of predictions."""
+    def scored(self, predictions: Any) -> Scored:
+        """Read a frame or Arrow table of predictions."""
 
     def scores(self, scored: Scored) -> dict[str, float]:
         """Every metric of the task."""
         return {name: metric.score(scored) for name, metric in self.metrics.items()}
+
+
+def column_names(table: Any) -> list[str]:
+    """Of a frame or an Arrow table."""
+    return list(table.column_names if hasattr(table, "column_names") else table.columns)

@@ -40,6 +40,11 @@ class Cut(Rule):
             "calibrated_logit": self.calibrator(scores),
         }
 
+    def table(self, scores: Floats, classes: tuple[str, ...]) -> dict[str, np.ndarray]:
+        predicted = self.decide(scores)
+        labels = np.array(classes)[predicted]
+        return {"probability": self.probabilities(scores), "predicted": predicted, "label": labels}
+
     def stored(self) -> dict[str, Any]:
         return {"cut": self.cut, "calibrator": self.calibrator._asdict()}
 
@@ -71,14 +76,14 @@ class Binary(Task):
         "ece": _of_probabilities("ECE", metrics.ece),
     }
 
-    def fit_rule(self, labels: Ints, scores: Floats) -> Cut:
+    def fit_rule(self, labels: Ints, scores: Floats, trained_on: np.ndarray) -> Cut:
         cut = metrics.best_threshold(labels, scores).cut
         return Cut(float(cut), metrics.fit_platt(labels, scores))
 
     def load_rule(self, stored: Mapping[str, Any]) -> Cut:
         return Cut(stored["cut"], Calibrator(**stored["calibrator"]))
 
-    def scored(self, predictions: Mapping[str, Any]) -> Scored:
+    def scored(self, predictions: Any) -> Scored:
         return Scored(*(np.asarray(predictions[name]) for name in ("label", "logit", "predicted")))
 
 

@@ -52,6 +52,18 @@ def f1(counts: Floats) -> Floats:
     return _share(2 * _hits(counts), counts.sum(-1) + counts.sum(-2))
 
 
+def macro_f1(counts: Floats) -> Floats:
+    """Over the classes that some row has or is given."""
+    return f1(counts).sum(-1) / (counts.sum(-1) + counts.sum(-2) > 0).sum(-1)
+
+
+def macro_specificity(counts: Floats) -> Floats:
+    others, present = counts.sum((-2, -1))[..., None] - counts.sum(-1), counts.sum(-1) > 0
+    return (present * (1 - _share(counts.sum(-2) - _hits(counts), others))).sum(-1) / present.sum(
+        -1
+    )
+
+
 def _counts(scored: Scored) -> Floats:
     size = max(int(scored.labels.max()), int(scored.decisions.max()), 1) + 1
     return np.bincount(_cells(scored, size), minlength=size**2).reshape(size, size).astype(float)

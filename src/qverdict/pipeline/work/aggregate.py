@@ -9,10 +9,12 @@ import pyarrow as pa
 from qverdict.compare import conditions
 from qverdict.compare.comparisons import Comparison, compare, overall_answers
 from qverdict.compare.console import closing_text
+from qverdict.compare.errors import error_tables
 from qverdict.compare.evidence import Evidence, evidence_of
 from qverdict.compare.ranks import rank_tests
 from qverdict.compare.scores import Cell, Scores
 from qverdict.compare.summary import summarise, summary_table
+from qverdict.compare.sweeps import sweep_table
 from qverdict.config.protocol import Splitting
 from qverdict.config.settings import Study
 from qverdict.data import Dataset
@@ -24,9 +26,9 @@ from qverdict.pipeline.work.prepare import splitter_of
 from qverdict.splits.seeds import Seeds
 from qverdict.splits.splitters import Split
 from qverdict.storage.tables import as_arrow, whole_counts
-from qverdict.tasks import BINARY
 
 Tables = Gathered[pa.Table]
+_ERRORS = ("curves", "confusion", "residuals")
 
 
 def summary(
@@ -47,7 +49,9 @@ def summary(
         if (cell := (job.at["dataset"], job.at["model"])) not in failures:
             failures[cell] = job.first_failure().log
     runs = _Runs(study, metrics.frame(), dataset, n_folds, failures)
-    rows, comparisons = summarise(runs.scores), compare(runs.scores, runs.clean(predictions))
+    evidence, errors = runs.clean(predictions, with_errors=True)
+    rows, comparisons = summarise(runs.scores), compare(runs.scores, evidence)
+    swept = sweep_table(runs.scores, comparisons)
     overall, verdicts = (
         overall_answers(runs.scores, comparisons),
         [c._asdict() for c in comparisons],
@@ -70,7 +74,9 @@ def summary(
         "summary": summary_table(rows),
         "comparisons": pd.DataFrame(comparisons, columns=Comparison._fields),
         "cross_dataset": across,
-        "verdicts": closing_text(runs.scores, rows, verdicts, overall),
+        "verdicts": closing_text(runs.scores, rows, verdicts, overall, swept),
+        "sweep": swept,
+        **{name: _joined(errors.get(name, {}), "dataset", "model") for name in _ERRORS},
     }
 
 
@@ -86,7 +92,7 @@ def sweeps(
     curve_predictions: Tables,
 ) -> Outputs:
     found = _Runs(study, runs.to_pandas(), dataset, n_folds, {})
-    clean = found.clean(predictions)
+    clean, _ = found.clean(predictions)
     noise, shots = (
         conditions.sweep(found.scores, clean, *found.by_level(tables, measure=True), axis)
         for tables, axis in ((noise_predictions, "noise_level"), (shot_predictions, "shots"))
@@ -117,8 +123,8 @@ def collect(
     parts = {"reliability": reliability_scores, "cost": cost_scores}
     parts |= {"shifts": shift_scores, "constraints": constraint_scores}
     return {name: whole_counts(part.frame("dataset", "model")) for name, part in parts.items()} | {
-        "calibration": _by_dataset(calibrations),
-        "calibration_differences": _by_dataset(differences),
+        "calibration": _joined(calibrations, "dataset"),
+        "calibration_differences": _joined(differences, "dataset"),
     }
 
 
@@ -138,11 +144,24 @@ class _Runs:
         for place, dataset in datasets:
             profiles[place.dataset] = dataset.profile
             splitter = splitter_of(place.dataset, dataset, study.section(Splitting))
-            self.units[place.dataset] = splitter.groups
+            self.units[place.dataset] = splitter.units
         self.scores = Scores(study, runs, profiles, n_folds, failures)
 
-    def clean(self, predictions: Tables) -> dict[Cell, Evidence]:
-        return {cell: self._evidence(cell, rows) for cell, rows in self._complete(predictions)}
+    def clean(
+        self, predictions: Tables, with_errors: bool = False
+    ) -> tuple[dict[Cell, Evidence], dict[str, dict[Cell, pd.DataFrame]]]:
+        evidence, errors = {}, dict[str, dict[Cell, pd.DataFrame]]()
+        for cell, rows in self._complete(predictions):
+            name, tested = cell[0], rows[rows["split"] == "test"]
+            evidence[cell] = self._evidence(cell, tested)
+            if with_errors:
+                passes = self.scores.n_runs(name) // self.study.folds_a_repeat(name)
+                classes = self.scores.profiles[name]["classes"]
+                for kind, table in error_tables(
+                    tested, self.scores.task(name), classes, passes
+                ).items():
+                    errors.setdefault(kind, {})[cell] = table
+        return evidence, errors
 
     def by_level(
         self, predictions: Tables, measure: bool = False
@@ -150,10 +169,12 @@ class _Runs:
         evidence: dict[float, dict[Cell, Evidence]] = {}
         measured = {}
         for cell, rows in self._complete(predictions):
-            for level, of_level in rows.groupby("level"):
+            for level, of_level in rows[rows["split"] == "test"].groupby("level"):
                 evidence.setdefault(level, {})[cell] = self._evidence(cell, of_level)
             if measure:
-                measured[cell] = conditions.device_scores(rows)
+                measured[cell] = conditions.device_scores(
+                    rows, self.scores.task(cell[0]), self.scores.metric_name(cell[0])
+                )
         return dict(sorted(evidence.items())), measured
 
     def _complete(self, predictions: Tables) -> Iterator[tuple[Cell, pd.DataFrame]]:
@@ -161,12 +182,14 @@ class _Runs:
             if not tables.failed and len(rows := tables.frame("fold", "seed_index")):
                 yield cell, rows
 
-    def _evidence(self, cell: Cell, rows: pd.DataFrame) -> Evidence:
-        tested, metric = rows[rows["split"] == "test"], BINARY.metrics[self.study.metric]
-        return evidence_of(tested, BINARY, metric, self.units[cell[0]], self.study.n_splits)
+    def _evidence(self, cell: Cell, tested: pd.DataFrame) -> Evidence:
+        name, scores = cell[0], self.scores
+        folds = self.study.folds_a_repeat(name)
+        return evidence_of(tested, scores.task(name), scores.metric(name), self.units[name], folds)
 
 
-def _by_dataset(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+def _joined(tables: Mapping[Any, pd.DataFrame], *keys: str) -> pd.DataFrame:
+    """The tables as one, led by columns that hold their `keys`."""
     if not (tables := {name: table for name, table in tables.items() if len(table)}):
         return pd.DataFrame()
-    return pd.concat(tables, names=["dataset"]).reset_index("dataset").reset_index(drop=True)
+    return pd.concat(tables, names=keys).reset_index(keys).reset_index(drop=True)

@@ -2,14 +2,14 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 import pandas as pd
 import torch
 
 from qverdict.circuits.noise import check_noisy_size
 from qverdict.compare.plan import plan_dataset, plan_text
-from qverdict.config.protocol import Splitting
+from qverdict.config.protocol import MetricName, Splitting
 from qverdict.config.recipe import Recipe
 from qverdict.config.settings import Study
 from qverdict.data import Dataset, load_dataset
@@ -23,6 +23,7 @@ from qverdict.pipeline.work.prepare import splitter_of
 from qverdict.splits.preprocessing import Preprocessor
 from qverdict.splits.splitters import Splitter
 from qverdict.storage.tables import whole_counts
+from qverdict.tasks import BINARY, MULTICLASS, TASKS, Task
 
 
 class _Checked(NamedTuple):
@@ -34,12 +35,17 @@ class _Checked(NamedTuple):
 
 def check_study(study: Study, load: Callable[[str], Dataset]) -> list[str]:
     """Raise on the first fault in any dataset or model; else, notes on what reading left out."""
-    notes, widths = [], []
+    notes, tried = [], set[tuple[str, str, int]]()
     for checked in _checked_datasets(study, load):
         notes += _notes(checked)
-        widths.append(checked.width)
-    for model in study.models if widths else ():
-        _check_model(study, model, widths[0])
+        for model in study.models:
+            # Only an encoder that is not trained cares how wide the table is.
+            fixed = getattr(study.recipe(model).options, "encoder", "linear") != "linear"
+            if (
+                case := (model, checked.dataset.profile["task"], fixed and checked.width)
+            ) not in tried:
+                tried.add(case)
+                _check_model(study, model, checked)
     if study.streams:
         from qverdict.stream.study import check_streams  # Other studies need not load River.
 
@@ -56,7 +62,7 @@ def plan(at: Place, study: Study, n_jobs: dict[str, int]) -> Outputs:
         sizes = plan_dataset(checked.splitter, checked.dataset.profile, study)
         notes += _notes(checked)
         for model in study.models:
-            described = _check_model(study, model, checked.width)
+            described = _check_model(study, model, checked)
             rows.append(
                 {"dataset": checked.splitter.name, "model": model} | sizes | described._asdict()
             )
@@ -72,6 +78,7 @@ def _checked_datasets(study: Study, load: Callable[[str], Dataset]) -> Iterator[
     sizes_fit = not study.train_sizes or not study.datasets
     for name in study.datasets:
         dataset = load(name)
+        _check_task(study, name, TASKS[dataset.profile["task"]])
         check_constraints(dataset.features, study.constraints_on(name), name)
         splitter = splitter_of(name, dataset, study.section(Splitting))
         n_repeats = study.repeats(len(dataset.labels))
@@ -86,13 +93,31 @@ def _checked_datasets(study: Study, load: Callable[[str], Dataset]) -> Iterator[
         )
 
 
+def _check_task(study: Study, name: str, task: Task) -> None:
+    able = [metric for metric in get_args(MetricName) if metric in task.metrics]
+    if (metric := study.metric_for(task.name)) not in able:
+        raise InputError(
+            f"metric: {name} is a {task.name} task, which has no {metric}. Choose from "
+            f"{', '.join(able)}, or leave metric out so that each task gets its own."
+        )
+    if task is not BINARY and any(shift.kind == "prior" for shift in study.shifts):
+        raise InputError(
+            f"shifts: a prior shift needs two classes, and {name} is a {task.name} task. Remove it."
+        )
+    if task is MULTICLASS and study.constraints_on(name):
+        raise InputError(
+            f"constraints: {name} has several classes, so no one probability to check. Remove them."
+        )
+
+
 def _notes(checked: _Checked) -> list[str]:
     return [f"{checked.splitter.name}: {note}" for note in checked.dataset.profile["notes"]]
 
 
-def _check_model(study: Study, name: str, width: int) -> Description:
+def _check_model(study: Study, name: str, checked: _Checked) -> Description:
     """Try the model as it is given, and with each value that tuning may give one of its options."""
-    recipe, search = study.recipe(name), study.search(name)
+    recipe, search = study.recipe(name).on(checked.dataset.profile), study.search(name)
+    width = checked.width
     named = search and study.tuning and name in study.tuning.search_spaces
     varied = search.space if search and named and search.alters_architecture else {}
     try:
@@ -100,7 +125,9 @@ def _check_model(study: Study, name: str, width: int) -> Description:
             _preview(study, name, recipe.changed(changes), width)
         return _preview(study, name, recipe, width)
     except InputError as error:
-        raise InputError(f"models.{name}: {error}") from None
+        raise InputError(
+            f"models.{name}{f' on {checked.splitter.name}' * (len(study.datasets) > 1)}: {error}"
+        ) from None
 
 
 def _preview(study: Study, name: str, recipe: Recipe, width: int) -> Description:

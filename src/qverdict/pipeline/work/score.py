@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -20,6 +21,7 @@ from qverdict.pipeline.jobs import Place
 from qverdict.pipeline.work.prepare import splitter_of
 from qverdict.splits.prepared import Rows
 from qverdict.splits.seeds import derive
+from qverdict.splits.splitters import Split
 from qverdict.storage.tables import as_arrow, labelled
 
 
@@ -45,7 +47,7 @@ def shift(
     predictions, scores = [], list[dict[str, Any]]()
     for (place, fitted, test), facts in zip(_tested(run, test_rows), _rows(metrics), strict=True):
         tables = under_shifts(fitted, test, shifts, _fold_seed(facts))
-        scores += map(shift_scores, tables)
+        scores += (shift_scores(table, fitted.task) for table in tables)
         names = {"fold": place.fold, "seed_index": place.seed_index}
         predictions += [labelled(table, names) for table in tables[1:]]
     means = _mean(scores, ["kind", "strength"])
@@ -88,16 +90,21 @@ def calibrate(
     at: Place,
     splitting: Splitting,
     predictions: Gathered[pa.Table],
-    metrics: Gathered[pa.Table],
+    indices: Gathered[Split],
     dataset: Dataset,
 ) -> Outputs:
-    table = predictions.frame("fold", "seed_index")
+    table, splitter = (
+        predictions.frame("fold", "seed_index"),
+        splitter_of(at.dataset, dataset, splitting),
+    )
+    shares = {}
+    for place, split in indices:
+        counts = np.bincount(dataset.labels[split.train])
+        shares[place.fold] = (counts[1] if len(counts) == 2 else counts) / len(split.train)
     resamples, curves = calibration.calibrate(
-        table.assign(repeat=table["fold"] // splitting.n_splits),
-        base_rates={
-            row["fold"]: row["n_train_positives"] / row["n_train"] for row in _rows(metrics)
-        },
-        groups=splitter_of(at.dataset, dataset, splitting).groups,
+        table.assign(repeat=table["fold"] // splitter.n_splits),
+        base_rates=shares,
+        groups=splitter.units,
         seed=derive(splitting.random_state, at.dataset, "bootstrap"),
     )
     return {"calibration_resamples": as_arrow(resamples), "reliability_scores": as_arrow(curves)}

@@ -1,0 +1,59 @@
+"""An estimator that holds rows out by itself must not score synthetic rows on their parents."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.ensemble import GradientBoostingClassifier, HistGradientBoostingClassifier
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
+from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neural_network import MLPClassifier
+
+from qverdict.config.protocol import Preparation
+from qverdict.data import Dataset
+from qverdict.learners.searches import fit_estimator
+from qverdict.splits.prepared import prepared_fold
+from qverdict.splits.splitters import Splitter
+
+
+@pytest.fixture(scope="module")
+def train(imbalanced):
+    X, y = imbalanced(n_rows=600, n_features=10, n_positives=60)
+    X = X - 0.7 * y[:, None]  # Classes that overlap, so that memorising does not pay.
+    dataset = Dataset(pd.DataFrame(X).add_prefix("x"), y, None, {})
+    splitter = Splitter("table", y, np.arange(600), 0, 5, 5)
+    return prepared_fold(
+        dataset, splitter, splitter.split(0), splitter.seeds(0), Preparation()
+    ).train
+
+
+def test_a_search_is_not_fooled_by_synthetic_rows(train):
+    grid = {"n_neighbors": [1, 75]}
+    search = GridSearchCV(KNeighborsClassifier(), grid, scoring="balanced_accuracy", cv=3)
+    assert search.fit(train.inputs, train.labels).best_params_ == {"n_neighbors": 1}
+    winner = fit_estimator(search, train)
+    assert (winner.n_neighbors, winner.n_samples_fit_) == (75, len(train.labels))
+
+
+def test_inner_folds_are_scaled_and_oversampled_from_their_own_rows(train):
+    for fitting, scoring in train.refold(3):
+        assert sorted([*fitting.rows, *scoring.rows]) == sorted(train.rows)
+        assert (fitting.labels.mean(), scoring.n_synthetic) == (0.5, 0)
+        assert fitting.inputs[: len(fitting.rows)].mean(axis=0) == pytest.approx(0, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "holds_out"),
+    [
+        (LogisticRegressionCV(), True),
+        (MLPClassifier(early_stopping=True), True),
+        (GradientBoostingClassifier(n_iter_no_change=3), True),
+        (LogisticRegression(), False),
+        (MLPClassifier(), False),
+        (HistGradientBoostingClassifier(early_stopping=False), False),
+    ],
+    ids=str,
+)
+def test_any_other_that_holds_rows_out_gets_only_real_ones(train, estimator, holds_out):
+    estimator.fit = lambda inputs, labels: len(labels)
+    assert fit_estimator(estimator, train) == len(train.rows if holds_out else train.labels)
