@@ -39,7 +39,7 @@ def find_run(folder: Path, dataset: str | None, model: str | None) -> Path:
         if name not in known:
             raise InputError(f'--{option}: {folder} has no "{name}". {suggestion(name, known)}')
     layout = layout.at(dataset=dataset, model=model, fold=0, seed=0)
-    final = Path(layout.path("final/{dataset}/{model}"))
+    final = Path(layout.final_run)
     if not final.is_dir():
         raise InputError(
             f"{folder} holds no model fitted on all rows. Run its study again to add one, or give "

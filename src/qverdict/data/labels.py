@@ -124,6 +124,18 @@ def class_target(
     return Target("multiclass", classes, {name: at for at, name in enumerate(classes)})
 
 
+def target_notes(target: Target, labels: Labels, task: str | None, key: str) -> list[str]:
+    if len(target.codes) > len(target.classes):
+        rest = [name for name, code in target.codes.items() if not code]
+        return [f"The class {quoted(target.classes[1])} is set against {listed(rest)}."]
+    if task is None and target.task == "multiclass":
+        return [f"The classes are {listed(target.classes, 10)}."]
+    whole = task is None and not target.classes and not (labels.values % 1).any()
+    if whole and len(pd.unique(labels.values)) <= MAX_CLASSES:
+        return [f"The target is read as an amount. If it names classes, set {key}."]
+    return []
+
+
 def _find_class(positive: object, counts: Counter[str], where: str, key: str) -> str:
     wanted = by_value(str(positive).strip())
     alike = next((words for words in _SYNONYMS if folded(wanted) in words), set())

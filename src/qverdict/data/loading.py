@@ -4,36 +4,38 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from qverdict.arrays import Flags, Ints
 from qverdict.data.catalogue import open_bundled
 from qverdict.data.cells import Markers
 from qverdict.data.conforming import written_as
 from qverdict.data.dataset import Dataset, describe
+from qverdict.data.features import (
+    group_codes,
+    screen_columns,
+    screen_leaks,
+    subject_refusal,
+    usable_features,
+)
 from qverdict.data.formats import PathLike, open_file
 from qverdict.data.formats.raw import RawTable, ReadOptions
 from qverdict.data.formats.typed import open_frame
 from qverdict.data.holdout import Holdout
 from qverdict.data.labels import (
-    Labels,
     Target,
     check_task,
     class_target,
     is_continuous,
     numeric_target,
+    target_notes,
 )
-from qverdict.data.leaks import find_leaks, leak_refusal, separating_columns
-from qverdict.data.limits import MAX_CLASSES, check_encoded_size
 from qverdict.data.memory import as_column, as_frame, check_complete, given_labels, has_names
-from qverdict.data.names import Column, listed, quoted
+from qverdict.data.names import Column, quoted
 from qverdict.data.openml import open_openml
 from qverdict.data.reading import Parser
 from qverdict.data.roles import Roles
-from qverdict.data.screening import Screen, declared_unusable, left_out_notes, possible_dates
-from qverdict.data.spellings import Respeller
-from qverdict.data.times import time_ranks
+from qverdict.data.screening import Screen, declared_unusable
+from qverdict.data.times import ordered_times
 from qverdict.errors import InputError, counted
 
 
@@ -196,7 +198,7 @@ def from_arrays(
         raise InputError(f"{label} is empty: its shape is {frame.shape}.")
     labels = given_labels(y, len(frame), task, classes, f"{name}: y")
     if groups is not None:
-        groups = _group_codes(pd.Series(as_column(groups, len(frame), f"{name}: groups")))
+        groups = group_codes(pd.Series(as_column(groups, len(frame), f"{name}: groups")))
     raw = open_frame(frame, label)
     if not gaps:
         check_complete(frame, label)
@@ -206,9 +208,9 @@ def from_arrays(
         screen = Screen(features, groups)
         if subjects := screen.subjects(labels, []):
             mend = "Pass it as the groups of a study, or remove it; if it is a fair predictor, "
-            raise _subject_refusal(label, subjects, f"{mend}rename or encode it.")
+            raise subject_refusal(label, subjects, f"{mend}rename or encode it.")
         left_out = screen.unusable([]) | declared_unusable(parser, [])
-    features, notes = _usable(features, left_out, parser, [], "remove the column")
+    features, notes = usable_features(features, left_out, parser, [], "remove the column")
     return describe(
         features,
         labels,
@@ -238,13 +240,13 @@ def _checked(
     if table.empty:
         raise InputError(f"{raw.label} has no row with both a label and a time.")
     labels = target.labels(table[roles.target].to_numpy())
-    notes = [*raw.notes, *notes, *_target_notes(target, labels, task, named("task"))]
+    notes = [*raw.notes, *notes, *target_notes(target, labels, task, named("task"))]
 
     # All of this is settled before the test file is opened.
-    group, left_out = _screened(table, labels, parser, roles, bool(bundled))
+    group, left_out = screen_columns(table, labels, parser, roles, bool(bundled))
     mend = f"list the column under {named('drop')}"
-    features, remarks = _usable(table[roles.features], left_out, parser, roles.kept, mend)
-    notes += remarks + _leak_notes(features, labels, parser, roles, bool(bundled))
+    features, remarks = usable_features(table[roles.features], left_out, parser, roles.kept, mend)
+    notes += remarks + screen_leaks(features, labels, parser, roles, bool(bundled))
     if group != roles.group:
         notes.append(f"Rows that share their {quoted(group)} stay on one side of every split.")
         roles = replace(roles, group=group)
@@ -262,9 +264,11 @@ def _checked(
     return describe(
         features,
         target.labels(special[roles.target].to_numpy()),
-        None if group is None else _group_codes(special[group]),
+        None if group is None else group_codes(special[group]),
         held_out,
-        None if roles.time is None else _times(special[roles.time], held_out, files, options),
+        None
+        if roles.time is None
+        else ordered_times(special[roles.time], held_out, files, options),
         source=f"bundled {bundled}" if bundled else raw.label,
         credit=raw.credit,
         target=roles.target,
@@ -309,108 +313,3 @@ def _read(
         elif is_continuous(cells):
             return _read(raw, options, roles, "regression", None, markers)
     return parser, table, class_target(cells, task, positive, markers, where, options.section)
-
-
-def _screened(
-    table: pd.DataFrame, labels: Labels, parser: Parser, roles: Roles, published: bool
-) -> tuple[str | None, dict[str, str]]:
-    """The column of groups, and why each column that is no feature is left out."""
-    features, named, group = table[roles.features], parser.options.named, roles.group
-    groups = None if group is None else _group_codes(table[group])
-    declared = {n: why for n, why in declared_unusable(parser, roles.kept).items() if n in features}
-    screen = Screen(features, groups)
-    subjects = [] if published else screen.subjects(labels, roles.kept)
-    if group is None and len(known := [name for name in subjects if name in declared]) == 1:
-        # It is no feature anyway, so nothing is lost by grouping unasked.
-        group, groups = known[0], _group_codes(table[known[0]])
-        screen = Screen(features, groups)
-        subjects = screen.subjects(labels, roles.kept)
-    if subjects := [name for name in subjects if name not in declared]:
-        raise _subject_refusal(
-            parser.raw.label,
-            subjects,
-            f"Name it as {named('group')} to keep those rows together, or list it under "
-            f"{named('drop')}, or under {named('keep')} if it is a fair predictor.",
-        )
-    empty = dict.fromkeys(features.columns[features.isna().all()], "empty")
-    return group, empty | screen.unusable(roles.kept) | declared
-
-
-def _leak_notes(
-    features: pd.DataFrame, labels: Labels, parser: Parser, roles: Roles, published: bool
-) -> list[str]:
-    """Refuse features that give the target away, and remark on those that might."""
-    suspects, options = features.drop(columns=roles.kept, errors="ignore"), parser.options
-    leaks, notes = find_leaks(suspects, labels.values), []
-    if leaks and not published:  # benchmarks stand as they are
-        raise leak_refusal(leaks, parser.raw.label, roles.target, options.section)
-    if telling := dict.fromkeys([*leaks, *separating_columns(suspects, labels.values)]):
-        what = "class" if labels.classes else "target"
-        notes.append(f"{listed(telling)} alone can tell the {what} of many rows.")
-    if dates := possible_dates(suspects):
-        drop = options.named("drop")
-        notes.append(f"If {listed(dates)} holds spreadsheet dates, list it under {drop}.")
-    return notes
-
-
-def _times(cells: pd.Series, held_out: Flags | None, files: str, options: ReadOptions) -> Ints:
-    where = f"{files}, column {quoted(cells.name)},"
-    ranks = time_ranks(cells, where)
-    if held_out is not None:
-        last = ranks[~held_out].argmax()
-        if (early := held_out & (ranks <= ranks[last])).any():
-            raise InputError(
-                f"{where} has {counted(int(early.sum()), 'test row')} no later than the last "
-                f"training row: {quoted(cells.iloc[early.argmax()])} against "
-                f"{quoted(cells.iloc[last])}.\nDivide the files at one time, or remove "
-                f"{options.named('time')}."
-            )
-    return ranks
-
-
-def _subject_refusal(label: str, subjects: list[str], mend: str) -> InputError:
-    return InputError(
-        f"{label}: {listed(subjects)} seems to name subjects, such as patients, that have several "
-        f"rows each. A model could recognise them in its test rows.\n{mend}"
-    )
-
-
-def _usable(
-    features: pd.DataFrame, left_out: dict[str, str], parser: Parser, kept: list[str], mend: str
-) -> tuple[pd.DataFrame, list[str]]:
-    """The features that remain, with one spelling for each category, and the notes on both."""
-    features, notes = features.drop(columns=list(left_out)), left_out_notes(left_out)
-    label, keep = parser.raw.label, parser.options.section and parser.options.named("keep")
-    if features.empty:
-        why = f" Left out: {listed(left_out)}{keep and f'; see {keep}'}." if left_out else ""
-        raise InputError(f"{label} has no feature columns.{why}")
-    merged = []
-    for name, column in features.select_dtypes("str").items():
-        as_written = name in kept or name in parser.raw.nominal
-        if not as_written and (respelt := Respeller()(column)) is not column:
-            features[name] = respelt
-            merged.append(name)
-    if merged:
-        undo = keep and f" To tell them apart, list it under {keep}."
-        notes.append(f"In {listed(merged)}, spellings such as Lyon and LYON are one.{undo}")
-    check_encoded_size(features, label, mend)
-    return features, notes
-
-
-def _group_codes(column: pd.Series) -> Ints:
-    """Codes by first appearance. Each row without a group gets one of its own."""
-    codes, values = pd.factorize(Respeller()(column) if column.dtype == "str" else column)
-    codes = np.where(codes < 0, len(values) + np.arange(len(codes)), codes)
-    return pd.factorize(codes)[0].astype(np.int64)
-
-
-def _target_notes(target: Target, labels: Labels, task: str | None, setting: str) -> list[str]:
-    if len(target.codes) > len(target.classes):
-        rest = [name for name, code in target.codes.items() if not code]
-        return [f"The class {quoted(target.classes[1])} is set against {listed(rest)}."]
-    if task is None and target.task == "multiclass":
-        return [f"The classes are {listed(target.classes, 10)}."]
-    whole = task is None and not target.classes and not (labels.values % 1).any()
-    if whole and len(pd.unique(labels.values)) <= MAX_CLASSES:
-        return [f"The target is read as an amount. If it names classes, set {setting}."]
-    return []

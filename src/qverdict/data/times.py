@@ -7,10 +7,11 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from qverdict.arrays import Ints
+from qverdict.arrays import Flags, Ints
 from qverdict.data.cells import read_number
+from qverdict.data.formats.raw import ReadOptions
 from qverdict.data.names import quoted
-from qverdict.errors import InputError
+from qverdict.errors import InputError, counted
 
 _YEAR = r"((?:1[89]|2[01])\d\d)"
 # Spellings that pandas misreads or does not know, and what each becomes.
@@ -26,6 +27,24 @@ _THREE_NUMBERS = r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)\b"
 _DAY_FIRST, _MONTH_FIRST, _YEAR_FIRST = r"\3-\2-\1", r"\3-\1-\2", r"\1-\2-\3"
 _DAY_AND_MONTH = r"(0?[1-9]|[12]\d|3[01])(0[1-9]|[12]\d|3[01])"
 _NAMES_A_YEAR = r"\d{4}|\d\d?[-/. ]*[a-z]{3,9}[-/., ]*\d\d|[a-z]{3,9}\.? \d\d?,? \d\d(?: |$)"
+
+
+def ordered_times(
+    cells: pd.Series, held_out: Flags | None, files: str, options: ReadOptions
+) -> Ints:
+    """The ranks of the times, among which every held-out row must come after the rest."""
+    where = f"{files}, column {quoted(cells.name)},"
+    ranks = time_ranks(cells, where)
+    if held_out is not None:
+        last = ranks[~held_out].argmax()
+        if (early := held_out & (ranks <= ranks[last])).any():
+            raise InputError(
+                f"{where} has {counted(int(early.sum()), 'test row')} no later than the last "
+                f"training row: {quoted(cells.iloc[early.argmax()])} against "
+                f"{quoted(cells.iloc[last])}.\nDivide the files at one time, or remove "
+                f"{options.named('time')}."
+            )
+    return ranks
 
 
 def time_ranks(cells: pd.Series, where: str) -> Ints:
