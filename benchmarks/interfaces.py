@@ -1,6 +1,6 @@
 """The same small and large table through each way in, on one core.
 
-The share of each time that is training shows what the door itself costs.
+The share of each time that is training shows what the interface itself costs.
 """
 
 import tempfile
@@ -31,7 +31,9 @@ def measure(row, n_rows, n_features, folder):
     pd.DataFrame(X).add_prefix("x").assign(y=y).to_csv(folder / "table.csv", index=False)
     HybridClassifier(max_epochs=1).fit(X[:200], y[:200])  # Loads the kernels.
 
-    result, took = timed(lambda: run_benchmark({"table": (X, y)}, n_splits=FOLDS, progress=False))
+    result, took = timed(
+        lambda: run_benchmark({"table": (X, y)}, n_splits=FOLDS, n_repeats=1, progress=False)
+    )
     row("`run_benchmark`", size, took, sum(fold.train_seconds for fold in result.folds))
     model, took = timed(lambda: HybridClassifier().fit(X, y))
     row("`HybridClassifier.fit`", size, took, None)
@@ -39,10 +41,21 @@ def measure(row, n_rows, n_features, folder):
         "`HybridClassifier.predict_proba`", size, best_seconds(lambda: model.predict_proba(X)), None
     )
 
-    took = seconds("qverdict", "run", "table.csv", "--target", "y", "--cores", "1", folder=folder)
+    took = seconds(
+        "qverdict",
+        "run",
+        "table.csv",
+        "--target",
+        "y",
+        "--cores",
+        "1",
+        "--n-repeats",
+        "1",
+        folder=folder,
+    )
     runs = next(folder.rglob("runs.parquet"))
     row("`qverdict run`, with its report", size, took, pd.read_parquet(runs)["train_seconds"].sum())
-    run = runs.parent / "runs/table/0/hybrid/0"
+    run = runs.parent / "final/table/hybrid"
     row(
         "`qverdict predict`",
         size,
@@ -56,6 +69,31 @@ def measure(row, n_rows, n_features, folder):
         best_seconds(lambda: FittedRun.load(run).predict(frame)),
         None,
     )
+
+
+def small_metrics():
+    """Why these are not scikit-learn's: they run in every epoch and job, on a few hundred rows."""
+    import numpy as np
+    from sklearn import metrics as theirs
+    from sklearn.linear_model import LogisticRegression
+
+    from qverdict import metrics as ours
+
+    labels = np.arange(300) % 5 == 0
+    logits = np.random.default_rng(0).normal(labels)
+    row = table("300 rows", "qverdict, ms", "scikit-learn, ms")
+    for name, own, peer, scores in (
+        ("MCC", ours.mcc, theirs.matthews_corrcoef, logits > 0),
+        ("ROC AUC", ours.roc_auc, theirs.roc_auc_score, logits),
+        ("average precision", ours.average_precision, theirs.average_precision_score, logits),
+        (
+            "Platt's fit",
+            ours.fit_platt,
+            lambda y, x: LogisticRegression().fit(x[:, None], y),
+            logits,
+        ),
+    ):
+        row(name, *(1000 * best_seconds(partial(f, labels, scores), 0.1) for f in (own, peer)))
 
 
 def threads():
@@ -80,7 +118,8 @@ if __name__ == "__main__":
     use_cores(2)
     threads()
     use_cores(1)
-    row = table("door", "table", "seconds", "of which training")
+    small_metrics()
+    row = table("interface", "table", "seconds", "of which training")
     for n_rows, n_features in SIZES:
         with tempfile.TemporaryDirectory() as folder:
             measure(row, n_rows, n_features, Path(folder))

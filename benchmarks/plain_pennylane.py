@@ -4,6 +4,7 @@ It shares only the data with qverdict, so its scores also check ours.
 """
 
 import math
+import time
 from itertools import count
 
 import numpy as np
@@ -107,11 +108,18 @@ def run_fold(X, y, groups, part, test, seed):
     return [fit(build(X.shape[1]), *parts) for build in (hybrid, control)]
 
 
-def study(datasets, n_splits, cores):
-    """An array of datasets x folds x (hybrid, control) x (MCC, steps)."""
+def timed_fold(*fold):
+    start = time.perf_counter()
+    return run_fold(*fold), time.perf_counter() - start
+
+
+def study(datasets, n_splits, cores, n_sampled):
+    """Of the first folds: datasets x folds x (hybrid, control) x (MCC, steps), and their seconds."""
     folds = []
     for X, y in datasets.values():
         groups = np.unique(X, axis=0, return_inverse=True)[1]
         outer = StratifiedGroupKFold(n_splits, shuffle=True, random_state=0).split(X, y, groups)
-        folds += [delayed(run_fold)(X, y, groups, *rows, at) for at, rows in enumerate(outer)]
-    return np.reshape(Parallel(cores)(folds), (len(datasets), n_splits, 2, 2))
+        sampled = enumerate(list(outer)[:n_sampled])
+        folds += [delayed(timed_fold)(X, y, groups, *rows, at) for at, rows in sampled]
+    scores, seconds = zip(*Parallel(cores)(folds), strict=True)
+    return np.reshape(scores, (len(datasets), n_sampled, 2, 2)), sum(seconds)

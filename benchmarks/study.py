@@ -1,4 +1,4 @@
-"""Whole studies on 2 cores, through each door, beside the same study in plain PennyLane.
+"""Whole studies on 2 cores, through each interface, beside the same study in plain PennyLane.
 
 Name parts to run only those: `shipped`, `fresh`, `plain`.
 """
@@ -20,7 +20,11 @@ ROOT = Path(__file__).parents[1]
 SHIPPED = yaml.safe_load((ROOT / "config/config.yaml").read_text())
 if SMOKE:
     SHIPPED |= {"datasets": {"pc1": {"bundled": "pc1"}}, "n_splits": 2}
-PAIR = {key: SHIPPED[key] for key in ("datasets", "n_splits")}
+# The plain script is written to the published protocol.
+REAL = {name: source for name, source in SHIPPED["datasets"].items() if "bundled" in source}
+PAIR = {"datasets": REAL, "n_splits": 2 if SMOKE else 10, "protocol": "published"}
+# It takes 20 minutes to run them all, which `--whole` asks for.
+N_SAMPLED = PAIR["n_splits"] if "--whole" in sys.argv else 1
 
 
 def seconds(*command, folder=ROOT, **environment):
@@ -77,11 +81,14 @@ def tables():
 
 
 def plain(scratch):
-    """Each door in a process of its own, so that each pays for its imports."""
-    peer = seconds("benchmarks.study", "as-plain", scratch, *sys.argv[1:])
+    """Each interface in a process of its own, so that each pays for its imports."""
+    seconds("benchmarks.study", "as-plain", scratch, *sys.argv[1:])
     scores = json.loads((scratch / "plain.json").read_text())
+    peer = scores["seconds"] * PAIR["n_splits"] / N_SAMPLED / CORES
     row = table("hybrid against control, six datasets", "seconds", "speed-up")
-    row(f"plain PennyLane, {scores['steps']:,} hybrid steps", peer, None)
+    row(
+        f"plain PennyLane, from {N_SAMPLED} fold each: {scores['steps']:,} hybrid steps", peer, None
+    )
     ours = snakemake(PAIR, scratch / "pair", "summary")
     row("`snakemake summary`", ours, peer / ours)
     ours = seconds("benchmarks.study", "as-python", scratch, *sys.argv[1:])
@@ -100,15 +107,15 @@ def plain(scratch):
 def as_plain(scratch):
     from benchmarks.plain_pennylane import study
 
-    scores = study(tables(), PAIR["n_splits"], CORES)
+    scores, took = study(tables(), PAIR["n_splits"], CORES, N_SAMPLED)
     found = {"mcc": scores[..., 0].mean(axis=1).tolist(), "steps": int(scores[:, :, 0, 1].sum())}
-    (scratch / "plain.json").write_text(json.dumps(found))
+    (scratch / "plain.json").write_text(json.dumps(found | {"seconds": took}))
 
 
 def as_python(scratch):
     from qverdict import run_benchmark
 
-    run_benchmark(tables(), n_splits=PAIR["n_splits"], n_jobs=CORES)
+    run_benchmark(tables(), n_splits=PAIR["n_splits"], protocol="published", n_jobs=CORES)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,6 @@ models:
   control: {kind: control, of: hybrid}
   logistic: {kind: logistic}
   boosting: {kind: boosting}
-n_splits: 10
 noise_levels: [0.001, 0.01, 0.05]
 shifts:
   - {kind: gaussian, strength: 0.5}

@@ -5,7 +5,7 @@ from difflib import get_close_matches
 
 
 class InputError(ValueError):
-    """A mistake in the user's data or settings. The doors show its message with no traceback."""
+    """A mistake in the user's data or settings. Its message is shown with no traceback."""
 
 
 def suggestion(word: object, choices: Iterable[object], most: int = 12) -> str:

@@ -103,7 +103,7 @@ def test_arrays_score_several_classes_and_numbers_as_scikit_learn_does(rival):
 def test_trees_that_cannot_be_read_are_stored_whole(imbalanced, monkeypatch):
     X, y = imbalanced()
     fitted = HistGradientBoostingClassifier(max_iter=3).fit(X, y)
-    monkeypatch.setattr("qverdict.learners.predictors.Trees.of", lambda fitted: fitted.renamed)
+    monkeypatch.setattr("qverdict.learners.predictors.TreeArrays.of", lambda fitted: fitted.renamed)
     stored = reloaded(fitted, X)
     assert isinstance(stored, Archived)
     np.testing.assert_allclose(stored.scores(X), fitted.decision_function(X))

@@ -9,5 +9,4 @@ models:
   control: {kind: control, of: hybrid}  # classical, with as many parameters
   logistic: {kind: logistic}
   boosting: {kind: boosting}
-n_splits: 10
 # noise_levels: [0.001, 0.01, 0.05]

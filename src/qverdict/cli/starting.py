@@ -19,7 +19,7 @@ def start_study(path: Path, example: str | None) -> Path:
         if path.suffix and not path.is_dir():
             raise InputError(f"{path} is no name for a study. End it in .yaml.")
         path /= STUDY_FILE
-    # Two studies in one folder of results would replace each other's findings.
+    # Two studies in one folder of results would replace each other's.
     folder = study_text({"output_dir": f"results/{path.stem}"})
     text, found = re.subn(r"(?m)^output_dir:.*\n", lambda _: folder, text)
     text += "" if found else folder

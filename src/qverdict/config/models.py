@@ -62,12 +62,12 @@ class Kind(Settings):
         return self.checked(dict(self) | dict(options))
 
 
-class Network(Kind):
+class NetworkOptions(Kind):
     trained_by_gradient = True
     space: ClassVar[Space] = {"lr": [0.005, 0.01, 0.02, 0.04], "batch_size": ["auto", 32, 128, 512]}
 
 
-class HybridOptions(Network):
+class HybridOptions(NetworkOptions):
     has_control = True
     n_qubits: Count = 8
     n_layers: Count = 2
@@ -128,7 +128,7 @@ class Parallel(HybridOptions):
     kind: Literal["parallel"]
 
 
-class Module(Network):
+class Module(NetworkOptions):
     """From Python only: `build(n_input_features)` returns a fresh torch module."""
 
     learner = "qverdict.learners.networks:OwnModule"
@@ -137,7 +137,7 @@ class Module(Network):
     build: Function
 
 
-class Derived(Network):
+class Derived(NetworkOptions):
     kind: str
     of: Name = Field(description="The hybrid that this model is derived from.")
 

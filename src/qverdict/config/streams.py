@@ -111,7 +111,7 @@ StreamModel = Annotated[
 ]
 
 
-class Recipe(TypedDict):
+class StreamRecipe(TypedDict):
     """All that building a model takes, with no names in it."""
 
     kind: str
@@ -176,13 +176,15 @@ class Streams(Evaluation):
             if name not in hybrids and getattr(model, "of", hybrid) == hybrid
         ]
 
-    def recipe(self, name: str, protocol: ProtocolName = "fair") -> Recipe:
+    def recipe(self, name: str, protocol: ProtocolName = "fair") -> StreamRecipe:
         model = self.models[name]
         if name not in self.networks:
-            return Recipe(kind=model.kind, options=model.model_dump(mode="json", exclude={"kind"}))
+            return StreamRecipe(
+                kind=model.kind, options=model.model_dump(mode="json", exclude={"kind"})
+            )
         hybrid = self.models[model.of] if isinstance(model, Derived) else model
         options = hybrid.model_dump() | {"protocol": protocol}
-        return Recipe(kind=model.kind, options=options)
+        return StreamRecipe(kind=model.kind, options=options)
 
     def circuit_file(self, name: str) -> str | None:
         return circuit_file_of(self.models, name)

@@ -52,7 +52,7 @@ class Predictor(ABC):
     def describe(self) -> Description: ...
 
 
-class Linear(Predictor):
+class LinearArrays(Predictor):
     key = "logistic"
 
     @classmethod
@@ -74,7 +74,7 @@ class Linear(Predictor):
         return Description(self.config.get("name", "logistic regression"), count, count)
 
 
-class Trees(Predictor):
+class TreeArrays(Predictor):
     """Per node, `links` has the feature it tests (-1 at a leaf) and its two children, and `values`
     its threshold or a leaf's value. Trees take turns to add to each of the `baseline` scores."""
 
@@ -106,7 +106,7 @@ class Trees(Predictor):
         return _sum_of_leaves(rows, roots, self.state["links"], self.state["values"], leaves)
 
 
-class Forest(Trees):
+class ForestArrays(TreeArrays):
     """`leaves` has each node's share of each class, or its mean target."""
 
     key = "forest"
@@ -156,7 +156,9 @@ class Archived(Predictor):
         return Description(self.config["estimator"].rpartition(".")[2])
 
 
-PREDICTORS: dict[str, type[Predictor]] = {p.key: p for p in (Linear, Trees, Forest, Archived)}
+PREDICTORS: dict[str, type[Predictor]] = {
+    p.key: p for p in (LinearArrays, TreeArrays, ForestArrays, Archived)
+}
 LINEAR = (LogisticRegression, Ridge)
 _BOOSTED = (HistGradientBoostingClassifier, HistGradientBoostingRegressor)
 
@@ -164,12 +166,12 @@ _BOOSTED = (HistGradientBoostingClassifier, HistGradientBoostingRegressor)
 def predictor_of(fitted: Any, inputs: Floats) -> Predictor:
     """Arrays where they score some of `inputs` as the estimator does, and else the estimator."""
     if type(fitted) in LINEAR:
-        return Linear.of(fitted)
+        return LinearArrays.of(fitted)
     if type(fitted) in (RandomForestClassifier, RandomForestRegressor):
-        return Forest.of(fitted)
+        return ForestArrays.of(fitted)
     if type(fitted) in _BOOSTED and fitted.is_categorical_ is None:
         with suppress(AttributeError, ValueError):
-            trees, rows = Trees.of(fitted), inputs[:32]
+            trees, rows = TreeArrays.of(fitted), inputs[:32]
             if np.allclose(
                 trees.scores(rows), getattr(fitted, "decision_function", fitted.predict)(rows)
             ):

@@ -16,7 +16,13 @@ _FLATTEST = 1e-6
 
 
 class Calibrator(NamedTuple):
-    """Maps logits to calibrated logits."""
+    """Maps logits to calibrated logits.
+
+    Parameters
+    ----------
+    slope, intercept
+        Of the straight line that does so.
+    """
 
     slope: float
     intercept: float
@@ -43,7 +49,15 @@ def fit_platt(labels: Ints, logits: Floats) -> Calibrator:
 
 
 def fit_temperature(labels: Ints, logits: Floats, grid: Floats | None = None) -> Calibrator:
-    """The positive temperature (1 / slope) with the least NLL: of all, or of an ascending grid."""
+    """The positive temperature (1 / slope) with the least NLL: of all, or of an ascending grid.
+
+    Parameters
+    ----------
+    labels, logits
+        Of held-out rows.
+    grid
+        The temperatures to choose from, if not all.
+    """
     logits = np.asarray(logits, dtype=np.float64)
     slope = _best_slope(labels, logits)
     if grid is not None:

@@ -20,7 +20,13 @@ class Threshold(NamedTuple):
 
 
 def mcc(labels: Ints, predicted: Ints | Flags) -> float:
-    """The Matthews correlation coefficient; 0 when either argument is constant."""
+    """The Matthews correlation coefficient; 0 when either argument is constant.
+
+    Parameters
+    ----------
+    labels, predicted
+        0 or 1 for each row.
+    """
     rows = len(labels)
     # Python integers: the product of four counts overflows int64 from 110,000 rows.
     positives, flagged = int(np.count_nonzero(labels)), int(np.count_nonzero(predicted))
@@ -33,6 +39,13 @@ def best_threshold(labels: Ints, logits: Floats) -> Threshold:
     """The cut midway between two adjacent logits with the best MCC; the highest, on a tie.
 
     Constant logits give a cut that flags no row. A NaN logit gives NaNs, which beat nothing.
+
+    Parameters
+    ----------
+    labels
+        0 or 1 for each row.
+    logits
+        Higher for rows that seem positive.
     """
     levels, hits, misses = sweep(labels, logits)
     if math.isnan(levels[0]):

@@ -17,7 +17,15 @@ def sweep(labels: Ints, scores: Floats) -> tuple[Floats, Floats, Floats]:
 
 
 def roc_auc(labels: Ints, scores: Floats) -> float:
-    """The chance that a positive outscores a negative, a tie counting half. NaN for one class."""
+    """The chance that a positive outscores a negative, a tie counting half. NaN for one class.
+
+    Parameters
+    ----------
+    labels
+        0 or 1 for each row.
+    scores
+        Higher for rows that seem positive.
+    """
     _, positives, negatives = sweep(labels, scores)
     pairs = positives[-1] * negatives[-1]
     area = np.trapezoid(np.append(0, positives), np.append(0, negatives))
@@ -25,7 +33,15 @@ def roc_auc(labels: Ints, scores: Floats) -> float:
 
 
 def average_precision(labels: Ints, scores: Floats) -> float:
-    """The precision at each positive's score, averaged. NaN without positives."""
+    """The precision at each positive's score, averaged. NaN without positives.
+
+    Parameters
+    ----------
+    labels
+        0 or 1 for each row.
+    scores
+        Higher for rows that seem positive.
+    """
     _, positives, negatives = sweep(labels, scores)
     total = np.diff(positives, prepend=0) @ (positives / (positives + negatives))
     return float(total / positives[-1]) if positives[-1] else math.nan

@@ -22,7 +22,15 @@ def count_parameters(model: nn.Module) -> int:
 
 @torch.enable_grad()
 def count_live_parameters(model: nn.Module, n_input_features: int) -> int:
-    """Trainable weights whose float64 gradient is not zero at some random weights and inputs."""
+    """Trainable weights whose float64 gradient is not zero at some random weights and inputs.
+
+    Parameters
+    ----------
+    model
+        Any torch module. It is only measured.
+    n_input_features
+        How many inputs a row has.
+    """
     copied = _without_shots(copy.deepcopy(model)).double().eval()
     weights = [weight for weight in copied.parameters() if weight.requires_grad]
     live = [torch.zeros_like(weight, dtype=torch.bool) for weight in weights]

@@ -40,7 +40,13 @@ HybridBuilder = Callable[[int], nn.Module]
 
 
 def default_hybrid(n_input_features: int) -> nn.Module:
-    """The serial hybrid of 8 qubits and 2 layers, for `n_input_features` inputs."""
+    """The serial hybrid of 8 qubits and 2 layers.
+
+    Parameters
+    ----------
+    n_input_features
+        How many inputs a row has.
+    """
     return HybridBinaryClassifier(n_input_features)
 
 

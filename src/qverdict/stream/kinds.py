@@ -6,7 +6,7 @@ from typing import Any
 
 from river import base
 
-from qverdict.config.streams import Recipe
+from qverdict.config.streams import StreamRecipe
 from qverdict.errors import InputError
 from qverdict.stream.scaling import Features
 
@@ -31,7 +31,7 @@ class NoChange:
         self.last = y
 
 
-def build_model(recipe: Recipe, task: str) -> Any:
+def build_model(recipe: StreamRecipe, task: str) -> Any:
     kind, options = recipe["kind"], recipe["options"]
     if kind == "no_change":
         return NoChange()

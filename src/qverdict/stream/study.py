@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from qverdict.config.streams import Evaluation, Recipe, Streams, StreamSource
+from qverdict.config.streams import Evaluation, StreamRecipe, Streams, StreamSource
 from qverdict.config.training import ProtocolName
 from qverdict.errors import InputError
 from qverdict.stream.base import Stream
@@ -39,7 +39,7 @@ def check_streams(section: Streams, protocol: ProtocolName = "fair") -> list[str
 
 def run_stream(
     source: StreamSource,
-    recipe: Recipe,
+    recipe: StreamRecipe,
     evaluation: Evaluation,
     seed: int,
     *,

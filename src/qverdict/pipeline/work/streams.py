@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from qverdict.compare.console import answers_text
-from qverdict.config.streams import Evaluation, Recipe, Streams, StreamSource
+from qverdict.config.streams import Evaluation, StreamRecipe, Streams, StreamSource
 from qverdict.errors import InputError
 from qverdict.pipeline.execution import Gathered, Outputs
 from qverdict.pipeline.jobs import Job, Place
@@ -14,7 +14,7 @@ from qverdict.stream.study import compare_streams, failed_run, numbered, run_str
 
 
 def stream(
-    at: Place, source: StreamSource, recipe: Recipe, evaluation: Evaluation, verbose: bool
+    at: Place, source: StreamSource, recipe: StreamRecipe, evaluation: Evaluation, verbose: bool
 ) -> Outputs:
     names = {"dataset": at.dataset, "model": at.model}
     result = run_stream(source, recipe, evaluation, at.seed_index, **names, verbose=verbose)
