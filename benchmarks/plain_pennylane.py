@@ -114,7 +114,7 @@ def timed_fold(*fold):
 
 
 def study(datasets, n_splits, cores, n_sampled):
-    """Of the first folds: datasets x folds x (hybrid, control) x (MCC, steps), and their seconds."""
+    """Datasets x first folds x (hybrid, control) x (MCC, steps), and their seconds in all."""
     folds = []
     for X, y in datasets.values():
         groups = np.unique(X, axis=0, return_inverse=True)[1]
