@@ -1,6 +1,6 @@
 PYTHON ?= python3
 CORES ?= all
-BENCHMARKS ?= circuits jit_peers noise study interfaces reading streams scale
+BENCHMARKS ?= circuits jit_peers noise study interfaces reading streams stream_defaults stream_interval scale
 BIN := .venv/bin
 READY := .venv/.installed
 

@@ -1,18 +1,22 @@
 # Does a small quantum layer earn its parameters? Run `snakemake --cores 8`.
 
-from qverdict.launch.session import Session
+from qverdict.launch.session import session_of
 
 # Snakemake would merge the shipped study into one given with --configfile.
 if not workflow.overwrite_configfiles:
 
-    configfile: f"{workflow.basedir}/config/config.yaml"
+    configfile: f"{workflow.current_basedir}/config/config.yaml"
 
 
-session = Session(workflow, config)
-study, jobs, layout = session.study, session.jobs, session.layout
-step, files, upstream = session.command, session.files, session.upstream
+ENVIRONMENT = f"{workflow.current_basedir}/workflow/envs/jobs.yaml"
+session = session_of(workflow, config, ENVIRONMENT)
+layout, step = session.layout, session.command
 threads_for, needs = session.estimates.threads, session.resources
-CLIENT, STUDY = session.client, str(session.state)
+
+# Stamps, and not times, say what must run. So inputs are `ancient`, and a job that is due gets
+# one more: this run's copy of the study. Where the study decides which files or how many,
+# `declared` and `optional` list those of the given names, from qverdict/pipeline/steps.py.
+if_due, declared, optional = session.if_due, session.declared, session.outputs
 
 
 wildcard_constraints:
@@ -25,7 +29,7 @@ wildcard_constraints:
 rule all:
     """The whole study."""
     input:
-        session.everything(),
+        session.target("report", "final"),
 
 
 include: "workflow/rules/prepare.smk"
@@ -34,9 +38,6 @@ include: "workflow/rules/score.smk"
 include: "workflow/rules/aggregate.smk"
 include: "workflow/rules/stream.smk"
 include: "workflow/rules/report.smk"
-
-
-session.rerun_by_stamps()
 
 
 onstart:

@@ -1,6 +1,5 @@
 """A study on a real SLURM. The name keeps this file for `make test-cluster` alone."""
 
-import os
 from pathlib import Path
 
 import pandas as pd
@@ -20,8 +19,7 @@ def study(slurm, new_project, imbalanced):
     models |= {"large": unreliable("needs_memory"), "raises": unreliable("raises")}
     project = new_project(models=models, n_splits=2, max_epochs=10, noise_levels=[0.1])
     project.add_table("table", *imbalanced())
-    paths = [str(ROOT / "tests/workflow/models"), os.environ.get("PYTHONPATH", ".")]
-    project.env = slurm.env | {"PYTHONPATH": os.pathsep.join(paths)}
+    project.env = slurm.env
     project.snakemake()
     project.local = project.table("runs.parquet"), project.table("noise.csv")
 
@@ -29,7 +27,7 @@ def study(slurm, new_project, imbalanced):
     for fault in ("raises", "needs_memory"):
         (project.folder / fault).touch()
     profile = ["--profile", ROOT / "profiles/slurm", "--slurm-init-seconds-before-status-checks=2"]
-    project.done = project.snakemake(*profile, check=False)
+    project.done = project.snakemake(*profile, check=False, anew=True)
     queue = slurm("squeue", "--noheader", "--states=all", "--sort=i", "--format=%T %m %l")
     print(project.done.stdout, queue)
     project.submissions = [line.split() for line in queue.splitlines()]

@@ -1,22 +1,39 @@
 """A folder with a study in it, driven through the real `snakemake`."""
 
+import atexit
+import json
 import os
 import re
 import shutil
 import subprocess
 import sys
+import tempfile
+from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
 import yaml
 
-ROOT = Path(__file__).parents[2]
+HERE = Path(__file__).parent
+ROOT = HERE.parents[1]
+
+
+@cache
+def driver():
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    env = os.environ | {"PYTHONHASHSEED": "0"}
+    process = subprocess.Popen([sys.executable, "-uP", HERE / "driver.py"], env=env, **pipes)
+    atexit.register(process.communicate)
+    return process
 
 
 class Project:
     def __init__(self, folder, **study):
-        self.folder, self.study, self.env = Path(folder), {"n_repeats": 1} | study, {}
+        self.folder, self.study = Path(folder), {"n_repeats": 1} | study
+        self.file, self.snakefile, self.env = "study.yaml", ROOT / "Snakefile", {}
+        self.paths = [HERE / "models"]
         self.folder.mkdir(parents=True, exist_ok=True)
 
     @property
@@ -34,30 +51,70 @@ class Project:
         shutil.copytree(self.folder, folder, copy_function=shutil.copy, ignore=ignored)
         return Project(folder, **yaml.safe_load(yaml.safe_dump(self.study, sort_keys=False)))
 
-    def snakemake(self, *arguments, cores=2, check=True):
-        (self.folder / "study.yaml").write_text(yaml.safe_dump(self.study, sort_keys=False))
-        command = [sys.executable, "-m", "snakemake", *arguments, "--cores", str(cores)]
-        done = subprocess.run(
-            [*command, "--snakefile", ROOT / "Snakefile", "--configfile", "study.yaml"],
+    def start(self, *arguments, cores=2, **options):
+        """Snakemake as a new program, which takes seconds to import all that it needs."""
+        return subprocess.Popen(
+            [sys.executable, "-Pm", "snakemake", *self._words(arguments, cores)],
             cwd=self.folder,
-            env=os.environ | self.env,
+            env=os.environ | self._env(),
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
-            timeout=900,
-            check=False,
+            start_new_session=True,
+            **options,
         )
-        assert not (check and done.returncode), done.stdout
-        return done
 
-    def pending(self, *targets):
+    def snakemake(self, *arguments, cores=2, check=True, anew=False):
+        if anew:
+            with self.start(*arguments, cores=cores) as process:
+                text, status = process.communicate(timeout=900)[0], process.returncode
+        else:
+            with tempfile.NamedTemporaryFile("r") as output:
+                call = {"arguments": self._words(arguments, cores), "folder": str(self.folder)}
+                call |= {"env": self._env(), "output": output.name}
+                print(json.dumps(call), file=driver().stdin, flush=True)
+                status, text = int(driver().stdout.readline()), output.read()
+        assert not (check and status), text
+        return SimpleNamespace(returncode=status, stdout=text, jobs=counts_in(text))
+
+    def refusal(self, *arguments):
+        done = self.snakemake(*arguments, check=False)
+        assert done.returncode, done.stdout
+        assert "Traceback" not in done.stdout
+        return done.stdout
+
+    def pending(self, *targets, **options):
         """How many jobs of each rule a run would start."""
-        counts = re.findall(r"^(\w+) +(\d+)$", self.snakemake(*targets, "-n").stdout, re.M)
-        return {rule: int(count) for rule, count in counts if rule not in ("all", "total")}
+        return self.snakemake(*targets, "-n", **options).jobs
 
     def table(self, name):
         path = self.results / name
         return pd.read_parquet(path) if path.suffix == ".parquet" else pd.read_csv(path)
+
+    def numbers(self):
+        """Every table of the study as a whole, less the timings."""
+        names = [path.name for path in self.results.glob("*.csv") if path.stem != "plan"]
+        tables = {name: self.table(name) for name in ["runs.parquet", *names]}
+        timed = "seconds|_ms|_us|latency"
+        return {n: t.drop(columns=t.filter(regex=timed)).to_csv() for n, t in tables.items()}
+
+    def contents(self):
+        files = (path for path in self.folder.rglob("*") if ".snakemake" not in path.parts)
+        return {p: p.is_file() and p.read_bytes() for p in files if p.name != self.file}
+
+    def _words(self, arguments, cores):
+        (self.folder / self.file).write_text(yaml.safe_dump(self.study, sort_keys=False))
+        options = ["--cores", cores, "--snakefile", self.snakefile, "--configfile", self.file]
+        return list(map(str, [*arguments, *options]))
+
+    def _env(self):
+        paths = [*self.paths, self.folder, os.environ.get("PYTHONPATH")]
+        return self.env | {"PYTHONPATH": os.pathsep.join(map(str, filter(None, paths)))}
+
+
+def counts_in(output):
+    counts = re.findall(r"^(\w+) +(\d+)$", output, re.M)
+    return {rule: int(count) for rule, count in counts if rule not in ("all", "total")}
 
 
 @pytest.fixture(scope="session")
@@ -68,3 +125,21 @@ def new_project(tmp_path_factory):
 @pytest.fixture
 def project(new_project):
     return new_project()
+
+
+@pytest.fixture(scope="session")
+def finished(new_project, imbalanced):
+    """A study that has run to its end. Tests change only a `copy` of it."""
+    hybrid = {"kind": "serial", "n_qubits": 2, "n_layers": 1}
+    project = new_project(
+        models={"hybrid": hybrid, "logistic": {"kind": "logistic"}}, n_splits=2, max_epochs=3
+    )
+    project.add_table("first", *imbalanced(seed=1))
+    project.add_table("second", *imbalanced(seed=2))
+    project.snakemake(cores=1)
+    return project
+
+
+@pytest.fixture
+def copy(finished, tmp_path):
+    return finished.copy_to(tmp_path / "moved")

@@ -1,7 +1,6 @@
 """The remote path, through `cluster-generic` and a scheduler of a few lines of shell."""
 
 import json
-import os
 import re
 from pathlib import Path
 
@@ -17,6 +16,15 @@ sh "$3.sh" >> output 2>&1 &
 echo $!
 """
 SUBMISSION = 'export SUBMISSION=$$; cd /; exec "$@"'
+CLUSTER = ["--executor", "cluster-generic", "--jobs", "2", "--seconds-between-status-checks", "1"]
+CLUSTER += ["--cluster-generic-submit-cmd", "sh submit.sh {resources.mem_mb} {resources.runtime}"]
+# The file shows up only after the job that reads it has begun.
+LATE = """
+file=results/folds/first/0/train.parquet
+mv $file hidden
+(until [ -e results/logs/train/first/0/logistic/0.log ]; do sleep 0.1; done; sleep 1
+ mv hidden $file) > /dev/null 2>&1 &
+"""
 
 
 def unreliable(fault):
@@ -30,9 +38,7 @@ def study(new_project, imbalanced):
     models |= {"killed": unreliable("ends_its_submission"), "raises": unreliable("raises")}
     project = new_project(models=models, n_splits=2, max_epochs=5, noise_levels=[0.1])
     project.add_table("table", *imbalanced())
-    paths = [str(Path(__file__).parent / "models"), os.environ.get("PYTHONPATH", ".")]
-    project.env["PYTHONPATH"] = os.pathsep.join(paths)
-    project.snakemake()
+    project.snakemake("tables")
     project.local = project.table("runs.parquet"), project.table("noise.csv")
 
     for name in ("runs", "scores"):
@@ -41,12 +47,7 @@ def study(new_project, imbalanced):
     (project.folder / "submission.sh").write_text(SUBMISSION)
     for fault in ("raises", "ends_its_submission"):
         (project.folder / fault).touch()
-    project.done = project.snakemake(
-        *("--executor", "cluster-generic", "--jobs", "2", "--retries", "1"),
-        *("--seconds-between-status-checks", "1"),
-        *("--cluster-generic-submit-cmd", "sh submit.sh {resources.mem_mb} {resources.runtime}"),
-        check=False,
-    )
+    project.done = project.snakemake("tables", *CLUSTER, "--retries", "1", check=False)
     return project
 
 
@@ -81,3 +82,36 @@ def test_a_retry_asks_for_twice_the_memory_and_time(study):
     lines = (study.folder / "submitted").read_text().splitlines()
     first, second = sorted({tuple(map(int, line.split())) for line in lines})
     assert second == (2 * first[0], 2 * first[1])
+
+
+def test_a_node_waits_for_a_late_file_under_a_time_limit_below_the_estimate(copy):
+    (copy.folder / "submit.sh").write_text(LATE + SUBMIT)
+    (copy.folder / "submission.sh").write_text(SUBMISSION)
+    (metrics := copy.results / "runs/first/0/logistic/0/metrics.parquet").unlink()
+    copy.snakemake("runs", *CLUSTER, "--latency-wait", "60", "--set-resources", "train:runtime=3")
+    assert metrics.exists()
+    assert (copy.folder / "submitted").read_text().split()[1:] == ["3"]
+
+
+@pytest.mark.parametrize(
+    ("account", "words"), [("wrong", "account wrong appears to be invalid"), ("ours", "QOSMaxWall")]
+)
+def test_a_refusal_by_slurm_is_reported_and_ends_the_run(copy, account, words):
+    answers = {"sacctmgr": "echo ours", "sshare": "echo ours", "sinfo": "echo 'main*'"}
+    answers |= {
+        "sbatch": "echo 'sbatch: error: QOSMaxWall' >&2; exit 1",
+        "scontrol": "",
+        "squeue": "",
+    }
+    for program, answer in answers.items():
+        (copy.folder / program).write_text(f"#!/bin/sh\n{answer}\n")
+        (copy.folder / program).chmod(0o755)
+    copy.env["PATH"] = f"{copy.folder}:/usr/bin:/bin"
+    copy.study["lr"] = 0.02
+    output = copy.refusal(
+        *("runs", "--profile", Path(__file__).parents[2] / "profiles/slurm"),
+        *("--slurm-init-seconds-before-status-checks=1", "--default-resources"),
+        f"slurm_account={account}",
+    )
+    assert re.search(f"The scheduler refused a submission.*{words}", output)
+    assert "8 jobs failed" in output

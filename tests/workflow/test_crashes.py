@@ -3,38 +3,14 @@
 import contextlib
 import os
 import resource
-import shutil
 import signal
-import subprocess
-import sys
 import time
-from pathlib import Path
 
 import pandas as pd
 import psutil
 import pytest
-import yaml
 
-ROOT = Path(__file__).parents[2]
-COMMAND = [sys.executable, "-m", "snakemake", "-s", ROOT / "Snakefile", "--cores", "2"]
 HANGS = {"kind": "sklearn", "estimator": "unreliable.Unreliable", "params": {"fault": "hangs"}}
-
-
-def start(project, *arguments, env=(), **options):
-    return subprocess.Popen(
-        [*COMMAND, *arguments, "--configfile", "study.yaml"],
-        cwd=project.folder,
-        env=os.environ | project.env | dict(env),
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        start_new_session=True,
-        **options,
-    )
-
-
-def save(project):
-    (project.folder / "study.yaml").write_text(yaml.safe_dump(project.study, sort_keys=False))
 
 
 def processes_in(folder):
@@ -53,7 +29,7 @@ def eventually(condition, seconds=600):
 def hanging(project, *arguments, **options):
     """A run that is in the middle of a job. Afterwards none of its processes may be left."""
     (project.folder / "hangs").touch()
-    run = start(project, *arguments, **options)
+    run = project.start(*arguments, **options)
     try:
         eventually(lambda: (project.folder / "hanging").exists() or run.poll() is not None)
         assert run.poll() is None, run.stdout.read()
@@ -65,7 +41,6 @@ def hanging(project, *arguments, **options):
         run.wait()
         for name in ("hangs", "hanging"):
             (project.folder / name).unlink(missing_ok=True)
-        shutil.rmtree(project.folder / ".snakemake/locks", ignore_errors=True)  # As --unlock does.
 
 
 def numbers(project, folder):
@@ -78,17 +53,12 @@ def study(new_project, imbalanced):
     models = {"hybrid": {"kind": "serial", "n_qubits": 2, "n_layers": 1}, "hangs": HANGS}
     project = new_project(models=models, n_splits=2, max_epochs=5)
     project.add_table("table", *imbalanced())
-    paths = [str(Path(__file__).parent / "models"), os.environ.get("PYTHONPATH", ".")]
-    project.env["PYTHONPATH"] = os.pathsep.join(paths)
-    save(project)
-    beside = start(project, "--config", "output_dir=expected", "random_state=1")
-    first = start(project)
-    for run in (first, beside):
-        output = run.communicate()[0]
-        assert not run.returncode, output
+    beside = project.start("--config", "output_dir=expected", "random_state=1")
+    project.snakemake()
+    output = beside.communicate()[0]
+    assert not beside.returncode, output
     project.first = numbers(project, "results")
     project.study["random_state"] = 1
-    save(project)
     return project
 
 
@@ -104,8 +74,7 @@ def test_a_full_disk_fails_the_run_and_leaves_no_part_of_a_file(project, imbalan
         resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
 
     project.add_table("table", *imbalanced(5000))
-    save(project)
-    run = start(project, "folds", preexec_fn=fill_disk)
+    run = project.start("folds", preexec_fn=fill_disk)
     output = run.communicate()[0]
     assert run.returncode
     assert "File too large" in output
@@ -113,9 +82,10 @@ def test_a_full_disk_fails_the_run_and_leaves_no_part_of_a_file(project, imbalan
     assert not list(project.results.rglob("*.job"))
 
 
-def test_ctrl_c_stops_every_job_and_leaves_no_report_of_the_old_study(study):
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=["Ctrl-C", "kill"])
+def test_a_signal_stops_every_job_and_leaves_no_report_of_the_old_study(study, number):
     with hanging(study) as run:
-        os.killpg(run.pid, signal.SIGINT)
+        os.killpg(run.pid, number)
         output = run.communicate(timeout=120)[0]
     assert run.returncode
     assert "Run the same command" in output
@@ -126,11 +96,13 @@ def test_ctrl_c_stops_every_job_and_leaves_no_report_of_the_old_study(study):
 
 
 @pytest.mark.parametrize("cold", ["", "1"], ids=["warm", "cold"])
-def test_nothing_outlives_a_killed_snakemake(study, cold):
+def test_nothing_outlives_a_killed_snakemake(study, cold, monkeypatch):
+    monkeypatch.setenv("QVERDICT_COLD", cold)
     target = "results/runs/table/0/hangs/0/metrics.parquet"
-    with hanging(study, target, env={"QVERDICT_COLD": cold}) as run:
+    with hanging(study, target) as run:
         commands = processes_in(study.folder)
         assert any("qverdict.launch.server" in command for command in commands) != bool(cold)
+        assert "another run is writing in results" in study.refusal()
         run.kill()
     assert not list(study.results.glob("jobs/.run-*"))
 

@@ -2,11 +2,9 @@
 
 import os
 import re
-from pathlib import Path
 
 import pytest
 
-MODELS = Path(__file__).parent / "models"
 BLOCKED = "runs/table/0/hybrid/0/.noise.partial.parquet"
 
 
@@ -27,7 +25,6 @@ def failed(new_project, imbalanced):
         noise_levels=[0.1],
     )
     project.add_table("table", *imbalanced())
-    project.env["PYTHONPATH"] = os.pathsep.join([str(MODELS), os.environ.get("PYTHONPATH", ".")])
     for fault in ("raises", "dies"):
         (project.folder / fault).touch()
     (project.results / BLOCKED).mkdir(parents=True)
@@ -38,7 +35,6 @@ def failed(new_project, imbalanced):
 @pytest.fixture(scope="module")
 def mended(failed, tmp_path_factory):
     project = failed.copy_to(tmp_path_factory.mktemp("mended") / "study")
-    project.env = failed.env
     for fault in ("raises", "dies"):
         (project.folder / fault).unlink()
     (project.results / BLOCKED).rmdir()
@@ -68,7 +64,7 @@ def test_the_others_finish_and_no_verdict_rests_on_a_failure(failed):
     }
     verdicts = failed.table("comparisons.csv").dropna(subset="verdict")
     assert set(verdicts["model"]) == {"hybrid"}
-    assert set(verdicts["against"]) == {"hybrid_control", "wild_control"}
+    assert set(verdicts["against"]) == {"hybrid_control"}
     assert (failed.results / "report.html").is_file()
 
 
@@ -85,10 +81,15 @@ def test_no_noise_score_rests_on_some_of_the_folds(failed):
     assert not noise.exists() or failed.table("noise.csv")["hybrid_mcc_mean"].isna().all()
 
 
+def test_the_models_that_finished_keep_their_calibration_and_cost(failed):
+    for table in ("calibration.csv", "cost.csv"):
+        assert set(failed.table(table)["model"]) == {"hybrid", "hybrid_control", "wild_control"}
+
+
 def test_the_next_run_does_only_what_is_missing(mended):
-    counts = dict(re.findall(r"^(\w+) +(\d+)$", mended.done.stdout, re.M))
+    counts = mended.done.jobs
     # Two folds each of three models; the mended hybrid's noise, and the one noise job that failed.
-    assert (counts["train"], counts["tune"], counts["noise"]) == ("6", "2", "3")
+    assert (counts["train"], counts["tune"], counts["noise"]) == (6, 2, 3)
     assert "fold" not in counts
     assert set(mended.table("summary.csv")["status"]) == {"ok"}
 
@@ -100,7 +101,6 @@ def test_a_job_logs_its_time_and_memory(mended):
 
 def test_a_partial_target_remakes_a_cut_file_and_leaves_no_stale_findings(mended, tmp_path):
     project = mended.copy_to(tmp_path / "copy")
-    project.env = mended.env
     metrics = project.results / "runs/table/1/hybrid/0/metrics.parquet"
     os.truncate(metrics, 100)
     project.study["noise_levels"] = []

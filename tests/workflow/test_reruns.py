@@ -1,5 +1,8 @@
 import os
+import re
 import shutil
+import time
+from importlib.metadata import version
 from pathlib import Path
 
 import pandas as pd
@@ -7,25 +10,30 @@ import pytest
 
 import qverdict
 
-AGGREGATION = {"summary": 1, "tables": 1, "report": 1}
+AGGREGATION = {"summary": 1, "report": 1}
+CIRCUIT = """
+import pennylane as qml
+from helper import SCALE
+
+def mine(inputs, weights):
+    with open("angle.txt") as file:
+        angle = float(file.read())
+    qml.AngleEmbedding(SCALE * inputs, wires=range(2))
+    qml.RY(weights[0] + angle, wires=0)
+    return [qml.expval(qml.Z(0)), qml.expval(qml.Z(1))]
+"""
+ESTIMATOR = """
+from sklearn.naive_bayes import GaussianNB
+from sign import SIGN
+
+class Signed(GaussianNB):
+    def fit(self, X, y):
+        return super().fit(SIGN * X, y)
+"""
 
 
-@pytest.fixture(scope="module")
-def finished(new_project, imbalanced):
-    project = new_project(
-        models={"hybrid": {"kind": "serial", "n_qubits": 2}, "logistic": {"kind": "logistic"}},
-        n_splits=2,
-        max_epochs=3,
-    )
-    project.add_table("first", *imbalanced(seed=1))
-    project.add_table("second", *imbalanced(seed=2))
-    project.snakemake(cores=1)
-    return project
-
-
-@pytest.fixture
-def copy(finished, tmp_path):
-    return finished.copy_to(tmp_path / "moved")
+def scoring(n):
+    return {"cost": n, "calibrate": n, "collect": 1}
 
 
 def numbers(project):
@@ -58,11 +66,11 @@ def test_moving_and_touching_everything_reruns_nothing(copy):
     ("change", "expected"),
     [
         ({"alpha": 0.1}, {}),
-        ({"n_seeds": 2}, {"train": 12, "probe": 6, "calibrate": 2}),
-        ({"n_repeats": 2}, {"split": 4, "fold": 4, "train": 12, "probe": 6, "calibrate": 2}),
-        ({"lr": 0.02}, {"train": 8, "probe": 4, "calibrate": 2}),
-        ({"noise_levels": [0.1], "shots": [10]}, {"noise": 4, "shots": 4}),
-        ({"shifts": [{"kind": "gaussian", "strength": 1}]}, {"probe": 6}),
+        ({"n_seeds": 2}, {"train": 12, **scoring(6)}),
+        ({"n_repeats": 2}, {"split": 4, "fold": 4, "train": 12, **scoring(6)}),
+        ({"lr": 0.02}, {"train": 8, "final": 4, **scoring(4)}),
+        ({"noise_levels": [0.1], "shots": [10]}, {"noise": 4, "shots": 4, "sweeps": 1}),
+        ({"shifts": [{"kind": "gaussian", "strength": 1}]}, {"shift": 6, "collect": 1}),
     ],
     ids=lambda value: ",".join(value),
 )
@@ -73,18 +81,18 @@ def test_a_setting_reruns_only_what_depends_on_it(copy, change, expected):
 
 def test_a_new_model_adds_only_its_own_jobs(copy):
     copy.study["models"]["frozen"] = {"kind": "frozen", "of": "hybrid"}
-    assert copy.pending() == {"train": 4, "probe": 2, "calibrate": 2} | AGGREGATION
+    assert copy.pending() == {"train": 4, "final": 2, **scoring(2)} | AGGREGATION
 
 
 def test_a_hybrids_setting_retrains_it_and_its_control(copy):
     copy.study["models"]["hybrid"]["n_layers"] = 3
-    assert copy.pending() == {"train": 8, "probe": 4, "calibrate": 2} | AGGREGATION
+    assert copy.pending() == {"train": 8, "final": 4, **scoring(4)} | AGGREGATION
 
 
 @pytest.mark.parametrize("name", ["second", "third"])
 def test_changed_or_new_data_runs_only_that_dataset(copy, imbalanced, name):
     copy.add_table(name, *imbalanced(seed=3))
-    own = {"dataset": 1, "split": 2, "fold": 2, "train": 6, "probe": 3, "calibrate": 1}
+    own = {"dataset": 1, "split": 2, "fold": 2, "train": 6, "final": 3, **scoring(3)}
     assert copy.pending() == own | AGGREGATION
 
 
@@ -95,16 +103,95 @@ def test_edited_code_reruns_its_own_stage_and_keeps_the_folds(copy, tmp_path, fi
     source = shutil.copytree(Path(qverdict.__file__).parent, tmp_path / "src" / "qverdict")
     with (source / file).open("a") as code:
         code.write("EDITED = True\n")
-    copy.env["PYTHONPATH"] = str(source.parent)
-    pending = copy.pending()
+    copy.paths.append(source.parent)
+    pending = copy.pending(anew=True)
     assert pending.get("train") == trainings
-    assert pending["probe"] == 6
+    assert pending["cost"] == 6
     assert not pending.keys() & {"dataset", "split", "fold"}
 
 
-def test_a_deleted_file_is_made_again(copy):
-    (copy.results / "runs/first/0/hybrid/0/weights.safetensors").unlink()
-    assert copy.pending()["train"] == 1
+@pytest.mark.parametrize("harm", ["delete", "cut", "swap"])
+def test_a_file_that_is_not_as_it_was_made_is_made_again(copy, harm):
+    weights, other = (copy.results / f"runs/first/{f}/hybrid/0/weights.safetensors" for f in (0, 1))
+    made = weights.read_bytes()
+    assert len(other.read_bytes()) == len(made)
+    weights.write_bytes(other.read_bytes() if harm == "swap" else made[:100])
+    if harm == "delete":
+        weights.unlink()
+    done = copy.snakemake("runs")
+    assert done.jobs == {"train": 1, "runs": 1}
+    assert "Rerunning 1 train: results/runs/first/0/hybrid/0/weights.safetensors is" in done.stdout
+    assert weights.read_bytes() == made
+
+
+def test_the_console_names_the_setting_or_file_behind_a_rerun(copy, imbalanced):
+    copy.study["lr"] = 0.02
+    copy.add_table("second", *imbalanced(seed=3))
+    output = copy.snakemake("-n").stdout
+    assert "Rerunning 4 train, 2 final: lr changed in the study." in output
+    assert "Rerunning 1 dataset: second.csv has changed." in output
+
+
+def test_scores_follow_runs_that_were_forced_for_another_target(copy):
+    copy.snakemake("summary", "--forcerun", "train")
+    assert not (copy.results / "calibration.csv").exists()
+    assert copy.pending() == scoring(6) | {"report": 1}
+
+
+@pytest.mark.parametrize(
+    ("library", "expected"),
+    [("torch", {"train": 12, "final": 6, **scoring(6), **AGGREGATION}), ("river", {})],
+)
+def test_an_upgrade_reruns_what_the_library_shaped(copy, library, expected):
+    (facts := copy.folder / f"{library}-99.dist-info").mkdir()
+    (facts / "METADATA").write_text(f"Name: {library}\nVersion: 99\n")
+    done = copy.snakemake("-n")
+    assert done.jobs == expected
+    assert (f"{library} was {version(library)} and is now 99" in done.stdout) == bool(expected)
+
+
+@pytest.fixture(scope="module")
+def own_code(new_project, imbalanced):
+    own = {"kind": "serial", "n_qubits": 2, "circuit": "mine.py:mine"}
+    models = {"own": own | {"weight_shapes": {"weights": [1]}}}
+    models["signed"] = {"kind": "sklearn", "estimator": "signed.Signed"}
+    project = new_project(models=models, n_splits=2, max_epochs=2)
+    project.add_table("table", *imbalanced())
+    files = {"mine.py": CIRCUIT, "helper.py": "SCALE = 1", "angle.txt": "0.5"}
+    for name, text in (files | {"signed.py": ESTIMATOR, "sign.py": "SIGN = +1"}).items():
+        (project.folder / name).write_text(text)
+    project.snakemake("summary")
+    return project
+
+
+@pytest.mark.parametrize(("file", "text"), [("helper.py", "SCALE = 2"), ("angle.txt", "0.7")])
+def test_what_a_circuit_imports_or_reads_retrains_it(own_code, tmp_path, file, text):
+    copy = own_code.copy_to(tmp_path / "copy")
+    assert copy.pending("runs") == {}
+    (copy.folder / file).write_text(text)
+    output = copy.snakemake("runs", "-n").stdout
+    assert f"{file} has changed" in output
+    assert set(re.findall(r"wildcards: .*model=(\w+)", output)) - {"own_control"} == {"own"}
+
+
+def test_more_seeds_never_average_old_code_with_new(own_code, tmp_path):
+    copy = own_code.copy_to(tmp_path / "copy")
+    (copy.folder / "sign.py").write_text("SIGN = -1")
+    copy.study["n_seeds"] = 2
+    assert "Rerunning 2 train: sign.py has changed." in copy.snakemake("summary").stdout
+    before, after = (p.table("runs.parquet").query("model == 'signed'") for p in (own_code, copy))
+    assert before["roc_auc"].min() > 0.5 > after["roc_auc"].max()
+    assert len(after) == 4
+
+
+def test_data_dated_in_the_future_is_used_and_such_results_are_never_passed_over(copy, imbalanced):
+    later = (time.time() + 1e6,) * 2
+    copy.add_table("first", *imbalanced(seed=3))
+    os.utime(copy.folder / "first.csv", later)
+    assert copy.snakemake("datasets").jobs["dataset"] == 1
+    for file in copy.results.glob("folds/first/0/*"):
+        os.utime(file, later)
+    assert "is dated in the future" in copy.refusal("folds")
 
 
 def test_a_removed_model_leaves_the_summary(copy):
@@ -136,14 +223,7 @@ def test_cores_order_and_additions_change_no_number(finished, copy):
     ids=["setting", "file", "positives", "feature"],
 )
 def test_bad_input_stops_the_run_before_any_result_is_touched(copy, change, message):
-    def files():
-        kept = (path for path in copy.results.rglob("*.*") if path.suffix != ".log")
-        return {path: path.stat().st_mtime_ns for path in kept}
-
-    before = files()
+    before = copy.contents()
     copy.study |= {"lr": 0.5} | change
-    done = copy.snakemake(check=False)
-    assert done.returncode
-    assert message in done.stdout
-    assert "Traceback" not in done.stdout
-    assert files() == before
+    assert message in copy.refusal()
+    assert copy.contents() == before

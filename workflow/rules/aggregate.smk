@@ -1,45 +1,61 @@
 rule summary:
     """Every run's metrics, the verdicts and the record."""
     input:
-        upstream("summary"),
+        **declared("summary", "dataset", "indices", "seeds", "manifest", "metrics", "predictions"),
+        **declared("summary", "stream_runs", "stream_curves", "stream_comparisons"),
+        due=if_due("summary"),
     output:
-        jobs("summary").output_files,
+        **optional("summary", "runs", "summary", "comparisons", "cross_dataset", "verdicts"),
+        **optional("summary", "curves", "confusion", "residuals", "sweep"),
+        record=layout.record,
         stamp=layout.stamp("summary"),
     log:
         layout.log("summary"),
     localrule: True
+    conda:
+        ENVIRONMENT
     shell:
         step("summary")
 
 
 rule sweeps:
-    """The verdicts under noise, with shots, and from fewer rows."""
+    """Scores by noise level, number of shots and training size."""
     input:
-        upstream("sweeps"),
+        **declared("sweeps", "dataset", "predictions"),
+        **declared("sweeps", "noise_predictions", "shot_predictions", "curve_predictions"),
+        runs=ancient(layout.runs),
+        due=if_due("sweeps"),
     output:
-        jobs("sweeps").output_files,
+        **optional("sweeps", "noise", "noise_summary", "shots", "learning_curves"),
         stamp=layout.stamp("sweeps"),
     log:
         layout.log("sweeps"),
     localrule: True
+    conda:
+        ENVIRONMENT
     shell:
         step("sweeps")
 
 
 rule collect:
-    """Calibration, shifts, constraints and cost of every model."""
+    """One table for each question that was put to every model."""
     input:
-        upstream("collect"),
+        **declared("collect", "calibration_resamples", "reliability_scores"),
+        **declared("collect", "cost_scores", "shift_scores", "constraint_scores"),
+        due=if_due("collect"),
     output:
-        jobs("collect").output_files,
+        **optional("collect", "cost", "calibration", "calibration_differences", "reliability"),
+        **optional("collect", "shifts", "constraints"),
         stamp=layout.stamp("collect"),
     log:
         layout.log("collect"),
     localrule: True
+    conda:
+        ENVIRONMENT
     shell:
         step("collect")
 
 
 rule tables:
     input:
-        session.stamps(jobs.tables),
+        session.target("summary", "sweeps", "collect"),

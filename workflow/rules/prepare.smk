@@ -1,11 +1,16 @@
 rule dataset:
     """Read and check one source."""
+    input:
+        **declared("dataset", "files"),
+        due=if_due("dataset"),
     output:
         data=layout.data,
         profile=layout.profile,
         stamp=layout.stamp("dataset"),
     log:
         layout.log("dataset"),
+    conda:
+        ENVIRONMENT
     resources:
         **needs("dataset"),
     shell:
@@ -15,12 +20,16 @@ rule dataset:
 rule split:
     """Choose one fold's training, validation and test rows."""
     input:
-        data=layout.data,
+        data=ancient(layout.data),
+        profile=ancient(layout.profile),
+        due=if_due("split"),
     output:
         indices=layout.indices,
         stamp=layout.stamp("split"),
     log:
         layout.log("split"),
+    conda:
+        ENVIRONMENT
     resources:
         **needs("split"),
     shell:
@@ -30,8 +39,10 @@ rule split:
 rule fold:
     """Impute, scale and oversample one fold, from its training part alone."""
     input:
-        data=layout.data,
-        indices=layout.indices,
+        data=ancient(layout.data),
+        profile=ancient(layout.profile),
+        indices=ancient(layout.indices),
+        due=if_due("fold"),
     output:
         train=layout.train_rows,
         validation=layout.validation_rows,
@@ -41,6 +52,8 @@ rule fold:
         stamp=layout.stamp("fold"),
     log:
         layout.log("fold"),
+    conda:
+        ENVIRONMENT
     resources:
         **needs("fold"),
     shell:
@@ -49,6 +62,9 @@ rule fold:
 
 rule plan:
     """Say what the study will do and what it can show. Trains nothing."""
+    input:
+        **declared("plan", "files"),
+        due=if_due("plan"),
     output:
         table=layout.plan,
         text=layout.plan_text,
@@ -56,20 +72,22 @@ rule plan:
     log:
         layout.log("plan"),
     localrule: True
+    conda:
+        ENVIRONMENT
     shell:
         step("plan")
 
 
 rule datasets:
     input:
-        files(jobs.each("dataset"), "data"),
+        session.target("dataset"),
 
 
 rule indices:
     input:
-        files(jobs.each("split"), "indices"),
+        session.target("split"),
 
 
 rule folds:
     input:
-        files(jobs.each("fold"), "train_rows"),
+        session.target("fold"),

@@ -1,19 +1,30 @@
 rule report:
     """The page that people read, with its figures and main table for a paper."""
     input:
-        upstream("report"),
+        **declared("report", "history", "curves", "confusion", "residuals", "sweep"),
+        **declared("report", "noise", "noise_summary", "shots", "learning_curves"),
+        **declared(
+            "report", "cost", "calibration", "calibration_differences", "reliability", "shifts"
+        ),
+        **declared("report", "constraints", "stream_runs", "stream_curves", "stream_comparisons"),
+        record=ancient(layout.record),
+        due=if_due("report"),
     output:
-        jobs("report").output_files,
+        **optional("report", "report_files"),
         stamp=layout.stamp("report"),
     log:
         layout.log("report"),
     localrule: True
+    conda:
+        ENVIRONMENT
     shell:
         step("report")
 
 
 rule calibration_control:
     """A calibration experiment whose answer is known. It needs nothing of the study."""
+    input:
+        due=if_due("calibration_control"),
     output:
         record=layout.control_record,
         metrics=layout.control_metrics,
@@ -22,5 +33,7 @@ rule calibration_control:
     log:
         layout.log("calibration_control"),
     localrule: True
+    conda:
+        ENVIRONMENT
     shell:
         step("calibration_control")

@@ -1,12 +1,19 @@
 rule noise:
-    """Score one trained hybrid at each noise level."""
+    """Predict with one trained hybrid at each noise level."""
     input:
-        weights=layout.weights,
+        **declared("noise", "files"),
+        manifest=ancient(layout.manifest),
+        weights=ancient(layout.weights),
+        validation=ancient(layout.validation_rows),
+        test=ancient(layout.test_rows),
+        due=if_due("noise"),
     output:
         predictions=layout.noise_predictions,
         stamp=layout.stamp("noise"),
     log:
         layout.log("noise"),
+    conda:
+        ENVIRONMENT
     resources:
         **needs("noise"),
     shell:
@@ -14,14 +21,21 @@ rule noise:
 
 
 rule shots:
-    """Score one trained hybrid with each number of shots."""
+    """Predict with one trained hybrid with each number of shots."""
     input:
-        weights=layout.weights,
+        **declared("shots", "files"),
+        manifest=ancient(layout.manifest),
+        weights=ancient(layout.weights),
+        validation=ancient(layout.validation_rows),
+        test=ancient(layout.test_rows),
+        due=if_due("shots"),
     output:
         predictions=layout.shot_predictions,
         stamp=layout.stamp("shots"),
     log:
         layout.log("shots"),
+    conda:
+        ENVIRONMENT
     resources:
         **needs("shots"),
     shell:
@@ -29,15 +43,18 @@ rule shots:
 
 
 rule shift:
-    """One model's runs on shifted test rows."""
+    """Put shifted test rows to one model's runs on one dataset."""
     input:
-        upstream("shift"),
+        **declared("shift", "files", "run", "metrics", "test_rows"),
+        due=if_due("shift"),
     output:
         predictions=layout.shift_predictions,
         scores=layout.shift_scores,
         stamp=layout.stamp("shift"),
     log:
         layout.log("shift"),
+    conda:
+        ENVIRONMENT
     resources:
         **needs("shift"),
     shell:
@@ -45,14 +62,19 @@ rule shift:
 
 
 rule constrain:
-    """Whether one model's runs keep the constraints."""
+    """Count how often one model's runs on one dataset break its constraints."""
     input:
-        upstream("constrain"),
+        **declared("constrain", "files", "run", "test_rows"),
+        data=ancient(layout.data),
+        profile=ancient(layout.profile),
+        due=if_due("constrain"),
     output:
         scores=layout.constraint_scores,
         stamp=layout.stamp("constrain"),
     log:
         layout.log("constrain"),
+    conda:
+        ENVIRONMENT
     resources:
         **needs("constrain"),
     shell:
@@ -60,14 +82,17 @@ rule constrain:
 
 
 rule cost:
-    """What one model's runs cost."""
+    """What one model's runs on one dataset cost to train and to apply."""
     input:
-        upstream("cost"),
+        **declared("cost", "files", "run", "metrics", "test_rows"),
+        due=if_due("cost"),
     output:
         scores=layout.cost_scores,
         stamp=layout.stamp("cost"),
     log:
         layout.log("cost"),
+    conda:
+        ENVIRONMENT
     resources:
         **needs("cost"),
     shell:
@@ -75,15 +100,20 @@ rule cost:
 
 
 rule calibrate:
-    """One model's calibration, in the sample and its resamples."""
+    """The calibration of one model on one dataset, with resamples for its intervals."""
     input:
-        upstream("calibrate"),
+        **declared("calibrate", "predictions", "indices"),
+        data=ancient(layout.data),
+        profile=ancient(layout.profile),
+        due=if_due("calibrate"),
     output:
         resamples=layout.calibration_resamples,
         reliability=layout.reliability_scores,
         stamp=layout.stamp("calibrate"),
     log:
         layout.log("calibrate"),
+    conda:
+        ENVIRONMENT
     resources:
         **needs("calibrate"),
     shell:
@@ -92,6 +122,4 @@ rule calibrate:
 
 rule scores:
     input:
-        session.stamps(
-            lambda: [job for last in jobs.tables() for job in last.after if "model" in job.at]
-        ),
+        session.target("noise", "shots", "curve", "shift", "constrain", "cost", "calibrate"),

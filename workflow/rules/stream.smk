@@ -1,10 +1,15 @@
 rule stream:
     """Test, then train, one model on one stream from one seed."""
+    input:
+        **declared("stream", "files"),
+        due=if_due("stream"),
     output:
         result=layout.stream_result,
         stamp=layout.stamp("stream"),
     log:
         layout.log("stream"),
+    conda:
+        ENVIRONMENT
     resources:
         **needs("stream"),
     shell:
@@ -12,11 +17,12 @@ rule stream:
 
 
 rule streams:
-    """Every stream run in one tree, with the ranking and the learning curves."""
+    """Every stream run in one tree, with the ranking, verdicts and learning curves."""
     input:
-        upstream("streams"),
+        **declared("streams", "stream_result"),
+        due=if_due("streams"),
     output:
-        f"{layout.streams}/{study.streams.task}/summary.json" if study.streams else [],
+        **optional("streams", "stream_tree"),
         runs=layout.stream_runs,
         curves=layout.stream_curves,
         comparisons=layout.stream_comparisons,
@@ -25,5 +31,7 @@ rule streams:
     log:
         layout.log("streams"),
     localrule: True
+    conda:
+        ENVIRONMENT
     shell:
         step("streams")

@@ -1,13 +1,17 @@
 rule tune:
     """Score one model's candidate settings within one fold's training part."""
     input:
-        upstream("tune"),
-        data=layout.data,
+        **declared("tune", "files", "hybrid_trials"),
+        data=ancient(layout.data),
+        profile=ancient(layout.profile),
+        due=if_due("tune"),
     output:
         trials=layout.trials,
         stamp=layout.stamp("tune"),
     log:
         layout.log("tune"),
+    conda:
+        ENVIRONMENT
     threads: threads_for
     resources:
         **needs("tune"),
@@ -18,19 +22,25 @@ rule tune:
 rule train:
     """Fit one model on one fold from one initialisation."""
     input:
-        upstream("train"),
-        train=layout.train_rows,
-        validation=layout.validation_rows,
-        test=layout.test_rows,
+        **declared("train", "files", "dataset", "trials", "hybrid_trials"),
+        train=ancient(layout.train_rows),
+        validation=ancient(layout.validation_rows),
+        test=ancient(layout.test_rows),
+        preprocessor=ancient(layout.preprocessor),
+        seeds=ancient(layout.seeds),
+        profile=ancient(layout.profile),
+        due=if_due("train"),
     output:
-        metrics=layout.metrics,
-        predictions=layout.predictions,
-        history=layout.history,
         manifest=layout.manifest,
         weights=layout.weights,
+        predictions=layout.predictions,
+        history=layout.history,
+        metrics=layout.metrics,
         stamp=layout.stamp("train"),
     log:
         layout.log("train"),
+    conda:
+        ENVIRONMENT
     threads: threads_for
     resources:
         **needs("train"),
@@ -39,20 +49,48 @@ rule train:
 
 
 rule curve:
-    """Fit one model on ever more of one fold's rows."""
+    """Fit one model on each of the smaller training sets of one fold."""
     input:
-        upstream("curve"),
+        **declared("curve", "files", "trials", "hybrid_trials"),
+        data=ancient(layout.data),
+        profile=ancient(layout.profile),
+        due=if_due("curve"),
     output:
         predictions=layout.curve_predictions,
         stamp=layout.stamp("curve"),
     log:
         layout.log("curve"),
+    conda:
+        ENVIRONMENT
+    threads: threads_for
     resources:
         **needs("curve"),
     shell:
         step("curve")
 
 
+rule final:
+    """Tune and fit one model on all rows of one dataset, for use on new rows."""
+    input:
+        **declared("final", "files", "hybrid_trials"),
+        data=ancient(layout.data),
+        profile=ancient(layout.profile),
+        due=if_due("final"),
+    output:
+        manifest=layout.final_manifest,
+        weights=layout.final_weights,
+        stamp=layout.stamp("final"),
+    log:
+        layout.log("final"),
+    conda:
+        ENVIRONMENT
+    threads: threads_for
+    resources:
+        **needs("final"),
+    shell:
+        step("final")
+
+
 rule runs:
     input:
-        files(jobs.each("train"), "metrics"),
+        session.target("train"),

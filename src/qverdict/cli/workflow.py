@@ -11,6 +11,7 @@ from typing import Any
 
 from qverdict.cli import packaged
 from qverdict.errors import InputError, suggestion
+from qverdict.launch.nulls import with_nulls
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Call:
             update_config(study, parse_config(entries))
         except ValueError as error:
             raise InputError(f"--config: {error}") from None
-        return study
+        return with_nulls(study, entries)
 
     def parsed(
         self, study: str | Path, overrides: Mapping[str, Any]

@@ -1,41 +1,42 @@
 """What a submission does on its node: run its jobs in turn, on one warm server."""
 
-import json
 import os
-import subprocess
 import sys
+import threading
+import time
 from pathlib import Path
 
-from qverdict.launch.workers import CLIENT, THREAD_VARIABLES, Workers
+from qverdict.launch.workers import Workers
+from qverdict.storage.files import read_json
 
 _CHECK_EVERY_SECONDS = 1
+_OVER = "The run that submitted these jobs is over."
 
 
-def main(manifest: Path) -> int:
-    batch = json.loads(manifest.read_bytes())
+def main(manifest: Path, latency: float) -> int:
+    """The manifest may show up `latency` seconds late, and lasts only as long as its run."""
+    deadline = time.monotonic() + latency
+    while not manifest.exists():
+        if time.monotonic() > deadline:
+            sys.exit(f"{_OVER} Or this node cannot see {manifest}: raise --latency-wait.")
+        time.sleep(_CHECK_EVERY_SECONDS)
+    batch = read_json(manifest)
     os.chdir(batch["folder"])
-    os.environ.update(dict.fromkeys(THREAD_VARIABLES, str(batch["threads"])))
-    state, workers = Path(batch["state"]), Workers()
+    threading.Thread(target=_end_with, args=[manifest], daemon=True).start()
+    workers = Workers(python=batch["python"], env=batch["env"])
     try:
-        codes = [_run(arguments, state) for arguments in batch["jobs"]]
+        codes = [workers.run(arguments) for arguments in batch["jobs"]]
     finally:
         workers.stop()
     return int(any(codes))
 
 
-def _run(arguments: list[str], state: Path) -> int:
-    """One job's exit code. The state file lasts only as long as the run that submitted it."""
-    job = None
-    while state.exists():
-        job = job or subprocess.Popen([*CLIENT, *arguments])
-        try:
-            return job.wait(_CHECK_EVERY_SECONDS)
-        except subprocess.TimeoutExpired:
-            continue
-    if job:
-        job.kill()
-    sys.exit("The run that submitted these jobs is over.")
+def _end_with(manifest: Path) -> None:
+    while manifest.exists():
+        time.sleep(_CHECK_EVERY_SECONDS)
+    print(_OVER, file=sys.stderr, flush=True)
+    os._exit(1)
 
 
 if __name__ == "__main__":
-    sys.exit(main(Path(sys.argv[1])))
+    sys.exit(main(Path(sys.argv[1]), float(sys.argv[2])))

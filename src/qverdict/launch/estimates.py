@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from qverdict.config.models import Derived, HybridOptions, Logistic
 from qverdict.pipeline.jobs import Job, Jobs
+from qverdict.pipeline.stamps import Stamps
 from qverdict.storage.files import read_json
 
 _LIBRARIES_MB = 1800  # The warm server and one worker, for a scheduler that counts both in full.
@@ -22,18 +23,19 @@ _AMPLITUDE_SECONDS = 4e-10  # One amplitude of one row, through one qubit of one
 _PENNYLANE_SLOWDOWN = 100
 _THREADED_FROM_QUBITS = 14
 _COLUMNS_PER_CATEGORY = 20
+_PATIENCES = 4  # Early stopping ends most fits after two.
 _CHECKS = 100  # Passes over the predictions, in effect, that the bootstrap takes.
 
 
-class Needs(NamedTuple):
+class Demand(NamedTuple):
     seconds: float
     megabytes: float
 
 
-class Shape(NamedTuple):
+class Size(NamedTuple):
     rows: int
     columns: int
-    majority: int
+    balanced_rows: int
 
     @property
     def megabytes(self) -> float:
@@ -45,6 +47,11 @@ def time_limit(seconds: float, attempt: int) -> int:
     return math.ceil(_START_MINUTES + _TIME_MARGIN * seconds / 60) * 2 ** (attempt - 1)
 
 
+def work_within(minutes: float) -> float:
+    """Seconds of estimated work to put in a submission that may last `minutes`."""
+    return 60 * minutes / _TIME_MARGIN
+
+
 def memory_limit(megabytes: float, attempt: int) -> int:
     return 100 * math.ceil((_LIBRARIES_MB + megabytes) / 100) * 2 ** (attempt - 1)
 
@@ -52,7 +59,7 @@ def memory_limit(megabytes: float, attempt: int) -> int:
 class Estimates:
     def __init__(self, jobs: Jobs) -> None:
         self.jobs, self.study = jobs, jobs.study
-        self.shapes: dict[str, Shape] = {}
+        self.sizes: dict[str, Size] = {}
 
     def threads(self, wildcards: Any) -> int:
         """A rule's `threads`. Only a wide circuit has enough work per batch to share out."""
@@ -62,7 +69,7 @@ class Estimates:
     def resources(self, step: str) -> dict[str, Callable[[Any, int], int]]:
         """A rule's `resources`."""
 
-        def needs(wildcards: Any) -> Needs:
+        def needs(wildcards: Any) -> Demand:
             return self.of(self.jobs.find(step, wildcards))
 
         return {
@@ -70,58 +77,59 @@ class Estimates:
             "runtime": lambda wildcards, attempt: time_limit(needs(wildcards).seconds, attempt),
         }
 
-    def of(self, job: Job) -> Needs:
+    def of(self, job: Job) -> Demand:
         seconds, megabytes = self._work(job)
-        return Needs(_JOB_SECONDS + seconds, megabytes)
+        return Demand(_JOB_SECONDS + seconds, megabytes)
 
     def _work(self, job: Job) -> tuple[float, float]:
         if job.step == "stream":
             return self._stream(job)
         if "dataset" not in job.at:
             return 5, 0
-        shape, study = self._shape(job.at["dataset"]), self.study
+        size, study = self._size(job.at["dataset"]), self.study
         circuit = self._circuit(job.at["model"]) if "model" in job.at else None
-        schedule = study.schedule(shape.rows)
-        test_rows = shape.rows / study.n_splits
+        schedule = study.schedule(size.rows)
+        test_rows = size.rows / study.n_splits
         match job.step:
-            case "train" | "curve":
-                return self._fit(job, shape, circuit)
-            case "tune":
-                seconds, megabytes = self._fit(job, shape, circuit)
-                search = job.settings["search"]
-                fits = search.n_trials * search.inner_folds
-                return fits * seconds, megabytes + search.inner_folds * 6 * shape.megabytes
+            case "train" | "curve" | "tune" | "final":
+                seconds, megabytes = self._fit(job, size, circuit)
+                fits = len(study.train_sizes) if job.step == "curve" else job.step != "tune"
+                if search := job.settings.get("search"):
+                    fits += search.n_trials * search.inner_folds
+                    megabytes += search.inner_folds * 6 * size.megabytes
+                return fits * seconds, megabytes
             case "noise" if circuit:
                 states, levels = 4**circuit.n_qubits, len(study.noise_levels)
                 evolved = circuit.n_qubits if circuit.encoding_type == "angle" else 2 * test_rows
                 passes = evolved * circuit.n_qubits * circuit.n_layers + test_rows
-                return levels * passes * states * 2e-9, states * circuit.n_qubits * 24 / 1e6
+                megabytes = size.megabytes + states * circuit.n_qubits * 24 / 1e6
+                return levels * passes * states * 2e-9, megabytes
             case "shots" | "shift" | "constrain" | "cost":
                 passes = len(job.after) * (5 + len(study.shots) + len(study.shifts))
-                seconds = passes * test_rows * _row_seconds(shape, circuit)
-                return seconds, 4 * shape.megabytes + _state_megabytes(circuit, schedule.batch_size)
+                seconds = passes * test_rows * _row_seconds(size, circuit)
+                return seconds, 4 * size.megabytes + _state_megabytes(circuit, schedule.batch_size)
             case "calibrate":
                 scores = len(job.after) * 2 * test_rows
-                return scores * _CHECKS * 4e-7, 3 * shape.megabytes + scores * 300 / 1e6
-        return shape.megabytes / 10, 10 * shape.megabytes
+                return scores * _CHECKS * 4e-7, 3 * size.megabytes + scores * 300 / 1e6
+        return size.megabytes / 10, 10 * size.megabytes
 
-    def _fit(self, job: Job, shape: Shape, circuit: HybridOptions | None) -> tuple[float, float]:
+    def _fit(self, job: Job, size: Size, circuit: HybridOptions | None) -> tuple[float, float]:
         study, model = self.study, self.study.models[job.at["model"]]
-        rows: float = 2 * shape.majority if study.oversample else shape.rows
+        rows: float = size.balanced_rows if study.oversample else size.rows
         rows *= (1 - 1 / study.n_splits) * (1 - 1 / study.validation_folds)
         schedule = study.schedule(round(rows))
-        megabytes = 6 * shape.megabytes + _state_megabytes(circuit, schedule.batch_size)
+        megabytes = 6 * size.megabytes + _state_megabytes(circuit, schedule.batch_size)
         if not model.trained_by_gradient:
             passes = 10 if isinstance(model, Logistic) else 300
-            return passes * rows * shape.columns * _CELL_SECONDS, 2 * megabytes
+            return passes * rows * size.columns * _CELL_SECONDS, 2 * megabytes
         # Tuning may choose the slowest of its settings.
         space = getattr(study.search(job.at["model"]), "space", {})
         epochs: float = max(space.get("max_epochs", [schedule.max_epochs]))
         batch_size = min(space.get("batch_size", [schedule.batch_size]))
-        if None not in space.get("patience", [schedule.patience]):
-            epochs /= 2
+        if None not in (patience := space.get("patience", [schedule.patience])):
+            epochs = min(epochs, _PATIENCES * max(patience))
         return epochs * rows * (
-            _BATCH_SECONDS / batch_size + _row_seconds(shape, circuit)
+            _BATCH_SECONDS / batch_size + _row_seconds(size, circuit)
         ), megabytes
 
     def _stream(self, job: Job) -> tuple[float, float]:
@@ -129,18 +137,19 @@ class Estimates:
         most = job.settings["evaluation"].max_samples or instances
         return min(instances, most) * 3e-4, 200
 
-    def _shape(self, dataset: str) -> Shape:
-        if dataset not in self.shapes:
+    def _size(self, dataset: str) -> Size:
+        if dataset not in self.sizes:
             job = self.jobs("dataset", dataset)
             try:
-                profile = read_json(job.paths.profile) if job.is_current() else {}
+                made = Stamps(self.jobs.stamps.pinned).is_current(job)  # Perhaps just now.
+                profile = read_json(job.paths.profile) if made else {}
                 rows, categorical = profile["n_samples"], len(profile["categorical"])
             except (OSError, ValueError, KeyError):
-                return _guessed_shape(job)  # Snakemake asks again once the job's inputs exist.
+                return _guessed_size(job)  # Snakemake asks again once the job's inputs exist.
             columns = profile["n_features"] + categorical * _COLUMNS_PER_CATEGORY
-            positives = profile["n_positives"]
-            self.shapes[dataset] = Shape(rows, columns, max(positives, rows - positives))
-        return self.shapes[dataset]
+            counts = profile["class_counts"]
+            self.sizes[dataset] = Size(rows, columns, len(counts) * max(counts, default=0) or rows)
+        return self.sizes[dataset]
 
     def _circuit(self, name: str) -> HybridOptions | None:
         model = self.study.models[name]
@@ -149,15 +158,15 @@ class Estimates:
         return model if isinstance(model, HybridOptions) else None
 
 
-def _guessed_shape(dataset: Job) -> Shape:
+def _guessed_size(dataset: Job) -> Size:
     cells = 10_000_000 if dataset.settings["source"].openml else 500_000
     if dataset.files:
         cells = Path(dataset.files[0]).expanduser().stat().st_size // 3
-    return Shape(cells // 30, 30, cells // 30)
+    return Size(cells // 30, 30, cells // 15)
 
 
-def _row_seconds(shape: Shape, circuit: HybridOptions | None) -> float:
-    seconds = shape.columns * _CELL_SECONDS
+def _row_seconds(size: Size, circuit: HybridOptions | None) -> float:
+    seconds = size.columns * _CELL_SECONDS
     if circuit:
         passes = circuit.n_qubits * circuit.n_layers
         slowdown = _PENNYLANE_SLOWDOWN if circuit.device_name or circuit.shots else 1

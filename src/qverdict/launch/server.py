@@ -1,130 +1,56 @@
-"""A warm server: it imports the library once, and runs steps in forks that it keeps for reuse.
+"""A warm server: it imports the library once, and forks workers that run job after job.
 
 Importing takes seconds and a typical job a fraction of one, so this is most of our speed.
 """
 
-import contextlib
-import ctypes
 import gc
-import marshal
 import os
 import resource
-import select
-import signal
 import socket
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
-from multiprocessing.connection import Connection, Pipe
+from multiprocessing.connection import Connection
 
-from qverdict.launch.client import ACCEPTED, exit_code, is_own_user
-
+NUMBER_BYTES = 4
+SIGNALLED = 128  # As in a shell, an exit code of 128 + n means death by signal n.
 _MOST_GROWTH_KB = 400_000  # A worker that has grown by more gives its memory back.
-_PR_SET_PDEATHSIG = 1
 
-Step = Callable[[list[str]], int]
-
-
-@dataclass(eq=False)
-class Worker:
-    pid: int
-    pipe: Connection
-    client: socket.socket | None = None
-
-    def fileno(self) -> int:
-        return self.pipe.fileno()
+Run = Callable[[list[str]], int]
 
 
-class Server:
-    def __init__(self, listener: socket.socket, run: Step) -> None:
-        self.listener, self.run = listener, run
-        self.workers: list[Worker] = []
+def exit_code(returncode: int) -> int:
+    return SIGNALLED - returncode if returncode < 0 else returncode
 
-    def serve(self) -> None:
-        while True:
-            clients = {worker.client: worker for worker in self.workers if worker.client}
-            ready = _readable([self.listener, *self.workers, *clients])
-            for worker in list(self.workers):
-                if worker.client in ready:  # A client that hangs up has been cancelled.
-                    os.kill(worker.pid, signal.SIGKILL)
-                    self.answer(worker, self.bury(worker))
-                elif worker in ready:
-                    self.finish(worker)
-            if self.listener in ready:
-                self.accept()
 
-    def accept(self) -> None:
-        client = self.listener.accept()[0]
-        if not (request := _take_request(client)):
-            client.close()
+def serve(control: socket.socket, run: Run) -> None:
+    """Answer a pipe with the id of a new worker on it, and an id with how that worker ended."""
+    while True:
+        request, pipes, *_ = socket.recv_fds(control, NUMBER_BYTES, 1)
+        if not request:
             return
-        worker = next((w for w in self.workers if not w.client), None) or self.fork(client)
-        worker.client = client
-        with contextlib.suppress(OSError):  # `finish` answers for a worker that has just died.
-            worker.pipe.send_bytes(request)
+        if pipes:
+            with Connection(pipes[0]) as pipe:
+                if not (answer := os.fork()):
+                    control.close()
+                    _work(pipe, run)
+        else:
+            answer = exit_code(os.waitstatus_to_exitcode(os.waitpid(int.from_bytes(request), 0)[1]))
+        control.sendall(answer.to_bytes(NUMBER_BYTES))
 
-    def finish(self, worker: Worker) -> None:
-        try:
-            code, stays = worker.pipe.recv()
-        except (EOFError, OSError):
-            self.answer(worker, self.bury(worker) or 1)  # Even `os._exit(0)` is not finishing.
-            return
-        self.answer(worker, code)
-        if not stays:
-            self.bury(worker)
 
-    def answer(self, worker: Worker, code: int) -> None:
-        if worker.client:
-            with worker.client, contextlib.suppress(OSError):
-                worker.client.send(bytes([code]))
-            worker.client = None
-
-    def bury(self, worker: Worker) -> int:
-        self.workers.remove(worker)
-        worker.pipe.close()
-        return exit_code(os.waitpid(worker.pid, 0)[1])
-
-    def fork(self, client: socket.socket) -> Worker:
-        ours, theirs = Pipe()
-        if pid := os.fork():
-            theirs.close()
-            self.workers.append(Worker(pid, ours))
-            return self.workers[-1]
-        try:
-            ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-            # A process that a user's model forks must not keep the pipe open after we die.
-            os.register_at_fork(after_in_child=theirs.close)
-            others = [end for w in self.workers for end in (w.pipe, w.client) if end]
-            for inherited in (self.listener, client, ours, *others):
-                inherited.close()
-            self.work(theirs)
-        finally:
-            os._exit(1)
-
-    def work(self, pipe: Connection) -> None:
+def _work(pipe: Connection, run: Run) -> None:
+    try:
+        # A process that a user's model starts must not keep the pipe open after we die.
+        os.set_inheritable(pipe.fileno(), False)
+        os.register_at_fork(after_in_child=pipe.close)
         stays, limit = True, _peak_kb() + _MOST_GROWTH_KB
         while stays:
-            code = self.run(marshal.loads(pipe.recv_bytes()))
+            code = run(pipe.recv())
             # A failure may have left anything behind, so the next job gets a fresh fork.
             stays = not code and _peak_kb() < limit
             pipe.send((code, stays))
-
-
-def _readable(ends: list[socket.socket | Worker]) -> set[socket.socket | Worker]:
-    poll = select.poll()  # `select` stops at descriptor 1,023, which a large node reaches.
-    by_number = {end.fileno(): end for end in ends}
-    for number in by_number:
-        poll.register(number, select.POLLIN)
-    return {by_number[number] for number, _ in poll.poll()}
-
-
-def _take_request(client: socket.socket) -> bytes | None:
-    with contextlib.suppress(OSError):
-        size = int.from_bytes(client.recv(4, socket.MSG_WAITALL)) if is_own_user(client) else 0
-        if size and len(request := client.recv(size, socket.MSG_WAITALL)) == size:
-            client.send(ACCEPTED)
-            return request
-    return None
+    finally:
+        os._exit(1)
 
 
 def _peak_kb() -> int:
@@ -132,7 +58,6 @@ def _peak_kb() -> int:
 
 
 def main() -> None:
-    listener = socket.socket(fileno=int(sys.argv[1]))
     gc.disable()
     try:
         from qverdict.pipeline.files import preload, run
@@ -142,7 +67,7 @@ def main() -> None:
         sys.exit(f"The warm server did not start ({error!r}), so each job starts cold.")
     gc.freeze()
     gc.enable()
-    Server(listener, run).serve()
+    serve(socket.socket(fileno=int(sys.argv[1])), run)
 
 
 if __name__ == "__main__":

@@ -1,82 +1,131 @@
-"""One call of Snakemake on one study. Every use of Snakemake's internals is in this folder."""
+"""One call of Snakemake on one study: what the Snakefile and its rules use."""
 
-import json
 import logging
-import secrets
 import shlex
-import subprocess
+import signal
 import sys
-from collections.abc import Callable, Iterable, Mapping
-from functools import cache
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from snakemake.io import ancient, report
 from snakemake.logging import logger
 
 from qverdict.config.files import read_study
 from qverdict.config.settings import Study
-from qverdict.errors import InputError
-from qverdict.launch.console import MOST_FAILURES, QuietConsole, failure, last_words
-from qverdict.launch.estimates import Estimates
-from qverdict.launch.overhead import plan_lightly, schedule_lightly
-from qverdict.launch.staleness import Staleness
-from qverdict.launch.submissions import Submissions
-from qverdict.launch.workers import CLIENT, Workers
-from qverdict.pipeline.jobs import Job, Jobs
-from qverdict.pipeline.steps import AGGREGATES, STEPS
+from qverdict.errors import InputError, counted
+from qverdict.launch import environment, executors, overhead
+from qverdict.launch.console import MOST_LINES, Console, failure, last_words, why_again
+from qverdict.launch.execution import Execution
+from qverdict.launch.nulls import with_nulls
+from qverdict.launch.reruns import Reruns
+from qverdict.launch.workers import COLD
+from qverdict.pipeline.folder import Folder
+from qverdict.pipeline.jobs import Jobs, Shape
+from qverdict.pipeline.stamps import NEW
+from qverdict.pipeline.steps import AGGREGATES
 from qverdict.storage.layout import wildcards_of
-
-# Steps that read none of the user's files or models, and so need no check before they run.
-_HARMLESS = {*AGGREGATES, "calibrate", "calibration_control", "plan"}
 
 Inputs = Callable[[Any], list[str]]
 
+_sessions: dict[tuple[int, str], "Session"] = {}
+
+
+def session_of(workflow: Any, config: Mapping[str, Any], conda_file: str) -> "Session":
+    """The study's one session. Each `use rule` of a module reads the Snakefile again."""
+    if (key := (id(workflow), repr(config))) not in _sessions:
+        with _refusing():
+            _sessions[key] = Session(workflow, config, conda_file)
+    return _sessions[key]
+
+
+@contextmanager
+def _refusing() -> Iterator[None]:
+    """Snakemake would wrap any other exception in a traceback."""
+    try:
+        yield
+    except InputError as error:
+        sys.exit(str(error))
+
+
+def _reported(file: str) -> str:
+    """Flagged for `snakemake --report`, if it is for people to read."""
+    kinds = {".csv": "Tables", ".pdf": "Figures", ".html": "Report"}
+    kind = kinds.get(Path(file).suffix)
+    return report(file, category=kind) if kind else file
+
 
 class Session:
-    def __init__(self, workflow: Any, config: Mapping[str, Any]) -> None:
+    def __init__(self, workflow: Any, config: Mapping[str, Any], conda_file: str) -> None:
         self.workflow = workflow
-        try:
-            for file in workflow.overwrite_configfiles or ():
-                read_study(file)  # Snakemake lets a repeated key replace the first.
-            self.study = Study.checked(dict(config))
-            self.jobs = Jobs(self.study)
-            self.jobs.pin()
-        except InputError as error:
-            sys.exit(str(error))
-        if workflow.execution_settings and workflow.execution_settings.no_hooks:
-            sys.exit("This workflow starts its workers in a hook. Leave out --no-hooks.")
-        self.layout, self.estimates = self.jobs.layout, Estimates(self.jobs)
-        plan_lightly(workflow)
-        self.client = shlex.join(CLIENT)
-        # The study as it was at the start. Jobs read this file, and stop when it is gone.
-        self.state = Path(self.layout.path(f"jobs/.run-{secrets.token_hex(8)}.json"))
-        self.interrupted = False
-        self.console = QuietConsole(self.show_results)
-        logging.raiseExceptions = False  # Else a full disk costs a traceback for each message.
-        workflow.log_missing_metadata_info = lambda: None  # Untrue here: stamps trigger reruns.
-        shown = workflow.output_settings
-        if not (workflow.dryrun or shown.verbose or shown.printshellcmds):
-            for handler in logger.handlers:
-                if handler.name == "DefaultStreamHandler":
-                    handler.addFilter(self.console)
+        self.imported = not workflow.modifier.is_main_snakefile()
+        if workflow.modifier.modify_path("results", "output") != "results":
+            raise InputError("qverdict takes no prefix as a module. Set the study's output_dir.")
+        for file in () if self.imported else workflow.overwrite_configfiles or ():
+            read_study(file)  # Snakemake lets a repeated key replace the first.
+        self.study = Study.checked(with_nulls(config, workflow.config_settings.config_args))
+        self.jobs = Jobs(self.study)
+        self.layout = self.jobs.layout
+        if environment.uses_conda(workflow):
+            self.jobs.stamps.assume_versions(environment.pinned_versions(conda_file))
+        if self.imported:
+            self._expect_files()
+        self.jobs.pin()
+        folder = Folder(self.jobs, workflow.configfiles or [workflow.main_snakefile])
+        folder.check()
+        self.execution = Execution(workflow, folder, self.imported)
+        self.reruns, self.estimates = Reruns(self.execution), self.execution.estimates
+        executors.register()
+        self._watch_console()
 
     def command(self, step: str) -> str:
-        """A rule's shell line. The study comes in as a global, which Snakemake does not track."""
+        """A rule's shell line. A warm worker takes the same arguments in place of a new Python."""
+        python = shlex.join([sys.executable, *COLD]).replace("{", "{{").replace("}", "}}")
+        study = shlex.quote(str(self.execution.snapshot))
         where = [f"{name}={{wildcards.{name}:q}}" for name in wildcards_of(step)]
-        return " ".join(["{CLIENT} {log:q} {STUDY:q} {threads}", step, *where, "-- {output:q}"])
+        return " ".join([python, "{log:q}", study, "{threads}", step, *where])
 
-    def files(self, jobs: Iterable[Job], *names: str) -> Inputs:
-        """An input function: the files of `jobs` that the layout calls `names`."""
-        listed = cache(lambda: [getattr(job.paths, name) for job in jobs for name in names])
-        return lambda _: listed()
+    def if_due(self, step: str) -> Inputs:
+        """An input function: this run's copy of the study, for a job that must run."""
 
-    def stamps(self, jobs: Callable[[], Iterable[Job]]) -> Inputs:
-        """An input function. A stamp stands for all of its job's files."""
-        return lambda _: [job.paths.stamp(job.step) for job in jobs()]
+        def study_if_due(wildcards: Any) -> list[str]:
+            if not (self.imported or self.execution.planned):
+                overhead.plan_lightly(self.workflow.dag)
+            with _refusing():
+                return self.reruns.triggers(self.jobs.find(step, wildcards))
 
-    def upstream(self, step: str) -> Inputs:
-        """An input function: the stamps of the jobs that a job of `step` comes after."""
-        return lambda at: [job.paths.stamp(job.step) for job in self.jobs.find(step, at).after]
+        return study_if_due
+
+    def declared(self, step: str, *names: str) -> dict[str, Any]:
+        """Input functions for those of a step's inputs whose number depends on the study."""
+
+        def files(name: str) -> Inputs:
+            def as_declared(wildcards: Any) -> list[str]:
+                with _refusing():
+                    return self.reruns.inputs(self.jobs.find(step, wildcards), name)
+
+            return as_declared
+
+        return {name: ancient(files(name)) for name in names}
+
+    def target(self, *steps: str) -> Inputs:
+        """An input function: the stamps of all that the study asks of these steps."""
+
+        def stamps(_: Any) -> list[str]:
+            wanted = self.jobs.whole_study()
+            return [job.paths.stamp(job.step) for job in wanted if job.step in steps]
+
+        return stamps
+
+    def outputs(self, step: str, *names: str) -> dict[str, list[str]]:
+        """Those of a step's outputs that the study has."""
+        if step == "streams" and not self.study.streams:
+            return {}
+        job = self.jobs(step)
+        files = {name: job.files_of(name) for name in names if name in job.outputs}
+        return {name: list(map(_reported, each)) for name, each in files.items()}
 
     def resources(self, step: str) -> dict[str, Any]:
         """A rule's `resources`, where a cluster or `--resources mem_mb=...` will heed them."""
@@ -84,43 +133,18 @@ class Session:
         heeded = limits.nodes or any(name.startswith("mem") for name in limits.resources.keys())  # noqa: SIM118
         return self.estimates.resources(step) if heeded else {}
 
-    def everything(self) -> Inputs:
-        return self.stamps(lambda: [self.jobs("report")])
-
-    def rerun_by_stamps(self) -> None:
-        """Call after the last rule."""
-        self.staleness = Staleness(self.workflow, self.jobs)
-        for rule in self.workflow.rules:
-            rule.group = None  # `Submissions` forms the groups.
-
     def start(self) -> None:
-        """Stop on any bad input before the first job, which would remove its old outputs."""
-        needed = self.workflow.dag.needrun_jobs()
-        running = {self._ours(job) for job in needed if job.rule.name in STEPS}
-        works = bool({job.step for job in running} - _HARMLESS)
-        self.workers = Workers(self.state)
-        try:
-            self._write_state(supersede=works)
-            self.staleness.disown_damaged()
-            if works:
-                self._preflight()
-            self.staleness.withdraw_findings(running)
-        except OSError as error:
-            sys.exit(
-                f"output_dir: cannot write in {self.layout.root} ({error.strerror}). "
-                "Make room there, or choose another folder."
-            )
-        self._steer_scheduler()
+        # Snakemake would wait for every job that the executor has queued.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        with _refusing():
+            self.execution.start()
 
     def finish(self) -> None:
-        self.workers.stop()
-        self.show_results()
-
-    def show_results(self) -> None:
+        self.execution.close()
         self.console.progress.close()
-        steps = {job.rule.name for job in self.workflow.dag.jobs}
         texts = {"plan": self.layout.plan_text, "summary": self.layout.verdicts}
         texts["streams"] = self.layout.stream_table
+        steps = self._steps
         for step, path in texts.items():
             if step in steps and Path(path).is_file():
                 print(f"\n{Path(path).read_text(encoding='utf-8')}", flush=True)
@@ -130,75 +154,59 @@ class Session:
     def salvage(self) -> None:
         """After failures, report what did finish, through the same code as the rules."""
         self.console.progress.close()
-        failed = [self._ours(job) for job in self.workflow.scheduler.failed]
-        if self.interrupted or not failed:
-            self.workers.stop()
+        execution = self.execution
+        if execution.interrupted or not execution.failed:
+            self.execution.close()
             print("Stopped. Run the same command to go on from here.", file=sys.stderr)
             return
-        planned = {job.rule.name for job in self.workflow.dag.jobs} - {job.step for job in failed}
-        for job in (self.jobs.find(step, {}) for step in AGGREGATES if step in planned):
-            if job.outputs and not job.is_current() and not self._run(job.step, "partial=yes"):
-                failed.append(job)
+        self._aggregate_what_finished()
         self.finish()
-        for job in sorted(failed, key=lambda job: job.log)[:MOST_FAILURES]:
+        failed = sorted(execution.failed, key=lambda job: job.log)
+        if [job.step for job in failed] == ["plan"]:  # It fails as the check before a run does.
+            sys.exit(last_words(Path(failed[0].log)))
+        for job in failed[:MOST_LINES]:
             print(failure(job.step, job.log), file=sys.stderr)
-        count = f"{len(failed):,} job{'s' * (len(failed) > 1)}"
         print(
-            f"{count} failed, so the results are incomplete. "
+            f"{counted(len(failed), 'job')} failed, so the results are incomplete. "
             "The same command runs only what is missing.",
             file=sys.stderr,
         )
 
-    def _write_state(self, supersede: bool) -> None:
-        self.state.parent.mkdir(parents=True, exist_ok=True)
-        # After a crash of this machine, the last run's submissions may still be in the queue.
-        for earlier in self.state.parent.glob(".run-*.json") if supersede else ():
-            earlier.unlink(missing_ok=True)
-        state = {
-            "study": self.study.model_dump(mode="json"),
-            "digests": self.jobs.stamps.digests,
-            "shapes": self.jobs.shapes,
-        }
-        self.state.write_text(json.dumps(state))
+    def _aggregate_what_finished(self) -> None:
+        execution = self.execution
+        wanted = [self.jobs(step) for step in AGGREGATES if step in self._steps]
+        settled = execution.failed | execution.finished(wanted)
+        for job in wanted:
+            if job not in settled and not execution.run(job, 1, "partial=yes"):
+                execution.failed.add(job)
 
-    def _preflight(self) -> None:
-        passed, log = self._run("preflight"), Path(self.layout.log("preflight"))
-        text = log.read_text(encoding="utf-8", errors="replace") if log.exists() else ""
-        if not passed:
-            sys.exit(text.strip() or last_words(log))
-        print(text, end="", file=sys.stderr)
+    @property
+    def _steps(self) -> set[str]:
+        return {job.step for job in self.execution.planned.values()}
 
-    def _steer_scheduler(self) -> None:
-        workflow, executor = self.workflow, self.workflow.scheduler._executor
-        # Snakemake marks a job incomplete until it has seen it end, and after a crash would run
-        # again all that a submission had finished. Stamps know better.
-        workflow.persistence.started = lambda *_, **__: None
-        cancel = executor.cancel
+    def _expect_files(self) -> None:
+        """The importing workflow's rules may have yet to make the study's data."""
+        for job in map(partial(self.jobs, "dataset"), self.study.datasets):
+            for file in job.files:
+                if not Path(file).expanduser().exists():
+                    self.jobs.stamps.expect_file(file)
+                    self.jobs.shapes[job.at["dataset"]] = Shape(1, "binary")
+        for source in self.study.streams.sources.values() if self.study.streams else ():
+            if source.path and not Path(source.path).expanduser().exists():
+                self.jobs.stamps.expect_file(source.path)
 
-        def interrupt() -> None:
-            self.interrupted = True
-            self.console.failures_shown = False
-            self.workers.stop()
-            cancel()
+    def _watch_console(self) -> None:
+        shown = self.workflow.output_settings
+        brief = not (self.imported or shown.dryrun or shown.verbose or shown.printshellcmds)
+        self.console = Console(brief, self._say_why, self.finish)
+        logging.raiseExceptions = False  # Else a full disk costs a traceback for each message.
+        for handler in logger.handlers:
+            if getattr(handler, "stream", None) in (sys.stdout, sys.stderr):
+                handler.addFilter(self.console)
 
-        executor.cancel = interrupt
-        if workflow.local_exec:
-            schedule_lightly(workflow.scheduler)
-        else:
-            Submissions(workflow, self.estimates, self.state, self._ours, self._call).take_over()
-
-    def _ours(self, job: Any) -> Job:
-        return self.jobs.find(job.rule.name, job.wildcards_dict)
-
-    def _call(self, job: Any) -> list[str]:
-        return shlex.split(job.shellcmd)[len(CLIENT) :]
-
-    def _run(self, step: str, *options: str) -> bool:
-        log = Path(self.layout.log(step))
-        try:
-            log.parent.mkdir(parents=True, exist_ok=True)
-            log.write_text("")
-        except OSError:
-            return False
-        command = [*CLIENT, str(log), str(self.state), "1", step, *options, "--"]
-        return subprocess.run(command, check=False).returncode == 0
+    def _say_why(self) -> None:
+        """Of the first jobs to run again. The rest follow from them."""
+        stamps, planned = self.jobs.stamps, self.execution.planned.values()
+        first = (job for job in planned if all(map(stamps.is_current, job.after)))
+        own = [(job.step, why) for job in first if (why := stamps.reason(job)) and why != NEW]
+        print(why_again(own), end="", file=sys.stderr, flush=True)

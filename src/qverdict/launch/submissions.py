@@ -1,131 +1,219 @@
 """Jobs packed into submissions, for any of Snakemake's remote executors.
 
 Snakemake's own groups are fixed before the run and fail as a whole, so one bad job would hold back
-all that follows its neighbours. Here the executor sees groups, formed from the jobs that are ready,
-while the scheduler sees single jobs, each with its own outcome and retries.
+all that follows its neighbours. Here the executor submits packs, formed from the jobs that are
+ready, while Snakemake sees single jobs, each with its own outcome and retries.
 """
 
 import contextlib
-import json
 import math
-import secrets
 import shlex
 import sys
+import threading
+import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from snakemake.jobs import GroupJob
-from snakemake.logging import logger
+from snakemake_interface_executor_plugins.executors.base import SubmittedJobInfo
 
-from qverdict.launch.client import STOPPED
-from qverdict.launch.estimates import Estimates, time_limit
-from qverdict.pipeline.jobs import Job
+from qverdict.launch.estimates import time_limit, work_within
+from qverdict.launch.execution import Executing
+from qverdict.launch.workers import STOPPED
+from qverdict.storage.files import write_json
 
 DEFAULT_PACK_MINUTES = 10
 _MOST_JOBS = 1000
+_GATHER_SECONDS = 0.3  # The jobs that one submission sets free reach us one by one.
 # Every other resource, such as a partition, must be the same throughout a submission.
-_MERGED = ("mem", "disk", "runtime", "tmpdir")
+_MERGED = {
+    f"{name}{unit}" for name in ("mem", "disk", "runtime", "tmpdir") for unit in ("", "_mb", "_mib")
+}
 
 
-class Submissions:
-    def __init__(
-        self,
-        workflow: Any,
-        estimates: Estimates,
-        state: Path,
-        ours: Callable[[Any], Job],
-        arguments: Callable[[Any], list[str]],
-    ) -> None:
-        """`ours` and `arguments` turn a Snakemake job into the study's, and into a client's."""
-        self.workflow, self.estimates, self.state = workflow, estimates, state
-        self.ours, self.arguments = ours, arguments
-        self.scheduler, self.executor = workflow.scheduler, workflow.scheduler._executor
-        self.chosen: list[GroupJob] = []
-        self.open: set[GroupJob] = set()
+class _Resources(dict[str, Any]):
+    def __getattr__(self, name: str) -> Any:
+        if name not in self:
+            raise AttributeError(f"A submission has no resource {name}.")
+        return self[name]
 
-    def take_over(self) -> None:
-        scheduler, executor, submit = self.scheduler, self.executor, self.executor.run_jobs
-        scheduler.subsample = scheduler.job_rate_limiter = None
-        scheduler.job_selector = self.select
-        executor.run_jobs = lambda _: submit(self.chosen)
-        executor.format_job_exec = self.command
-        executor.report_job_success = self.succeeded
-        executor.report_job_error = self.failed
 
-    def select(self, ready: Iterable[Any]) -> list[Any]:
-        """The ready jobs that can start now; `--jobs` limits submissions."""
-        local = [job for job in ready if job.is_local]
-        room = (self.workflow.nodes or sys.maxsize) - len(self.open)
-        packs = self._packs(job for job in ready if not job.is_local)
-        self.chosen = [self._group(pack) for _, pack in zip(range(room), packs, strict=False)]
-        self.open.update(self.chosen)
-        members = [job for group in self.chosen for job in group]
-        for job in map(self.ours, members):  # These two files will say how far each job got.
-            job.stamp_file.unlink(missing_ok=True)
-            Path(job.log).parent.mkdir(parents=True, exist_ok=True)
-            Path(job.log).unlink(missing_ok=True)
-        return local + members
+class Pack:
+    """A group job to an executor. In all that is not defined here, it is its first job."""
 
-    def command(self, group: GroupJob) -> str:
+    def __init__(self, jobs: list[Any], resources: dict[str, Any]) -> None:
+        self.jobs, self.resources = jobs, _Resources(resources)
+        self.name = "_".join(["qverdict", *sorted({job.name for job in jobs})])
+        self.output = [file for job in jobs for file in job.output]
+        self.accepted = False
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.jobs[0], name)
+
+    def is_group(self) -> bool:
+        return True
+
+    def log_info(self) -> None:
+        for job in self.jobs:
+            job.log_info()
+
+    def format_wildcards(self, string: str, **variables: Any) -> str:
+        ours = {"resources": self.resources, "name": self.name, "output": self.output}
+        return self.jobs[0].format_wildcards(string, **ours | variables)
+
+    def properties(self, **properties: Any) -> str:
+        resources = {name: value for name, value in self.resources.items() if name[0] != "_"}
+        ours = {"type": "group", "resources": resources, "output": self.output}
+        return self.jobs[0].properties(**ours | properties)
+
+
+class Packing(Executing):
+    """Queues the study's jobs, and keeps at most `--jobs` packs of them with the scheduler."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.queue: list[Any] = []
+        self.open: set[Pack] = set()
+        self.refusals: set[str] = set()
+        self.guarded, self.news = threading.Lock(), threading.Event()
+        self.over = False
+        threading.Thread(target=self._keep_submitting, daemon=True).start()
+
+    def take(self, jobs: list[Any]) -> None:
+        with self.guarded:
+            self.queue += jobs
+        self.news.set()
+
+    def shutdown(self) -> None:
+        self.over = True
+        super().shutdown()
+
+    def cancel(self) -> None:
+        self.over = True
+        super().cancel()
+
+    def format_job_exec(self, job: Any) -> str:
         """No second Snakemake: it would plan again, and read a study that may have been edited."""
-        manifest = Path(self.executor.tmpdir, f"{secrets.token_hex(8)}.json")
-        batch = {"folder": str(Path.cwd()), "state": str(self.state), "threads": group.threads}
-        manifest.write_text(json.dumps(batch | {"jobs": [*map(self.arguments, group)]}))
+        if not isinstance(job, Pack):
+            return super().format_job_exec(job)
+        execution = self.execution_of(job.jobs[0])
+        manifest = execution.scratch.absolute() / f"{job.jobid}-{time.monotonic_ns()}.json"
+        calls = [execution.arguments(execution.own(each), each.threads) for each in job.jobs]
+        where = {"folder": str(Path.cwd()), "python": execution.python, "env": execution.env}
+        write_json(where | {"jobs": calls}, manifest)
+        latency = str(self.workflow.execution_settings.latency_wait)
         parts = [
-            self.executor.get_envvar_declarations().removesuffix(" &&"),
+            self.get_envvar_declarations().removesuffix(" &&"),
             self.workflow.remote_execution_settings.precommand,
-            shlex.join([sys.executable, "-Pm", "qverdict.launch.batch", str(manifest)]),
-            self.executor.get_job_exec_suffix(group),
+            shlex.join([sys.executable, "-Pm", "qverdict.launch.batch", str(manifest), latency]),
+            self.get_job_exec_suffix(job),
         ]
         return " && ".join(filter(None, parts))
 
-    def succeeded(self, submission: Any) -> None:
-        self.open.discard(submission.job)
-        for job in submission.job:
-            self.scheduler.finish_callback(job)
+    def report_job_submission(self, job_info: SubmittedJobInfo, register_job: bool = True) -> None:
+        # Registered outputs count as incomplete after a crash, even those that were finished.
+        if packed := isinstance(job_info.job, Pack):
+            job_info.job.accepted = True
+        super().report_job_submission(job_info, register_job=register_job and not packed)
 
-    def failed(self, submission: Any, msg: str | None = None, **details: Any) -> None:
-        group = submission.job
-        left = [job for job in group if not self.ours(job).is_current()]
+    def report_job_success(self, job_info: SubmittedJobInfo) -> None:
+        if not isinstance(pack := job_info.job, Pack):
+            return super().report_job_success(job_info)
+        for job in pack.jobs:
+            self.conclude(job, True)
+        return self._close(pack, [])
+
+    def report_job_error(
+        self, job_info: SubmittedJobInfo, msg: str | None = None, **details: Any
+    ) -> None:
+        if not isinstance(pack := job_info.job, Pack):
+            return super().report_job_error(job_info, msg, **details)
+        execution = self.execution_of(pack.jobs[0])
+        logs = {job: Path(execution.own(job).log) for job in pack.jobs}
+        finished = execution.finished(map(execution.own, pack.jobs))
+        left = [job for job in pack.jobs if execution.own(job) not in finished]
         # If none so much as started, the submission itself is at fault, and all pay an attempt.
-        started = [job for job in group if Path(self.ours(job).log).exists()]
-        blamed = set(left) & set(started or left)
-        logger.warning(
-            f"Submission {submission.external_jobid} finished {len(group) - len(left)} of its "
-            f"{len(group)} jobs."
-        )
-        self.open.discard(group)
-        for job in group:
+        blamed = [job for job in left if logs[job].exists()] or left
+        cause = self._announce(job_info, len(pack.jobs) - len(left), msg or "")
+        for job in pack.jobs:
             if job in blamed:
-                _explain(Path(self.ours(job).log), msg, details.get("aux_logs") or [])
-                job.log_error(msg)
-            elif job in left:
-                job.attempt -= 1  # Its turn never came, so this attempt does not count.
-            (self.scheduler.error_callback if job in left else self.scheduler.finish_callback)(job)
+                _explain(logs[job], cause, details.get("aux_logs") or [])
+            if job in blamed or job not in left:
+                self.conclude(job, job not in left)
+        return self._close(pack, [job for job in left if job not in blamed])
 
-    def _packs(self, ready: Iterable[Any]) -> Iterator[list[Any]]:
-        alike = defaultdict(list)
-        for job in sorted(ready, key=lambda job: tuple(job.output)):
+    def _announce(self, job_info: SubmittedJobInfo, finished: int, message: str) -> str:
+        """Say at once what became of a submission, and return it for the logs of its jobs."""
+        if job_info.job.accepted:
+            self.logger.warning(
+                f"Submission {job_info.external_jobid} finished {finished} of its "
+                f"{len(job_info.job.jobs)} jobs."
+            )
+            return f"The submission ended before this job did. {message}"
+        # What follows is the command, which differs from one submission to the next.
+        refusal = f"The scheduler refused a submission. {message.partition('sbatch call:')[0]}"
+        if refusal not in self.refusals:
+            self.refusals.add(refusal)
+            self.logger.warning(refusal.strip())
+        return refusal
+
+    def _close(self, pack: Pack, unstarted: list[Any]) -> None:
+        with self.guarded:
+            self.open.discard(pack)
+        self.take(unstarted)
+
+    def _keep_submitting(self) -> None:
+        try:
+            while self.news.wait():
+                while self.news.is_set():
+                    self.news.clear()
+                    time.sleep(_GATHER_SECONDS)
+                for pack in self._next_packs():
+                    if self.over:
+                        return
+                    self._submit(pack)
+        except Exception as error:
+            self.workflow.scheduler.executor_error_callback(error)
+
+    def _next_packs(self) -> list[Pack]:
+        with self.guarded:
+            room = self.workflow.resource_settings.nodes - len(self.open)
+            packs = list(islice(self._packs(self.queue), room))
+            packed = {job for pack in packs for job in pack.jobs}
+            self.queue = [job for job in self.queue if job not in packed]
+            self.open.update(packs)
+        return packs
+
+    def _submit(self, pack: Pack) -> None:
+        for job in map(self.execution_of(pack.jobs[0]).own, pack.jobs):
+            job.stamp_file.unlink(missing_ok=True)  # These two will say how far the job got.
+            Path(job.log).unlink(missing_ok=True)
+        self.pass_on([pack])
+
+    def _packs(self, ready: list[Any]) -> Iterator[Pack]:
+        alike: dict[tuple[Any, ...], list[Any]] = defaultdict(list)
+        for job in sorted(ready, key=lambda job: (-job.priority, job.output.stamp)):
             memory_class = int(math.log2(job.resources.get("mem_mb") or 1))
-            alike[job.attempt, memory_class, *_shared(job).items()].append(job)
-        for jobs in alike.values():
+            kind = self.execution_of(job), job.attempt, memory_class, self._given_minutes(job)
+            alike[*kind, *_shared(job).items()].append(job)
+        for (_, attempt, _, given, *shared), jobs in alike.items():
+            most = min(given or math.inf, jobs[0].resources.get("max_minutes", math.inf))
             budget = 60 * jobs[0].resources.get("pack_minutes", DEFAULT_PACK_MINUTES)
-            yield from pack(jobs, self._seconds, budget)
+            for members in pack(jobs, self._seconds, min(budget, work_within(most))):
+                minutes = given or time_limit(sum(map(self._seconds, members)), attempt)
+                memory = max(job.resources.get("mem_mb", 0) for job in members)
+                yield Pack(members, dict(shared, mem_mb=memory, runtime=min(minutes, most)))
 
-    def _group(self, jobs: list[Any]) -> GroupJob:
-        group = GroupJob("qverdict", frozenset(jobs), self.workflow.global_resources)
-        group.toposorted = [jobs]
-        together = time_limit(sum(map(self._seconds, jobs)), jobs[0].attempt)
-        group._resources = _shared(jobs[0]) | {
-            "mem_mb": max(job.resources.get("mem_mb", 0) for job in jobs),
-            "runtime": max(together, *(job.resources.get("runtime", 0) for job in jobs)),
-        }
-        return group
+    def _given_minutes(self, job: Any) -> int | None:
+        """The job's time limit if the user set it, whether above or below the estimate."""
+        minutes = job.resources.get("runtime")
+        return None if minutes == time_limit(self._seconds(job), job.attempt) else minutes
 
     def _seconds(self, job: Any) -> float:
-        return self.estimates.of(self.ours(job)).seconds
+        execution = self.execution_of(job)
+        return execution.estimates.of(execution.own(job)).seconds
 
 
 def pack(jobs: list[Any], seconds: Callable[[Any], float], budget: float) -> Iterator[list[Any]]:
@@ -143,13 +231,13 @@ def pack(jobs: list[Any], seconds: Callable[[Any], float], budget: float) -> Ite
 
 
 def _shared(job: Any) -> dict[str, Any]:
-    merged = {f"{name}{unit}" for name in _MERGED for unit in ("", "_mb", "_mib")}
-    return {name: value for name, value in sorted(job.resources.items()) if name not in merged}
+    return {name: value for name, value in sorted(job.resources.items()) if name not in _MERGED}
 
 
-def _explain(log: Path, message: str | None, scheduler_logs: list[str]) -> None:
-    """A job that the scheduler killed had no chance to say so itself."""
+def _explain(log: Path, cause: str, scheduler_logs: list[str]) -> None:
+    """A job that the scheduler killed or refused had no chance to say so itself."""
     if not log.exists() or log.read_text(errors="replace").strip() in ("", STOPPED):
-        words = ["The submission ended before this job did.", *(message or "").split()]
+        words = [*cause.split(), *(f"See {path}" for path in scheduler_logs)]
         with contextlib.suppress(OSError):  # The disk may be full.
-            log.write_text(" ".join([*words, *(f"See {path}" for path in scheduler_logs)]) + "\n")
+            log.parent.mkdir(parents=True, exist_ok=True)
+            log.write_text(" ".join(words) + "\n")

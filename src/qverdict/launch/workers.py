@@ -1,37 +1,69 @@
-"""The processes that run steps on one machine, none of which outlives the run."""
+"""The processes that run jobs on one machine, none of which outlives the run."""
 
+import contextlib
 import os
-import secrets
+import signal
 import socket
 import subprocess
 import sys
+import threading
+from collections.abc import Mapping
+from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
+from typing import NamedTuple
 
-from qverdict.launch import client
+from qverdict.launch.server import NUMBER_BYTES, SIGNALLED, exit_code
 
-CLIENT = [sys.executable, "-IS", client.__file__]
-THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+COLD = ["-Pm", "qverdict.pipeline"]
+SERVER = ["-Pm", "qverdict.launch.server"]
+STOPPED = "The job was stopped from outside, along with the server that ran it."
+_SERVER_GONE = 255
 
 # Its input closes however its parent ends, `kill -9` included. It then kills its process group.
-_GUARD = 'read _; rm -f -- "$@"; kill -9 0'
+_GUARD = 'read _; rm -rf -- "$@"; kill -9 0'
+_ENVIRONMENT = {
+    # Thread pools do not survive a fork, so a job starts its own.
+    **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"),
+    # Some of River's models walk sets of text labels, whose order would differ in every run.
+    "PYTHONHASHSEED": "0",
+}
+
+
+class _Worker(NamedTuple):
+    pid: int
+    pipe: Connection
 
 
 class Workers:
-    def __init__(self, *temporary: Path) -> None:
-        """Let clients started from here on run steps. `temporary` files go when the run does."""
+    """Runs jobs for any number of threads. The `scratch` folders go when the run does."""
+
+    def __init__(
+        self, *scratch: Path, python: str = sys.executable, env: Mapping[str, str] | None = None
+    ) -> None:
+        self.python = python
+        self.env = {**_kernel_cache(), **os.environ, **_ENVIRONMENT, **(env or {})}
         self.guard = subprocess.Popen(
-            ["/bin/sh", "-c", _GUARD, "qverdict-guard", *temporary],
+            ["/bin/sh", "-c", _GUARD, "qverdict-guard", *scratch],
             stdin=subprocess.PIPE,
             process_group=0,
         )
-        os.environ[client.GROUP] = str(self.guard.pid)
-        os.environ.pop(client.ADDRESS, None)
-        # Some of River's models walk sets of text labels, whose order would differ in every run.
-        os.environ["PYTHONHASHSEED"] = "0"
-        _find_kernel_cache()
-        # Elsewhere, system libraries do not survive a fork, and sockets do not name their peer.
-        warm = sys.platform == "linux" and not os.environ.get("QVERDICT_COLD")
-        self.server = self._start_server() if warm else None
+        self.idle: list[_Worker] = []
+        self.asking = threading.Lock()
+        self.control, self.server = self._start_server()
+
+    def run(self, arguments: list[str]) -> int:
+        """The exit code of the job that `arguments` describe. The first of them is its log."""
+        log = Path(arguments[0])
+        try:
+            log.parent.mkdir(parents=True, exist_ok=True)
+            worker = self._worker()
+            code = self._warm(worker, arguments) if worker else self._cold(arguments)
+            if code > SIGNALLED:
+                with log.open("a") as file:
+                    print(_cause_of_death(code), file=file)
+        except OSError:  # The disk is full, or the run is over.
+            return 1
+        return code
 
     def stop(self) -> None:
         if self.guard.returncode is None:
@@ -39,21 +71,78 @@ class Workers:
         if self.server:
             self.server.wait()
 
-    def _start_server(self) -> subprocess.Popen[bytes]:
-        os.environ[client.ADDRESS] = name = f"qverdict-{secrets.token_hex(16)}"
-        with socket.socket(socket.AF_UNIX) as listener:
-            listener.bind("\0" + name)  # An abstract address leaves no file behind after a kill.
-            listener.listen(1024)
-            return subprocess.Popen(
-                [sys.executable, "-Pm", "qverdict.launch.server", str(listener.fileno())],
+    def _start_server(self) -> tuple[socket.socket, subprocess.Popen[bytes] | None]:
+        ours, theirs = socket.socketpair()
+        with theirs:
+            # Elsewhere, system libraries do not survive a fork.
+            if sys.platform != "linux" or os.environ.get("QVERDICT_COLD"):
+                return ours, None
+            return ours, subprocess.Popen(
+                [self.python, *SERVER, str(theirs.fileno())],
                 stdin=subprocess.DEVNULL,
-                pass_fds=[listener.fileno()],
-                env=os.environ | dict.fromkeys(THREAD_VARIABLES, "1"),  # Thread pools do not fork.
+                pass_fds=[theirs.fileno()],
+                env=self.env,
                 process_group=self.guard.pid,
             )
 
+    def _worker(self) -> _Worker | None:
+        with contextlib.suppress(IndexError):
+            while (worker := self.idle.pop()).pipe.poll():  # It was killed while it had no job.
+                self._bury(worker)
+            return worker
+        ours, theirs = Pipe()
+        with theirs:
+            pid = self._ask(0, theirs.fileno())
+        return _Worker(pid, ours) if pid else None
 
-def _find_kernel_cache() -> None:
-    """Numba caches beside the source or under the home folder, and fails if it can do neither."""
-    if not any(os.access(folder, os.W_OK) for folder in (Path(__file__).parent, Path.home())):
-        os.environ.setdefault("NUMBA_CACHE_DIR", str(Path(".snakemake/numba").absolute()))
+    def _warm(self, worker: _Worker, arguments: list[str]) -> int:
+        try:
+            worker.pipe.send(arguments)
+            code, stays = worker.pipe.recv()
+        except (EOFError, OSError):
+            return self._bury(worker) or 1  # Even `os._exit(0)` is not finishing.
+        if stays:
+            self.idle.append(worker)
+        else:
+            self._bury(worker)
+        return code
+
+    def _cold(self, arguments: list[str]) -> int:
+        with Path(arguments[0]).open("w") as log:  # A broken installation explains itself there.
+            done = subprocess.run(
+                [self.python, *COLD, *arguments],
+                stdin=subprocess.DEVNULL,
+                stderr=log,
+                env=self.env,
+                process_group=self.guard.pid,
+                check=False,
+            )
+        return exit_code(done.returncode)
+
+    def _bury(self, worker: _Worker) -> int:
+        worker.pipe.close()
+        code = self._ask(worker.pid)
+        return _SERVER_GONE if code is None else code
+
+    def _ask(self, number: int, *pipes: int) -> int | None:
+        """The server's answer, or None if there is no server."""
+        with self.asking, contextlib.suppress(OSError):
+            socket.send_fds(self.control, [number.to_bytes(NUMBER_BYTES)], pipes)
+            if answer := self.control.recv(NUMBER_BYTES):
+                return int.from_bytes(answer)
+        return None
+
+
+def _cause_of_death(code: int) -> str:
+    if code == _SERVER_GONE:
+        return STOPPED
+    if (number := code - SIGNALLED) == signal.SIGKILL:
+        return "The job was killed, perhaps for using too much memory."
+    return f"The job was killed by signal {number}."
+
+
+def _kernel_cache() -> dict[str, str]:
+    """Numba caches beside the source or under the home folder. Without, each job would compile."""
+    if any(os.access(folder, os.W_OK) for folder in (Path(__file__).parent, Path.home())):
+        return {}
+    return {"NUMBA_CACHE_DIR": str(Path(".snakemake/numba").absolute())}

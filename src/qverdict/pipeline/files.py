@@ -2,29 +2,37 @@
 
 import os
 import sys
+import time
 import traceback
+from contextlib import nullcontext
 from functools import cache, lru_cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from qverdict.config.settings import Study
 from qverdict.data import Dataset, load_dataset
 from qverdict.errors import InputError
 from qverdict.pipeline import artifacts
 from qverdict.pipeline.execution import execute
 from qverdict.pipeline.jobs import Job, Jobs
 from qverdict.pipeline.process import measured, use_threads
+from qverdict.pipeline.snapshot import Snapshot
+from qverdict.pipeline.stamps import content, installed_version
+from qverdict.pipeline.steps import STEPS
 from qverdict.pipeline.work.checks import check_study
-from qverdict.storage.files import file_digest, read_json, write_json
-from qverdict.storage.layout import FORMAT_VERSION
+from qverdict.storage.files import file_digest
+from qverdict.usercode import Loaded, recording
+
+_LOOK_EVERY_SECONDS = 1
+_snapshot = lru_cache(maxsize=1)(Snapshot.read)
+_installed = cache(installed_version)
 
 
 class Files:
     """The outputs of current jobs, in the study's folder."""
 
-    def __init__(self) -> None:
-        self.has = cache(Job.is_current)
+    def has(self, job: Job) -> bool:
+        return job.is_current()
 
     def load(self, job: Job, artifact: str) -> Any:
         return _dataset(job) if artifact == "dataset" else artifacts.read(artifact, job.paths)
@@ -38,15 +46,14 @@ def preload() -> None:
 
 
 def run(arguments: list[str]) -> int:
-    """`LOG STATE THREADS STEP NAME=VALUE... -- OUTPUT...`; returns the exit code."""
-    log, state, threads, step, *rest = arguments
-    pairs, outputs = rest[: rest.index("--")], rest[rest.index("--") + 1 :]
+    """`LOG SNAPSHOT THREADS STEP NAME=VALUE...`; returns the exit code."""
+    log, snapshot, threads, step, *pairs = arguments
     try:
         with Path(log).open("w") as file:
             os.dup2(file.fileno(), 1)
             os.dup2(file.fileno(), 2)
         use_threads(int(threads))
-        _run_step(state, step, dict(pair.split("=", 1) for pair in pairs), outputs)
+        _run_step(snapshot, step, dict(pair.split("=", 1) for pair in pairs))
     except InputError as error:
         print(error, flush=True)
         return 2
@@ -57,54 +64,75 @@ def run(arguments: list[str]) -> int:
     return 0
 
 
-def _run_step(state: str, step: str, at: dict[str, str], outputs: list[str]) -> None:
-    jobs = _jobs(state)
+def _run_step(snapshot: str, step: str, at: dict[str, str]) -> None:
+    jobs, latency = _snapshot(snapshot)
+    jobs.stamps.forget()
     if step == "preflight":
-        for note in check_study(jobs.study, lambda name: _stored_or_read(jobs("dataset", name))):
+        for note in check_study(jobs.study, lambda name: _stored_or_read(jobs, name)):
             print(note)
         return
     job = jobs.find(step, at)
-    job.stamp_file.unlink(missing_ok=True)
+    for file in (job.stamp_file, *map(Path, job.output_files)):
+        file.unlink(missing_ok=True)
     if "partial" in at:  # No stamp, so the next run makes it again.
         _execute(job)
         return
-    _check_unchanged(job, jobs, state)
     with measured(step):
-        _execute(job)
-    _check_unchanged(job, jobs, state)
-    sizes = [Path(file).stat().st_size for file in outputs if Path(file) != job.stamp_file]
-    stamp = {"format_version": FORMAT_VERSION, "stamp": job.stamp, "sizes": sizes}
-    write_json(stamp, job.stamp_file, None)
+        _await_inputs(job, latency)
+        _check_versions(job)
+        loaded = _execute(job)
+        _check_unchanged(job, loaded, snapshot)
+        jobs.stamps.write(job, loaded)
 
 
-def _execute(job: Job) -> None:
-    for artifact, value in execute(job, Files()).items():
-        artifacts.write(artifact, value, job.paths)
+def _execute(job: Job) -> Loaded | None:
+    with recording(*job.code) if job.code else nullcontext() as loaded:
+        for artifact, value in execute(job, Files()).items():
+            artifacts.write(artifact, value, job.paths)
+    return loaded
 
 
-def _check_unchanged(job: Job, jobs: Jobs, state: str) -> None:
+def _await_inputs(job: Job, latency: float) -> None:
+    stamps, deadline = job.jobs.stamps, time.monotonic() + latency
+    while not all(map(stamps.is_current, job.after)):
+        if time.monotonic() >= deadline:
+            late = job.first_failure()
+            advice = " If this node is slow to see files, raise --latency-wait." * bool(latency)
+            raise InputError(
+                f"It needs the {late.step} job in {late.stamp_file.parent}, but "
+                f"{stamps.reason(late)}. Run again.{advice}"
+            )
+        time.sleep(_LOOK_EVERY_SECONDS)
+        stamps.forget()
+
+
+def _check_versions(job: Job) -> None:
+    for library in STEPS[job.step].libraries:
+        planned, found = job.jobs.stamps.version(library), _installed(library)
+        if planned not in (found, found and found.partition("+")[0]):  # A pin names no build.
+            raise InputError(
+                f"The run began with {library} {planned}, and this job has {found}. Run again."
+            )
+
+
+def _check_unchanged(job: Job, loaded: Loaded | None, snapshot: str) -> None:
     """A stamp must not vouch for outputs made from anything but what it names."""
-    circuit = jobs.study.circuit_file(job.at["model"]) if job.step in ("tune", "train") else None
-    for file in filter(None, [*job.files, circuit]):
-        if file_digest(file) != jobs.stamps.digest_of_file(file):
-            raise InputError(f"{file} changed during the run. Run again.")
-    if not Path(state).exists() or not all(upstream.is_current() for upstream in job.after):
-        raise InputError(f"Another run has taken over {jobs.layout.root}. Run again when it ends.")
+    stamps = job.jobs.stamps
+    changed = [f for f in stamps.named_files(job) if file_digest(f) != stamps.digest_of_file(f)]
+    changed += [f for f, digest in (loaded.files if loaded else {}).items() if content(f) != digest]
+    if changed:
+        raise InputError(f"{changed[0]} changed during the run. Run again.")
+    if not Path(snapshot).exists():
+        raise InputError(f"Another run has taken over {job.paths.root}. Run again when it ends.")
 
 
-def _stored_or_read(job: Job) -> Dataset:
-    if job.is_current() and all(Path(file).is_file() for file in job.output_files):
+def _stored_or_read(jobs: Jobs, name: str) -> Dataset:
+    if (job := jobs("dataset", name)).is_current():
         return _dataset(job)
-    return load_dataset(job.at["dataset"], **job.settings["source"].model_dump())
+    return load_dataset(name, **job.settings["source"].model_dump())
 
 
 # A warm worker runs many jobs on one dataset. Jobs are keys, so a changed one is read anew.
 @lru_cache(maxsize=8)
 def _dataset(made_by: Job) -> Dataset:
     return artifacts.read("dataset", made_by.paths)
-
-
-@lru_cache(maxsize=1)
-def _jobs(state: str) -> Jobs:
-    given = read_json(state)
-    return Jobs(Study.checked(given["study"]), given["digests"], given["shapes"])

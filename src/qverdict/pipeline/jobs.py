@@ -61,7 +61,7 @@ class Job:
         makers = (_listed(made_by) for made_by, _ in self.inputs.values())
         return list(dict.fromkeys(job for jobs in makers for job in jobs))
 
-    @property
+    @cached_property
     def input_files(self) -> dict[str, list[str]]:
         """The files behind each input."""
         return {
@@ -69,7 +69,7 @@ class Job:
             for name, (made_by, artifact) in self.inputs.items()
         }
 
-    @property
+    @cached_property
     def output_files(self) -> list[str]:
         return [file for artifact in self.outputs for file in self.files_of(artifact)]
 
@@ -93,10 +93,6 @@ class Job:
     def stamp_file(self) -> Path:
         return Path(self.paths.stamp(self.step))
 
-    @cached_property
-    def stamp(self) -> str:
-        return self.jobs.stamps.of(self)
-
     def is_current(self) -> bool:
         """Whether its stored outputs are those that the study calls for."""
         return self.jobs.stamps.is_current(self)
@@ -116,16 +112,16 @@ class Job:
 
 
 class Jobs:
-    """`digests` pins source and files, and `shapes` each table's, as a run found them."""
+    """`pinned` holds code and files, and `shapes` each table's, as a run found them."""
 
     def __init__(
         self,
         study: Study,
-        digests: Mapping[str, str] | None = None,
+        pinned: Mapping[str, Any] | None = None,
         shapes: Mapping[str, Sequence[Any]] | None = None,
     ) -> None:
         self.study, self.layout = study, Layout(study.output_dir)
-        self.stamps = Stamps(digests)
+        self.stamps = Stamps(pinned)
         self.shapes = {name: Shape(*shape) for name, shape in (shapes or {}).items()}
         self._known: dict[tuple[Any, ...], Job] = {}
         # Thousands of jobs share these, and so each is hashed once.
@@ -168,6 +164,10 @@ class Jobs:
             rest = product(*(allowed(key, axes[key]) for key in keys[1:]))
             found += [self(step, dataset, *values) for values in rest]
         return found
+
+    def whole_study(self) -> dict[Job, None]:
+        """Every job that a full run has, each after its own inputs."""
+        return self("report").with_upstream() | dict.fromkeys(self.each("final"))
 
     def tables(self) -> list[Job]:
         """The jobs that make the tables beside the summary's."""
@@ -213,7 +213,7 @@ class Jobs:
     def pin(self) -> None:
         """Hash all source and files, and size all tables, now, so that every job sees one state."""
         self.file_digests()
-        self.stamps.pin_sources()
+        self.stamps.pin_code()
         for dataset in self.study.datasets:
             self.folds(dataset)
 

@@ -32,6 +32,11 @@ def hangs():
     time.sleep(600)
 
 
+def kills_snakemake():
+    os.kill(os.getsid(0), signal.SIGKILL)  # Tests start it as the leader of its own session.
+    time.sleep(600)
+
+
 def ends_its_submission():
     """As a scheduler does at the time limit, once."""
     Path("ends_its_submission").unlink()
@@ -46,4 +51,5 @@ def needs_memory():
     return held
 
 
-FAULTS = {f.__name__: f for f in (raises, dies, hangs, ends_its_submission, needs_memory)}
+ALL = raises, dies, hangs, kills_snakemake, ends_its_submission, needs_memory
+FAULTS = {fault.__name__: fault for fault in ALL}
