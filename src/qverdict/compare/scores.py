@@ -11,7 +11,7 @@ from qverdict.arrays import Floats
 from qverdict.config.settings import Study
 from qverdict.config.training import Training
 from qverdict.tasks import TASKS, Metric, Task
-from qverdict.training.diagnosis import Progress, diagnose
+from qverdict.training.diagnosis import Attainment, diagnose
 
 Cell = tuple[str, str]
 """A dataset and a model."""
@@ -72,10 +72,10 @@ class Scores:
 
     @cached_property
     def _diagnoses(self) -> dict[Cell, str | None]:
-        columns, training = list(Progress._fields), self.study.section(Training)
+        columns, training = list(Attainment._fields), self.study.section(Training)
         return {
             cell: diagnose(
-                [Progress(*row) for row in runs[columns].dropna().to_numpy(float)],
+                [Attainment(*row) for row in runs[columns].dropna().to_numpy(float)],
                 training,
                 self.task(cell[0]).name,
             )

@@ -13,7 +13,7 @@ from qverdict.config.recipe import Recipe
 from qverdict.learners import Fit, FittedRun
 from qverdict.splits.prepared import Fold
 from qverdict.tasks import BINARY
-from qverdict.training.diagnosis import Progress
+from qverdict.training.diagnosis import Attainment
 from qverdict.training.loop import Epoch
 
 _TYPES = {int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
@@ -45,7 +45,7 @@ def run_metrics(
         "n_validation": len(fold.validation.rows),
         "n_validation_positives": _positives(run, fold.validation.labels),
         "n_test": len(fold.test.rows),
-        **(progress._asdict() if progress else dict.fromkeys(Progress._fields)),
+        **(progress._asdict() if progress else dict.fromkeys(Attainment._fields)),
     }
 
 

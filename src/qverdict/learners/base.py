@@ -15,7 +15,7 @@ from qverdict.errors import InputError
 from qverdict.models.randomness import seeded
 from qverdict.splits.prepared import Rows
 from qverdict.splits.seeds import Seeds
-from qverdict.training.diagnosis import Progress
+from qverdict.training.diagnosis import Attainment
 from qverdict.training.loop import Epoch
 
 WEIGHTS = "weights.safetensors"
@@ -93,7 +93,7 @@ class Learner(ABC):
         """The quantum layers in it."""
         return []
 
-    def progress(self, recipe: Recipe, train: Rows) -> Progress | None:
+    def progress(self, recipe: Recipe, train: Rows) -> Attainment | None:
         """How far training got, if it is a kind that can fail to train."""
         return None
 

@@ -39,7 +39,7 @@ from qverdict.models.randomness import seeded
 from qverdict.splits.prepared import Rows
 from qverdict.splits.seeds import Seeds
 from qverdict.training import loop
-from qverdict.training.diagnosis import Progress, measure
+from qverdict.training.diagnosis import Attainment, measure
 from qverdict.training.loop import Epoch, logits_of
 from qverdict.training.losses import loss_and_slopes, loss_builder
 from qverdict.usercode import Reference
@@ -129,7 +129,7 @@ class Network(Learner):
     def scores(self, inputs: Floats) -> Floats:
         return logits_of(self.module, self.projection(inputs) if self.projection else inputs)
 
-    def progress(self, recipe: Recipe, train: Rows) -> Progress:
+    def progress(self, recipe: Recipe, train: Rows) -> Attainment:
         assert recipe.training
         return measure(
             self.module, self._projected(train), self.history, recipe.training, recipe.task

@@ -69,7 +69,8 @@ class Hybrid(Classifier):
         own = getattr(c["circuit"], "__name__", c["circuit"])
         circuit = own or f"{layers}, {c['encoding_type']}, {c['entangler']}"
         twin = ", separable" * (not c["entangling"]) + ", frozen" * c["frozen"]
-        return f"{self.kind}: {qubits}, {circuit}{twin}"
+        encoder = ", no trained encoder" * (c["encoder"] == "none")
+        return f"{self.kind}: {qubits}, {circuit}{encoder}{twin}"
 
     def angles(self, inputs: Tensor) -> Tensor:
         """What the circuit is given.

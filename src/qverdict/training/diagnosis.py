@@ -32,7 +32,7 @@ class _Yardstick(NamedTuple):
 _RANKING, _REGRESSION = _Yardstick("ROC AUC", 0.56, 0.02), _Yardstick("R2", 0.02, 0.05)
 
 
-class Progress(NamedTuple):
+class Attainment(NamedTuple):
     """How far one run got. The fields are columns of the table of runs."""
 
     train_score: float
@@ -44,7 +44,7 @@ class Progress(NamedTuple):
 
 def measure(
     model: nn.Module, rows: Rows, history: Sequence[Epoch], training: Training, task: str = "binary"
-) -> Progress:
+) -> Attainment:
     """The progress of a model that `train` has fitted to `rows`."""
     real = rows.labels[: len(rows.rows)]
     strata = np.zeros(len(real)) if task == "regression" else real
@@ -61,10 +61,10 @@ def measure(
         for each in (outputs, _left_out_predictions(inputs, targets))
     )
     spent = len(history) == training.schedule(len(rows.labels)).max_epochs
-    return Progress(own, linear, spent and _improving(history))
+    return Attainment(own, linear, spent and _improving(history))
 
 
-def diagnose(runs: Sequence[Progress], training: Training, task: str = "binary") -> str | None:
+def diagnose(runs: Sequence[Attainment], training: Training, task: str = "binary") -> str | None:
     """What is wrong with one model's runs on one dataset, as a sentence that lacks its subject."""
     if not runs:
         return None
