@@ -232,9 +232,11 @@ def _tests(data: ReportData) -> Iterator[str]:
             pooled = " pooled over the folds of a repeat" * all(each.pools for each in used)
             yield (
                 f"{judged} from each row's out-of-fold predictions{pooled}, with rows that folds "
-                "keep together as one unit. The intervals cover the luck of test rows, splits and "
-                "seeds: they say how the two methods, trained on this table, do on new rows like "
-                "its own."
+                "keep together as one unit. The standard error comes from what each unit adds to "
+                "the difference, raised by up to as much again because rows also train the models "
+                "that score the others, plus the luck of the fits; tests use Student's t with "
+                "Satterthwaite's degrees of freedom. The intervals say how the two methods, "
+                "trained on this table, do on new rows like its own."
             )
         yield _rules(study, "datasets")
         if len(study.datasets) > 1:
