@@ -37,6 +37,7 @@ OTHER = {
     "noise_levels": [0.2],
     "metric": "f1",
     "of": "svm",
+    "sweeps": {"s": {"hybrid": {"n_qubits": 8}}},
 }
 
 
@@ -48,7 +49,7 @@ def variants(value, place="study"):
     """Copies that each differ in one setting, however deep."""
     if isinstance(value, BaseModel):
         for name, field in type(value).model_fields.items():
-            if name in NO_EFFECT or name == "kind":
+            if name in NO_EFFECT or name in ("kind", "sweep"):  # A study turns sweep into sweeps.
                 continue
             inner = [] if name in OTHER else list(variants(getattr(value, name), f"{place}.{name}"))
             for where, new in inner or [(f"{place}.{name}", other(value, name, field.annotation))]:
@@ -89,7 +90,7 @@ def test_a_setting_that_no_sentence_knows_is_named():
 @pytest.mark.parametrize(
     ("settings", "phrase"),
     [
-        ({"n_splits": 7, "n_repeats": 3}, "7-fold cross-validation (random state 0, repeated 3"),
+        ({"n_splits": 7, "n_repeats": 3}, "7-fold cross-validation, repeated 3"),
         ({"loss": {"kind": "bce"}}, "binary cross-entropy"),
         ({"equivalence_margin": 0.02}, "within 0.02"),
         ({"models": {"p": {"kind": "parallel", "shots": 50}}}, "50 shots a row), beside a"),

@@ -72,6 +72,12 @@ def _line(data: ReportData, row: Row, of_table: bool) -> Line:
     else:
         reason = f"{number(row['difference'], '+.3f')} ({interval(row['ci_low'], row['ci_high'])})"
     advice = row["advice"] if known(row.get("advice")) else None
+    if of_table and outcome(row) == "no":
+        # The best member's no does not speak for the others.
+        own = grouped(data.members, "dataset", "model").get((row["dataset"], row["model"]), [])
+        sweeps = grouped(data.members, "dataset", "sweep")
+        if n := sum(outcome(m) == "open" for r in own for m in sweeps[r["dataset"], r["sweep"]]):
+            advice = f"For {counted(n, 'other member')} it is open." * row["matched"] or None
     marks = ["synthetic positive control"] * (of_table and row["dataset"] in data.synthetic)
     marks += [row["model"]] * (row["model"] != row["pair"][0])
     return Line(row["dataset"], outcome(row), true_minus(reason), advice, ", ".join(marks) or None)

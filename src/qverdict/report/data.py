@@ -77,6 +77,10 @@ class ReportData:
     def task(self, dataset: str) -> str:
         return self.recorded("datasets").get(dataset, {}).get("task", "binary")
 
+    @property
+    def tasks(self) -> set[str]:
+        return set(map(self.task, self.study.datasets))
+
     def metric(self, dataset: str) -> str:
         """The one that its verdicts rest on."""
         return self.study.metric_for(self.task(dataset))
@@ -101,7 +105,8 @@ class ReportData:
     @property
     def folds(self) -> str:
         """How many there are, in words: large tables get fewer repeats."""
-        return f"{span(row['n_folds'] for row in self.finished.values()) or 0} folds"
+        counts = span(row["n_folds"] for row in self.finished.values()) or "0"
+        return f"{counts} fold" + "s" * (counts != "1")
 
     @property
     def level(self) -> str:

@@ -22,6 +22,8 @@ def known(value: Any) -> bool:
 def number(value: Any, style: str = ".3f") -> str:
     if not known(value):
         return NOTHING
+    if style == "#.4g" and 1e3 <= abs(value) < 1e12:
+        style = ",.0f"
     diverged = style == ".3f" and abs(value) >= 1e6
     return format(value, ".3g" if diverged else style).replace("-", MINUS)
 

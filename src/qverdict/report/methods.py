@@ -14,7 +14,7 @@ from qverdict.config.training import Focal
 from qverdict.errors import counted
 from qverdict.report.data import ReportData, grouped
 from qverdict.report.formats import listed, span
-from qverdict.report.names import noise_in_words, stream_label, sweeps_of
+from qverdict.report.names import noise_in_words, stream_label
 from qverdict.tasks import TASKS
 
 NO_EFFECT = {"output_dir", "verbose", "keep_predictions", "sample_runtime_every"}
@@ -38,6 +38,13 @@ _ENCODERS = {
     "linear": "a linear encoder",
     "pca": "a PCA (fitted within the fold, and also fed to its control)",
     "none": "one feature a qubit",
+}
+_DECISIONS = {
+    "binary": "Each decision threshold maximised the Matthews correlation coefficient (MCC) on "
+    "validation rows and was applied unchanged to test rows.",
+    "multiclass": "Among more than two classes, the likeliest was predicted, after a slope and an "
+    "intercept for each class had been fitted to the logits on validation rows.",
+    "regression": "Numeric targets were standardised on the training rows.",
 }
 _SOFTWARE = {
     "qverdict": "qverdict",
@@ -95,7 +102,7 @@ def _aside(text: str) -> str:
 
 def _models(study: Study) -> Iterator[str]:
     """A sweep is told by its first member."""
-    sweeps = sweeps_of(study)
+    sweeps = study.sweeps
     later = {name for members in sweeps.values() for name in list(members)[1:]}
     for name, model in study.models.items():
         if getattr(model, "of", name) not in later:
@@ -145,32 +152,41 @@ def _sources(data: ReportData) -> Iterator[str]:
 
 
 def _folds(data: ReportData) -> Iterator[str]:
-    study = data.study
-    repeats = f", repeated {study.n_repeats} times" * (study.n_repeats != 1)
-    if study.n_repeats == "auto":
-        folds = {dataset: row["n_folds"] for (dataset, _), row in data.finished.items()}
-        counts = grouped(
-            ({"name": n, "times": k // study.n_splits} for n, k in folds.items()), "times"
+    study, k = data.study, data.study.n_splits
+    n_folds = {dataset: row["n_folds"] for (dataset, _), row in data.finished.items()}
+    designs: dict[str, list[str]] = {}
+    for name, source in study.datasets.items():
+        design, each = (
+            f"{'stratified ' * (data.task(name) != 'regression')}{k}-fold cross-validation",
+            k,
         )
-        repeats = "".join(
-            f"; {counted(times, 'repeat')}"
-            + f" for {listed(r['name'] for r in each)}" * (len(counts) > 1)
-            for times, each in counts.items()
-        )
+        if source.test is not None:
+            design, each = "the rows of a given test file", 1
+        elif source.time is not None:
+            design = (
+                f"the last {k} of {k + 1} periods in time, each after training on all before it"
+            )
+        repeats = n_folds[name] // each if name in n_folds else study.n_repeats
+        designs.setdefault(
+            design + f", repeated {repeats} times" * (repeats not in (1, "auto")), []
+        ).append(name)
+    each_on = (design + _aside(listed(on) * (len(designs) > 1)) for design, on in designs.items())
     yield (
-        f"All models were scored on the same stratified {study.n_splits}-fold cross-validation "
-        f"(random state {study.random_state}{repeats})."
+        f"All models were scored on the same splits, from random state {study.random_state}: "
+        f"{'; '.join(each_on)}."
     )
     if study.duplicates == "group":
-        yield "Rows with identical features stayed on one side of every split."
-    scaling = "standardisation" if study.scaling == "standard" else f"{study.scaling} scaling"
+        timed = any(source.time is not None for source in study.datasets.values())
+        yield "Rows with identical features stayed on one side of every split" + (
+            ", except in time order." if timed else "."
+        )
     yield (
-        f"Imputation, encoding and {scaling} were fitted on each fold's training part, "
-        f"of which 1/{study.validation_folds} was then held out for validation."
+        f"Imputation, encoding and scaling ({study.scaling}) were fitted on each fold's training "
+        f"part, of which 1/{study.validation_folds} was then held out for validation."
     )
-    if study.oversample:
+    if study.oversample and data.tasks != {"regression"}:
         yield (
-            "SMOTE (Chawla et al., 2002) oversampled the rarer class in the remaining training "
+            "SMOTE (Chawla et al., 2002) oversampled the rarer classes in the remaining training "
             f"rows ({_rest(study.smote_kwargs)})."
         )
 
@@ -193,10 +209,7 @@ def _training(data: ReportData) -> Iterator[str]:
             f"In each fold, a random search ({_rest(study.tuning, 'search_spaces')}) chose other "
             f"settings by {data.label()}: {'; '.join(spaces)}."
         )
-    yield (
-        "Each decision threshold maximised the Matthews correlation coefficient (MCC) on "
-        "validation rows and was applied unchanged to test rows."
-    )
+    yield from (text for task, text in _DECISIONS.items() if task in data.tasks)
     if study.n_seeds > 1:
         yield f"Scores are means over {study.n_seeds} initialisations."
 
@@ -206,19 +219,36 @@ def _networks(data: ReportData) -> Iterator[str]:
     sizes = {run["n_train"] + run["n_synthetic"] for run in data.recorded("metrics")}
     plans = [study.schedule(int(size)) for size in sizes or _ANY_SIZE]
     lr, batch, epochs, patience = (span(filter(None, each)) for each in zip(*plans, strict=True))
-    loss = "focal loss" if isinstance(study.loss, Focal) else "binary cross-entropy"
-    source = "Lin et al., 2017; " * isinstance(study.loss, Focal)
     scaled = (
         ", which scales the first layer's initial weights and steps to the number of inputs, and "
         "by default the batch size and budget to the number of rows"
     )
-    stop = f", stopping after {patience} without a gain in validation MCC" * bool(patience)
+    stop = f", stopping after {patience} without a gain" * bool(patience)
     yield (
-        f"Networks followed qverdict's {study.protocol} protocol{scaled * fair}. They minimised "
-        f"{loss}{_aside(source + _rest(study.loss, 'kind'))} with Adam (learning rate {lr}, "
-        f"batches of {batch}) for at most {epochs} epochs{stop}, and kept the weights of the "
-        f"epoch with the best validation {'ROC AUC' if fair else 'MCC'}."
+        f"Networks followed qverdict's {study.protocol} protocol{scaled * fair}. They were trained "
+        f"with Adam (learning rate {lr}, batches of {batch}) for at most {epochs} epochs{stop}."
     )
+    for task, (name, gain, kept) in {
+        "binary": ("two classes", "MCC", "ROC AUC" if fair else "MCC"),
+        "multiclass": ("more than two classes", "MCC", "MCC"),
+        "regression": ("regression", "R2", "R2"),
+    }.items():
+        if task in data.tasks:
+            yield (
+                f"For {name} they minimised {_loss(study, task)}, watched the validation {gain}, "
+                f"and kept the epoch with the best validation {kept}."
+            )
+
+
+def _loss(study: Study, task: str) -> str:
+    if study.loss.kind not in ("focal", "bce"):
+        return f"a loss of their own ({_rest(study.loss, 'kind')})"
+    if task == "regression":
+        return "the squared error"
+    if isinstance(study.loss, Focal):
+        told = "kind" if task == "binary" else "kind alpha"
+        return f"focal loss (Lin et al., 2017; {_rest(study.loss, told)})"
+    return "binary " * (task == "binary") + "cross-entropy"
 
 
 def _tests(data: ReportData) -> Iterator[str]:
@@ -231,12 +261,13 @@ def _tests(data: ReportData) -> Iterator[str]:
             used = (TASKS[data.task(name)].metrics[data.metric(name)] for name in study.datasets)
             pooled = " pooled over the folds of a repeat" * all(each.pools for each in used)
             yield (
-                f"{judged} from each row's out-of-fold predictions{pooled}, with rows that folds "
-                "keep together as one unit. The standard error comes from what each unit adds to "
-                "the difference, raised by up to as much again because rows also train the models "
-                "that score the others, plus the luck of the fits; tests use Student's t with "
-                "Satterthwaite's degrees of freedom. The intervals say how the two methods, "
-                "trained on this table, do on new rows like its own."
+                f"{judged} from each row's test predictions{pooled}, with rows that folds keep "
+                "together, or that are neighbours in time, as one unit. The standard error "
+                "comes from what each unit adds to the difference, raised by up to as much again "
+                "where rows also train the models that score the others, plus the luck of the "
+                "fits; tests use Student's t with Satterthwaite's degrees of freedom. The "
+                "intervals say how the two methods, trained on this table, do on new rows like "
+                "its own."
             )
         yield _rules(study, "datasets")
         if len(study.datasets) > 1:

@@ -31,18 +31,14 @@ def noise_in_words(study: Study) -> str:
 
 def with_circuits(study: Study) -> list[str]:
     """The hybrids whose circuits are drawn: of a sweep, only the last."""
-    skipped = {name for members in sweeps_of(study).values() for name in list(members)[:-1]}
+    skipped = {name for members in study.sweeps.values() for name in list(members)[:-1]}
     hybrids = (name for name, model in study.models.items() if isinstance(model, HybridOptions))
     return [name for name in hybrids if name not in skipped]
 
 
-def sweeps_of(study: Study) -> dict:
-    return getattr(study, "sweeps", {})
-
-
 def planned_figures(study: Study, tasks: Mapping[str, str] | None = None) -> list[str]:
     """The figures of the finished study. `tasks` has each dataset's, which is binary by default."""
-    hybrids, models, sweeps = study.controls, study.models.values(), sweeps_of(study)
+    hybrids, models, sweeps = study.controls, study.models.values(), study.sweeps
     kinds = {(tasks or {}).get(name, "binary") for name in study.datasets}
     classes = kinds - {"regression"}
     wanted = {

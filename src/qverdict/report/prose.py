@@ -57,8 +57,8 @@ def on_sweeps(data: ReportData) -> Iterator[str]:
     if data.members:
         yield (
             "The other sections show only each dataset's best member, the one with the largest "
-            "lead on its control, so its scores there are on the high side. Its answers allow for "
-            "that choice."
+            "lead on its control among those that trained, so its scores there are on the high "
+            "side. Its answers allow for that choice."
         )
 
 
@@ -129,6 +129,10 @@ def _handling(profile: Row, runs: Sequence[Row], keep_duplicates_together: bool)
     if duplicates := profile["n_duplicates"]:
         fate = "stay on one side of every split" if keep_duplicates_together else "may be split"
         yield f"Identical rows ({counted(duplicates, 'repeat')}) {fate}."
+    if profile.get("test"):
+        yield f"The {profile['n_held_out']:,} rows of {profile['test']} are the only test rows."
+    if profile.get("time") is not None:
+        yield f"By “{profile['time']}”, every test row is later than those that trained its model."
     if profile["group"] is not None:
         yield f"The {profile['n_groups']:,} groups of “{profile['group']}” are never split."
     asked = [name for name, why in profile["dropped_columns"].items() if why == "listed under drop"]

@@ -11,7 +11,7 @@ from qverdict.report.data import ReportData, Row, grouped
 from qverdict.report.figures.reliability import calibrator
 from qverdict.report.figures.scores import member_label
 from qverdict.report.formats import NOTHING, interval, known, number, p_value, spread, whole
-from qverdict.report.names import STREAM_METRICS, sweeps_of
+from qverdict.report.names import STREAM_METRICS
 
 Columns = Mapping[str, Callable[[Row], str]]
 
@@ -86,7 +86,7 @@ def _means(data: ReportData, names: Iterable[str]) -> Columns:
     """Of those metrics that some dataset has."""
     rows = data.finished.values()
     return {
-        _METRICS[name]: _of(f"{name}_mean", ".4g" if name in ("rmse", "mae") else ".3f")
+        _METRICS[name]: _of(f"{name}_mean", "#.4g" if name in ("rmse", "mae") else ".3f")
         for name in names
         if any(known(row.get(f"{name}_mean")) for row in rows)
     }
@@ -126,7 +126,7 @@ def summary(data: ReportData) -> Iterator[Table]:
 
 def metrics(data: ReportData) -> Iterator[Table]:
     caption = f"Mean test scores over {data.folds}."
-    if "multiclass" in map(data.task, data.study.datasets):
+    if "multiclass" in data.tasks:
         caption += " With more than two classes, AUC, AP, F1 and the two rates are macro averages."
     columns = {**_MODEL, **_means(data, _METRICS)}
     return _table("metrics", caption, data.finished.values(), columns, "Every metric")
@@ -137,7 +137,7 @@ def sweeps(data: ReportData) -> Iterator[Table]:
         return member_label(data.study, row) + " *" * bool(row["best"])
 
     for name, rows in grouped(data.members, "sweep").items():
-        options = ", ".join(sweeps_of(data.study)[name][rows[0]["model"]])
+        options = ", ".join(data.study.sweeps[name][rows[0]["model"]])
         first = {options: member, "score": _of("score"), "control": _of("control_score")}
         caption = (
             f"Each member of {name} against its own control. The intervals hold for all members "

@@ -38,6 +38,7 @@ def _curve(
             ax.plot([0, 1], [0, 1], "--", color=MUTED, linewidth=1, label="chance")
         for at, (model, points) in enumerate(grouped(rows, "model").items()):
             x, y = columns_of(points, "x", "y")
+            x, y = (np.append(0, x), np.append(0, y)) if roc else (x, y)
             series(ax, x, y, looks[model], model, 4 * at + 2)
 
     return xy_panel(title, *labels, draw, 200)

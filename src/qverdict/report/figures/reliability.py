@@ -12,7 +12,7 @@ from qverdict.report.style import MUTED, Style, styles
 _PERFECT = Style(MUTED, "", "--")
 _NOTES = {
     "platt": "With two classes, the axes have square-root scales, to spread out small values.",
-    "temperature": "With more than two, the probability is that of the predicted class.",
+    "temperature": "With more than two classes, the probability is that of the predicted class.",
 }
 
 

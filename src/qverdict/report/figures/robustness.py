@@ -133,6 +133,8 @@ def _stepped(
 ) -> Panel:
     """Curves over a few named steps, the first with an interval between `ends`."""
 
+    ends = ends.clip(max=1)  # No score is higher.
+
     def draw(ax: Axes) -> None:
         x, first = list(steps), looks[next(iter(curves))]
         ax.set(xlim=limits(x, 1), ylim=limits([*curves.values(), *ends], 0.1))

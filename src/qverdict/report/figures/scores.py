@@ -9,7 +9,7 @@ from qverdict.config.settings import Study
 from qverdict.report.charts import WIDTH, Chart, Panel, grid_panel, limits, row_panel
 from qverdict.report.data import ReportData, Row, columns_of, grouped, outcome
 from qverdict.report.formats import MINUS, known, listed, number, p_is
-from qverdict.report.names import stream_label, sweeps_of
+from qverdict.report.names import stream_label
 from qverdict.report.style import COLOURS, INK, MUTED, Style, shortened, width_of
 
 _AHEAD, _BEHIND, _OPEN = Style(COLOURS[0], "^"), Style(COLOURS[1], "v"), Style(MUTED, hollow=True)
@@ -91,7 +91,7 @@ def _forest(
 def sweeps(data: ReportData) -> Iterator[Chart]:
     margin = data.study.equivalence_margin
     for name, rows in grouped(data.members, "sweep").items():
-        members, datasets = sweeps_of(data.study)[name], grouped(rows, "dataset")
+        members, datasets = data.study.sweeps[name], grouped(rows, "dataset")
         if len(options := list(members[rows[0]["model"]])) == 2:
             caption = (
                 f"The test {data.label()} of each member of {name}, above its lead on its own "
@@ -114,7 +114,7 @@ def sweeps(data: ReportData) -> Iterator[Chart]:
 
 
 def member_label(study: Study, row: Row) -> str:
-    return ", ".join(map(str, sweeps_of(study)[row["sweep"]][row["model"]].values()))
+    return ", ".join(map(str, study.sweeps[row["sweep"]][row["model"]].values()))
 
 
 def _heat(
@@ -156,7 +156,7 @@ def _strips(data: ReportData, dataset: str) -> Panel:
 
 
 def ranks(data: ReportData) -> Iterator[Chart]:
-    if sweeps_of(data.study) or not (test := data.recorded("cross_dataset").get("friedman")):
+    if data.study.sweeps or not (test := data.recorded("cross_dataset").get("friedman")):
         return
     found = known(p := test["iman_davenport_p"]) and p < test["alpha"]
     yield Chart(
