@@ -77,7 +77,8 @@ def test_a_change_to_any_setting_changes_the_text(protocol):
     study = Study.checked(EVERYTHING | {"protocol": protocol, "n_repeats": 2})
     texts = {place: described(changed) for place, changed in variants(study)}
     assert "study.models.hybrid.encoder_activation" in texts
-    assert [place for place, text in texts.items() if text == described(study)] == []
+    silent = {place.rpartition(".")[2] for place, text in texts.items() if text == described(study)}
+    assert silent == {"input_scale"}  # A linear encoder has no use for it.
 
 
 def test_a_setting_that_no_sentence_knows_is_named():
@@ -91,6 +92,7 @@ def test_a_setting_that_no_sentence_knows_is_named():
     ("settings", "phrase"),
     [
         ({"n_splits": 7, "n_repeats": 3}, "7-fold cross-validation, repeated 3"),
+        ({"models": {"h": {"kind": "serial", "encoder": "pca", "input_scale": 3}}}, "scale: 3"),
         ({"loss": {"kind": "bce"}}, "binary cross-entropy"),
         ({"equivalence_margin": 0.02}, "within 0.02"),
         ({"models": {"p": {"kind": "parallel", "shots": 50}}}, "50 shots a row), beside a"),

@@ -119,7 +119,8 @@ def _models(study: Study) -> Iterator[str]:
 
 def _model(name: str, model: BaseModel) -> str:
     if isinstance(model, HybridOptions):
-        return f"“{name}” is {_hybrid(model)}{_aside(_rest(model, _OF_HYBRIDS))}."
+        unused = " input_scale" if model.encoder == "linear" else " encoder_activation"
+        return f"“{name}” is {_hybrid(model)}{_aside(_rest(model, _OF_HYBRIDS + unused))}."
     kind = dict(model)["kind"]
     text = _KINDS.get(kind, f"a model of the kind {kind}")
     if isinstance(model, Derived):
