@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from qverdict.compare.advice import Goal, advise
+from qverdict.compare.advice import Goal, advise, detectable, expected_error
 from qverdict.stats import Judgement
 from qverdict.stats.rows import RowScores
 
@@ -52,3 +52,16 @@ def test_the_goal_allows_for_the_tests_that_holm_has_left():
         Judgement(verdict="inconclusive", answer="no"),
     ]
     assert Goal.within(family, 0.06, 0.1) == pytest.approx((0.1, 0.02, 0.03))
+
+
+def test_the_planned_error_falls_with_the_rarer_class_and_levels_off_with_repeats():
+    def error(positives, n_repeats=10):
+        return expected_error("mcc", np.array([10**7, positives]), n_repeats, 5)
+
+    assert error(400) == pytest.approx(error(100) / 2, rel=1e-3)
+    assert error(100, 1) > 2 * error(100, 10) > 2 * error(100, 1000) > error(100, 10)
+
+
+def test_a_detectable_difference_is_found_four_times_in_five():
+    found = np.random.default_rng(0).normal(detectable(0.02, alpha=0.01), 0.02, 20_000)
+    assert np.mean(found / 0.02 > 2.576) == pytest.approx(0.8, abs=0.01)

@@ -1,9 +1,13 @@
-"""What would settle an open answer: more repeats, more rows, or nothing within reach."""
+"""What a study can show: before it is run, and what a larger one would if its answer is open."""
 
+import math
 from collections.abc import Sequence
 from itertools import product
 from typing import NamedTuple
 
+from scipy.special import ndtri
+
+from qverdict.arrays import Ints
 from qverdict.stats import Estimate, Judgement
 from qverdict.stats.rows import RowScores, Variance
 
@@ -13,7 +17,18 @@ _TIMES_THE_ROWS = (1.5, 2, 3, 4, 6, 8, 10, 15, 20)
 # The difference will move a little, so the advice aims past what would only just settle it.
 _HEADROOM = 0.9
 # One repeat cannot tell what part of the rows' variance will stay. This much does in real pairs.
-_USUALLY_STEADY = 0.15
+_USUALLY_STEADY = 0.08
+# The standard error between a hybrid and its control at the usual repeats, in `_resolution`s.
+_USUAL_ERRORS = {
+    "mcc": 0.2,
+    "roc_auc": 0.07,
+    "average_precision": 0.16,
+    "accuracy": 0.2,
+    "balanced_accuracy": 0.12,
+    "f1": 0.17,
+    "r2": 0.25,
+}
+POWER = 0.8
 
 
 class Goal(NamedTuple):
@@ -76,3 +91,22 @@ def forecast(difference: RowScores) -> Variance:
         return variance
     steady = _USUALLY_STEADY * variance.redrawn
     return variance._replace(steady=steady, redrawn=variance.redrawn - steady)
+
+
+def expected_error(metric: str, class_sizes: Ints, n_repeats: int, n_splits: int) -> float:
+    """The standard error that is usual with so many test units of each class, before any fit."""
+    usual = Variance(_USUALLY_STEADY, 1 - _USUALLY_STEADY, 0, class_sizes.sum(), n_splits)
+    planned = usual.of_mean(0, n_repeats).standard_error
+    calibrated = usual._replace(n_splits=5).of_mean(0, _USUAL_REPEATS).standard_error
+    return _USUAL_ERRORS[metric] * _resolution(metric, class_sizes) * planned / calibrated
+
+
+def detectable(error: float, alpha: float) -> float:
+    """The difference that a two-sided test at `alpha` finds with the chance `POWER`."""
+    return float(ndtri(1 - alpha / 2) + ndtri(POWER)) * error
+
+
+def _resolution(metric: str, class_sizes: Ints) -> float:
+    if metric in ("accuracy", "r2"):  # Every row counts alike.
+        return 1 / math.sqrt(class_sizes.sum())
+    return 2 / len(class_sizes) * math.sqrt((1 / class_sizes).sum())

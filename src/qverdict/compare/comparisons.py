@@ -57,13 +57,6 @@ def compare(scores: Scores, evidence: Mapping[Cell, Evidence]) -> list[Compariso
     return [found[key] for key in product(scores.profiles, scores.study.pairs)]
 
 
-def compare_pair(
-    scores: Scores, evidence: Mapping[Cell, Evidence], model: str, against: str
-) -> list[Comparison]:
-    """One pair on every dataset."""
-    return compare_family(scores, evidence, [(model, against)])
-
-
 def compare_family(
     scores: Scores, evidence: Mapping[Cell, Evidence], pairs: Sequence[Pair]
 ) -> list[Comparison]:
@@ -94,23 +87,30 @@ def compare_family(
 def overall_answers(scores: Scores, comparisons: list[Comparison]) -> list[dict[str, Any]]:
     """For each pair, its mean difference over the real datasets that have a verdict on a metric."""
     study, answers = scores.study, []
-    alike: dict[tuple[Pair, str], list[Comparison]] = {}
+    counted: dict[tuple[Pair, str], list[Comparison]] = {}
     for row in comparisons:
         synthetic = scores.profiles[str(row.dataset)].get("synthetic")
         if row.verdict and not row.caution and not synthetic:
-            alike.setdefault(((row.model, row.against), row.metric), []).append(row)
-    for (pair, _), rows in sorted(alike.items(), key=lambda item: study.pairs.index(item[0][0])):
-        if len(rows) < 2:
-            continue
-        variances = [(row.standard_error / len(rows)) ** 2 for row in rows]
-        error = math.sqrt(sum(variances))
-        degrees = pooled_degrees(variances, [row.degrees for row in rows]) if error else 1.0
-        mean = stats.Estimate(float(np.mean([row.difference for row in rows])), error, degrees)
-        (judgement,) = stats.judge([mean], alpha=study.alpha, margin=study.equivalence_margin)
-        found = _row(scores, str(rows[0].dataset), pair, mean, judgement)._replace(dataset=None)
-        text = sentence(found._asdict(), study.equivalence_margin)
-        answers.append(found._asdict() | {"datasets": [r.dataset for r in rows], "sentence": text})
+            counted.setdefault(((row.model, row.against), row.metric), []).append(row)
+    for family in study.families:
+        found = [(p, rows) for (p, _), rows in counted.items() if p in family and len(rows) > 1]
+        means = [_mean(rows) for _, rows in found]
+        judgements = stats.judge(means, alpha=study.alpha, margin=study.equivalence_margin)
+        for (pair, rows), mean, judgement in zip(found, means, judgements, strict=True):
+            datasets = [str(row.dataset) for row in rows]
+            answer = (
+                _row(scores, datasets[0], pair, mean, judgement)._replace(dataset=None)._asdict()
+            )
+            text = sentence(answer, study.equivalence_margin)
+            answers.append(answer | {"datasets": datasets, "sentence": text})
     return answers
+
+
+def _mean(rows: Sequence[Comparison]) -> stats.Estimate:
+    variances = [(row.standard_error / len(rows)) ** 2 for row in rows]
+    error = math.sqrt(sum(variances))
+    degrees = pooled_degrees(variances, [row.degrees for row in rows]) if error else 1.0
+    return stats.Estimate(float(np.mean([row.difference for row in rows])), error, degrees)
 
 
 def _weigh(scores: Scores, dataset: str, a: Evidence | None, b: Evidence | None) -> _Weighed:
