@@ -1,5 +1,6 @@
 """A sweep's members side by side, each against its own control."""
 
+import math
 from collections.abc import Sequence
 
 import pandas as pd
@@ -20,7 +21,7 @@ def sweep_table(scores: Scores, comparisons: Sequence[Comparison]) -> pd.DataFra
             ]
             best = max(found, key=lambda row: (not row.caution, row.difference), default=None)
             for row in found:
-                estimate = Estimate(row.difference, row.standard_error, row.degrees)
+                estimate = Estimate(row.difference, row.standard_error or math.nan, row.degrees)
                 low, high = estimate.bounds(study.alpha / len(members))
                 own, control = (
                     scores.by_fold(dataset, m, row.metric).mean() for m in (row.model, row.against)
