@@ -199,12 +199,12 @@ class Table:
         return max(ranked[:3], key=lambda point: self.mcc(model, point, both))
 
     def diagnosis(self, model: str, training: Training, folds: Iterable[int]) -> str | None:
-        return diagnose([run.progress for run in self.runs(model, training, folds)], training)
+        return diagnose([run.attainment for run in self.runs(model, training, folds)], training)
 
 
 class Run(NamedTuple):
     mcc: float
-    progress: Any
+    attainment: Any
     """For `diagnose`; None for logistic regression and the grid's points."""
 
 
@@ -213,7 +213,7 @@ class Run(NamedTuple):
 def fit(data: Table, name: str, kind: str, how: Point | Training, index: int) -> Run:
     """One fit, cut as on its validation rows. In the cache, `name` stands for `data`."""
     fold = data.fold(index)
-    rows, validation, progress = fold.train, fold.validation, None
+    rows, validation, attainment = fold.train, fold.validation, None
     if kind == "logistic":
         score = LogisticRegression(max_iter=1000).fit(rows.inputs, rows.labels).decision_function
     else:
@@ -226,9 +226,9 @@ def fit(data: Table, name: str, kind: str, how: Point | Training, index: int) ->
         history = train(model, FocalLoss(), rows, validation, fold.seeds.batch_seed, training)
         score = partial(logits_of, model)
         if isinstance(how, Training):
-            progress = measure(model, rows, history, training)
+            attainment = measure(model, rows, history, training)
     cut = best_threshold(validation.labels, score(validation.inputs)).cut
-    return Run(mcc(fold.test.labels, score(fold.test.inputs) > cut), progress)
+    return Run(mcc(fold.test.labels, score(fold.test.inputs) > cut), attainment)
 
 
 def grid() -> None:

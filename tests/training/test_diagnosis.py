@@ -10,7 +10,7 @@ from qverdict import FocalLoss
 from qverdict.config.training import Training
 from qverdict.models import ClassicalBaseline, HybridBinaryClassifier
 from qverdict.splits.prepared import Rows
-from qverdict.training.diagnosis import diagnose, measure
+from qverdict.training.diagnosis import Attainment, diagnose, measure
 from qverdict.training.loop import train
 
 
@@ -53,6 +53,12 @@ def test_a_model_that_did_not_train_is_told_what_to_change(cancer, settings, fau
 @pytest.mark.parametrize("settings", [{}, {"max_epochs": 40, "patience": None}])
 def test_a_model_that_trained_is_left_alone(cancer, settings):
     assert diagnosis(*cancer, **settings) is None
+
+
+def test_a_tenth_of_the_runs_ruined_is_caught_though_the_mean_is_good():
+    good, ruined = Attainment(1.0, 0.99, False), Attainment(0.85, 0.99, False)
+    assert "in 1 of 10 runs" in diagnose([good] * 9 + [ruined], Training())
+    assert diagnose([good] * 49 + [ruined], Training()) is None
 
 
 def test_noise_that_a_linear_model_could_learn_by_heart_is_not_blamed_on_training():

@@ -18,6 +18,7 @@ from qverdict.splits.prepared import Rows
 from qverdict.training.loop import Epoch, logits_of, r2
 
 _FALLING = 0.05
+_RUINED = 5
 _ROWS = 1000
 _RIDGE = 10.0
 
@@ -79,6 +80,11 @@ def diagnose(runs: Sequence[Attainment], training: Training, task: str = "binary
             f"is at chance {rows}), as is a linear model; if the features do bear on the target, "
             f"{_mend(training)}."
         )
+    # A bad start ruins some runs and spares the others, which then hide it in the mean.
+    ruined = sum(run.train_score < run.linear_score - _RUINED * far_below for run in runs)
+    if 10 * ruined >= len(runs):
+        where = f"on its own training rows in {ruined} of {len(runs)} runs"
+        return f"is far below a linear model {where}; {_mend(training)}."
     if improving > 0.5:
         share = f"{round(improving * len(runs))} of {len(runs)} runs"
         return f"was still improving at its last epoch in {share}; raise max_epochs."
