@@ -25,6 +25,7 @@ from qverdict.cli.workflow import Call
 from qverdict.config.base import NAME
 from qverdict.config.settings import Study
 from qverdict.errors import InputError
+from qverdict.learners import FittedRun
 
 YEAST = "datasets: {yeast: {bundled: yeast3}}\n"
 
@@ -322,6 +323,14 @@ class TestPredict:
         assert answers["row"].tolist() == list(range(200))
         np.testing.assert_array_equal(answers["predicted"][stored["row"]], stored["predicted"])
         assert answers.groupby("predicted")["label"].agg(set).tolist() == [{"no"}, {"'=1+1"}]
+
+    def test_a_studys_folder_gives_the_answers_of_its_final_hybrid(self, finished, qverdict):
+        answers = pd.read_csv(
+            io.StringIO(qverdict("predict", finished.results, finished.table).out)
+        )
+        final = FittedRun.load(finished.results / "final/my_data_v2/hybrid")
+        expected = final.predict_table(finished.table)["probability"]
+        np.testing.assert_allclose(answers["probability"], expected)
 
     def test_copied_text_stays_text_and_keeps_a_name_of_its_own(self, finished, qverdict):
         Path("new.csv").write_text("label,a,b b,plan\n=2+2,1,2,plus\n")
