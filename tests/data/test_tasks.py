@@ -33,6 +33,8 @@ def cycle(*values):
         (cycle("x", "y", "z"), {"positive": "y"}, "binary", ["the rest", "y"]),
         (cycle(10, 2, 1), {"task": "multiclass"}, "multiclass", ["1", "2", "10"]),
         (cycle(10, 2, 1), {"categorical": ["y"]}, "multiclass", ["1", "2", "10"]),
+        (cycle("007", "010", "1"), {"task": "multiclass"}, "multiclass", ["1", "007", "010"]),
+        (cycle("5%", "20%", "20%"), {}, "binary", ["20%", "5%"]),
         (cycle(10, 2, 1), {"task": "regression"}, "regression", []),
         (cycle(0, 1), {"task": "regression"}, "regression", []),
         (cycle(*range(18, 70)), {}, "regression", []),

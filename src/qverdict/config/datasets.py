@@ -6,12 +6,14 @@ from pydantic import Field, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from qverdict.config.base import Listed, Settings
+from qverdict.config.generated import Generated
 
 
 class DatasetSettings(Settings):
     bundled: str | None = None
     path: str | None = None
     openml: int | str | None = None
+    generated: Generated | None = Field(default=None, description="A synthetic family.")
     arrays: SkipJsonSchema[bool] = False  # set by run_study for a dataset that it is handed
     target: int | str | None = Field(default=None, description="A column's name, or its position.")
     task: Literal["binary", "multiclass", "regression"] | None = Field(
@@ -31,8 +33,9 @@ class DatasetSettings(Settings):
 
     @model_validator(mode="after")
     def _check_source(self) -> Self:
-        if [self.bundled, self.path, self.openml, self.arrays or None].count(None) != 3:
-            raise ValueError("give exactly one of bundled, path and openml.")
+        sources = [self.bundled, self.path, self.openml, self.generated, self.arrays or None]
+        if sources.count(None) != 4:
+            raise ValueError("give exactly one of bundled, path, openml and generated.")
         if self.path is not None and self.target is None:
             raise ValueError("name the column to predict, as in target: y.")
         if self.path is None and (self.encoding or self.separator):

@@ -4,10 +4,12 @@ Its own loaders impute and encode on the whole table, so they are not used.
 """
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -17,6 +19,7 @@ from qverdict.data.formats.typed import open_frame
 from qverdict.data.names import positional_names
 from qverdict.data.reading import read_table
 from qverdict.errors import InputError, suggestion
+from qverdict.generated import generate
 
 _KEEL = "KEEL data set repository (Alcala-Fdez et al., 2011)"
 _UCI = "UCI Machine Learning Repository"
@@ -77,6 +80,11 @@ def bundled_names(task: str | None = None) -> list[str]:
         `binary`, `multiclass` or `regression`, for those sets alone.
     """
     return sorted(name for name, entry in _entries().items() if task in (None, entry.task))
+
+
+def open_generated(settings: Mapping[str, Any]) -> RawTable:
+    raw = open_frame(generate(**settings), f"generated {settings['family']}")
+    return replace(raw, target="y", positive="1", task="binary", synthetic=True)
 
 
 def open_bundled(name: str, section: str) -> RawTable:

@@ -97,6 +97,7 @@ def describe(
         "sha256": fingerprint(features, labels.values, held_out=held_out, times=times),
         "source": "arrays",
         "credit": None,
+        "synthetic": False,
         "target": "y",
         "group": None,
         "test": None,

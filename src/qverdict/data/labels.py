@@ -1,5 +1,6 @@
 """From a target column to its task, and to class codes or numbers."""
 
+import re
 from collections import Counter
 from typing import NamedTuple
 
@@ -95,6 +96,8 @@ def class_target(
     unmarked = [text for text in spellings if text not in markers]
     labelled = unmarked if len(unmarked) > 1 else spellings
     counts = Counter({by_value(t): spellings[t] for t in labelled})
+    # 1.0 is shown as 1, but 007 and 5% are names as they stand.
+    shown = {by_value(text): text for text in labelled if re.search(r"^0\d|[%$€£¥₹]", text)}
     set_task, set_positive = setting(section, "task"), setting(section, "positive")
     if len(counts) < 2:
         found = f"only one class, {listed(counts)}" if counts else "no labels"
@@ -106,7 +109,7 @@ def class_target(
             chosen = _find_class(positive, counts, where, set_positive)
         negative = min(counts.keys() - {chosen}) if len(counts) == 2 else "the rest"
         codes = {name: int(name == chosen) for name in sorted(counts)}
-        return Target("binary", [negative, chosen], codes)
+        return Target("binary", [shown.get(name, name) for name in (negative, chosen)], codes)
     one = f"{set_positive} to test one class against the rest"
     if task == "binary" or len(counts) > MAX_CLASSES:
         most = "not two" if task == "binary" else f"and the limit is {MAX_CLASSES}"
@@ -121,7 +124,8 @@ def class_target(
             f"{_tally(counts)}.\nSet {set_task} to multiclass or regression, or {one}."
         )
     classes = sorted(counts, key=lambda name: (numbers.get(name, np.inf), folded(name), name))
-    return Target("multiclass", classes, {name: at for at, name in enumerate(classes)})
+    codes = {name: code for code, name in enumerate(classes)}
+    return Target("multiclass", [shown.get(name, name) for name in classes], codes)
 
 
 def target_notes(target: Target, labels: Labels, task: str | None, key: str) -> list[str]:

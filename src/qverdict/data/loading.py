@@ -1,12 +1,12 @@
 """From a study's description of a dataset, or from arrays, to the checked table."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
-from qverdict.data.catalogue import open_bundled
+from qverdict.data.catalogue import open_bundled, open_generated
 from qverdict.data.cells import Markers
 from qverdict.data.conforming import written_as
 from qverdict.data.dataset import Dataset, describe
@@ -45,6 +45,7 @@ def load_dataset(
     bundled: str | None = None,
     path: PathLike | None = None,
     openml: int | str | None = None,
+    generated: Mapping[str, Any] | None = None,
     arrays: bool = False,
     target: Column | None = None,
     task: str | None = None,
@@ -66,8 +67,9 @@ def load_dataset(
     ----------
     name
         Its key in the study, for messages.
-    bundled, path, openml
-        Exactly one of: a bundled set's name, a file, or an OpenML set's number or name.
+    bundled, path, openml, generated
+        Exactly one of: a bundled set's name, a file, an OpenML set's number or name, or all the
+        settings of a synthetic family.
     arrays
         Marks a dataset that `run_study` was handed in memory, which cannot be loaded again.
     target
@@ -97,12 +99,16 @@ def load_dataset(
     drop, keep, categorical = list(drop), list(keep), list(categorical)
     if arrays:
         raise InputError(f"{options.section} was given to run_study as arrays. Pass them again.")
-    if [bundled, path, openml].count(None) != 2:
-        raise InputError(f"{options.section} needs exactly one of bundled, path and openml.")
+    if [bundled, path, openml, generated].count(None) != 3:
+        raise InputError(
+            f"{options.section} needs exactly one of bundled, path, openml and generated."
+        )
     if path is not None:
         raw = open_file(path, options, [target, group, time, *drop, *keep, *categorical])
     elif openml is not None:
         raw = open_openml(openml, options)
+    elif generated is not None:
+        raw = open_generated(generated)
     else:
         raw = open_bundled(str(bundled), options.section)
     roles = Roles.of(
@@ -243,10 +249,11 @@ def _checked(
     notes = [*raw.notes, *notes, *target_notes(target, labels, task, named("task"))]
 
     # All of this is settled before the test file is opened.
-    group, left_out = screen_columns(table, labels, parser, roles, bool(bundled))
+    stands = bool(bundled) or raw.synthetic
+    group, left_out = screen_columns(table, labels, parser, roles, stands)
     mend = f"list the column under {named('drop')}"
     features, remarks = usable_features(table[roles.features], left_out, parser, roles.kept, mend)
-    notes += remarks + screen_leaks(features, labels, parser, roles, bool(bundled))
+    notes += remarks + screen_leaks(features, labels, parser, roles, stands)
     if group != roles.group:
         notes.append(f"Rows that share their {quoted(group)} stay on one side of every split.")
         roles = replace(roles, group=group)
@@ -271,6 +278,7 @@ def _checked(
         else ordered_times(special[roles.time], held_out, files, options),
         source=f"bundled {bundled}" if bundled else raw.label,
         credit=raw.credit,
+        synthetic=raw.synthetic,
         target=roles.target,
         group=group,
         test=None if test is None else str(test),

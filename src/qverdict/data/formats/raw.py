@@ -79,6 +79,7 @@ class RawTable:
     positive: str | None = None
     task: str | None = None
     credit: str | None = None
+    synthetic: bool = False
     encoding: str | None = None
     separator: str | None = None
     notes: list[str] = field(default_factory=list)
