@@ -7,6 +7,8 @@ datasets:
   pc1: {bundled: pc1}
   yeast: {bundled: yeast3}
   abalone: {bundled: abalone_17_vs_7_8_9_10}
+  # A synthetic positive control: a circuit made these labels, so the answer should be yes.
+  circuit_labels: {generated: {family: circuit, n_rows: 600}}
 models:
   hybrid: {kind: serial, n_qubits: 8, n_layers: 2}
   control: {kind: control, of: hybrid}

@@ -43,12 +43,8 @@ def count_live_parameters(model: nn.Module, n_input_features: int) -> int:
             outputs = copied(
                 torch.randn(_ROWS, n_input_features, dtype=torch.float64, generator=draws)
             )
-            gradients = torch.autograd.grad(
-                outputs,
-                weights,
-                torch.empty_like(outputs).normal_(generator=draws),
-                materialize_grads=True,
-            )
+            mixed = (outputs * torch.empty_like(outputs).normal_(generator=draws)).sum()
+            gradients = torch.autograd.grad(mixed, weights, materialize_grads=True)
             for mask, gradient in zip(live, gradients, strict=True):
                 mask |= gradient.abs() > LIVE_GRADIENT
     return sum(int(mask.sum()) for mask in live)

@@ -184,7 +184,9 @@ class Jobs:
         """From the stored profile if it is current, and else from the source."""
         if dataset not in self.shapes:
             job = self("dataset", dataset)
-            if job.is_current() and Path(job.paths.profile).is_file():
+            if generated := job.settings["source"].generated:  # Making it would load torch.
+                profile = {"n_samples": generated.n_rows}
+            elif job.is_current() and Path(job.paths.profile).is_file():
                 profile = read_json(job.paths.profile)
             else:
                 from qverdict.data import load_dataset

@@ -83,7 +83,7 @@ def step(module: str, sources: Sequence[str] = (), libraries: Sequence[str] = ()
     return declare
 
 
-@step("prepare", ["data", "pipeline/artifacts.py"], READING)
+@step("prepare", ["data", "generated.py", "circuits/ansatz.py", "pipeline/artifacts.py"], READING)
 def dataset(jobs: Jobs, dataset: str) -> Needs:
     source = jobs.study.datasets[dataset]
     return Needs({"source": source}, {}, ["dataset"], files=_given(source.path, source.test))
@@ -283,7 +283,7 @@ def report(jobs: Jobs) -> Needs:
     return Needs({"study": jobs.portable_study}, inputs, ["report_files"])
 
 
-@step("checks", ["compare", "stats", "data", "splits", *_FITTING])
+@step("checks", ["compare", "stats", "data", "generated.py", "splits", *_FITTING])
 def plan(jobs: Jobs) -> Needs:
     """It reads the sources itself, so that planning an edit leaves the stored results alone."""
     study, counts = jobs.study, dict[str, int]()
