@@ -23,6 +23,7 @@ WAYS = {
     "kill -9 of every process": lambda _, folder: kill(processes_in(folder)),
     "kill -9 of the workers": lambda _, folder: kill(workers_in(folder)),
 }
+SETTINGS = {"n_splits": 3, "n_repeats": 1, "max_epochs": 10, "noise_levels": [0.05]}
 
 
 def processes_in(folder: Path, naming: str = "") -> list[psutil.Process]:
@@ -65,7 +66,7 @@ def main(folder: Path) -> bool:
     results, rng = folder / "results", random.Random(0)
     studies.write_table(folder / "table.csv", 400, 6, 80)
     models = {"hybrid": {"kind": "serial", "n_qubits": 4}, "logistic": {"kind": "logistic"}}
-    studies.write_study(folder, models=models, n_splits=3, max_epochs=10, noise_levels=[0.05])
+    studies.write_study(folder, models=models, **SETTINGS)
     studies.run(folder)
     expected, n_jobs = numbers(results), finished(results)
     row, passed = table("stopped by", f"jobs done, of {n_jobs}", "orphans", "identical"), True
@@ -81,8 +82,6 @@ def main(folder: Path) -> bool:
             done = finished(results)
             run.communicate()
         orphans = psutil.wait_procs(processes_in(folder), timeout=10)[1]
-        if any(folder.glob(".snakemake/locks/*")):
-            studies.run(folder, "--unlock")
         studies.run(folder)
         identical = numbers(results) == expected
         passed &= identical and not orphans

@@ -16,7 +16,6 @@ from benchmarks import studies
 from benchmarks.harness import SMOKE, table, use_cores
 from qverdict.config.settings import Study
 from qverdict.pipeline.jobs import Jobs
-from qverdict.storage.files import read_json, write_json
 from qverdict.storage.tables import read_parquet, write_parquet
 
 TINY = {"models": {"hybrid": {"kind": "serial", "n_qubits": 2, "n_layers": 1}}, "max_epochs": 1}
@@ -27,7 +26,7 @@ def tiny_study(folder: Path, n_runs: int) -> None:
     """Five datasets, ten folds, two models, and as many seeds as it takes."""
     for seed in range(5):
         studies.write_table(folder / f"table{seed}.csv", 200, 4, 60, seed)
-    studies.write_study(folder, **TINY, n_splits=10, n_seeds=n_runs // 100)
+    studies.write_study(folder, **TINY, n_splits=10, n_repeats=1, n_seeds=n_runs // 100)
 
 
 def usage(results: Path) -> dict[str, list[tuple[float, int]]]:
@@ -60,7 +59,7 @@ def rows(folder: Path) -> None:
         n_rows, positives = 284_807 // part, max(492 // part, 30)
         (study := folder / str(part)).mkdir()
         studies.write_table(study / "fraud.csv", n_rows, 30, positives)
-        studies.write_study(study)
+        studies.write_study(study, n_repeats=1)
         seconds, _ = studies.run(study)
         runs = read_parquet(study / "results/runs.parquet").query("model == 'hybrid'")
         epochs, used = int(runs["epochs"].sum()), usage(study / "results")
@@ -77,15 +76,12 @@ def aggregate(folder: Path) -> None:
     tiny_study(folder, n_runs)
     with contextlib.chdir(folder):
         study = Jobs(Study.checked(yaml.safe_load(Path("study.yaml").read_text())))
-        for job in study.each_run(study.train):
+        for job in study.each("train"):
             if seed := job.at["seed"]:
-                first = job.paths.at(seed=0)
-                shutil.copytree(first.run, job.paths.run, copy_function=os.link)
-                stamp, metrics = read_json(job.stamp_file), Path(job.paths.metrics)
-                position = stamp["sizes"].index(metrics.stat().st_size)
+                shutil.copytree(job.paths.at(seed=0).run, job.paths.run, copy_function=os.link)
+                metrics = job.paths.metrics
                 write_parquet(read_parquet(metrics).assign(seed_index=seed), metrics)
-                stamp["sizes"][position] = metrics.stat().st_size
-                write_json(stamp | {"stamp": job.stamp}, job.stamp_file)
+                study.stamps.renew(job)
     seconds, output = studies.run(folder, "summary")
     if re.search(r"^train ", output, re.M):
         sys.exit(output)
@@ -98,7 +94,7 @@ if __name__ == "__main__":
     parts = {part.__name__: part for part in (jobs, rows, aggregate)}
     with tempfile.TemporaryDirectory() as scratch:  # Compiles the kernels, on a fresh install.
         studies.write_table(Path(scratch, "table.csv"), 200, 4, 60)
-        studies.write_study(Path(scratch), **TINY)
+        studies.write_study(Path(scratch), **TINY, n_repeats=1)
         studies.run(Path(scratch))
     for name in [name for name in sys.argv[1:] if name != "--smoke"] or parts:
         with tempfile.TemporaryDirectory() as scratch:

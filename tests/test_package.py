@@ -19,6 +19,7 @@ STUDY = """
 datasets: {glass: {bundled: glass0}}
 models: {hybrid: {kind: serial, n_qubits: 2}}
 n_splits: 2
+n_repeats: 1
 max_epochs: 2
 """
 
@@ -86,6 +87,7 @@ def test_the_wheel_carries_the_workflow_every_file_of_the_package_and_the_licenc
     expected = files_under(ROOT / "src", "qverdict")
     expected |= {"qverdict/_workflow" / file for file in files_under(ROOT, *WORKFLOW)}
     assert {path for path in carried if path.parts[0] == "qverdict"} == expected
+    assert Path("snakemake_scheduler_plugin_qverdict/__init__.py") in carried
     assert "LICENSE" in {path.name for path in carried}
 
 

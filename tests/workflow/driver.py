@@ -18,6 +18,10 @@ from snakemake.cli import main
 from qverdict.launch import server, session, workers  # noqa: F401
 from qverdict.pipeline import files
 
+# What workers would import when a job first needs it.
+LATER = ["clevercsv", "skops.io", "torch.fx.experimental.symbolic_shapes"]
+LATER += ["qverdict.pipeline.work.report", "qverdict.pipeline.work.streams"]
+
 
 def fork_server():
     """Before Snakemake starts any thread, and so in place of the one that it would start."""
@@ -59,8 +63,8 @@ def snakemake(arguments, folder, env, output):
 
 if __name__ == "__main__":
     files.preload()
-    for module in ("report", "streams"):
-        importlib.import_module(f"qverdict.pipeline.work.{module}")
+    for module in LATER:
+        importlib.import_module(module)
     gc.freeze()
     for line in sys.stdin:
         if not (child := os.fork()):

@@ -92,6 +92,7 @@ EDITS = [
     force_a_step_for_an_early_target,
     kill_a_run,
 ]
+TOGETHER = 2
 
 
 @pytest.mark.parametrize("seed", [0])
@@ -110,14 +111,14 @@ def test_tables_equal_those_from_scratch_and_planted_files_stay(
 
     rng = random.Random(seed)
     edits = rng.sample(EDITS, len(EDITS))
-    for turn in range(0, len(edits), 2):
-        for edit in edits[turn : turn + 2]:
+    for turn in range(0, len(edits), TOGETHER):
+        for edit in edits[turn : turn + TOGETHER]:
             edit(project, rng)
         project.snakemake("tables")
         scratch = project.copy_to(tmp_path / str(turn))
         shutil.rmtree(scratch.results)
         scratch.snakemake("tables")
-        tables, story = project.numbers(), [edit.__name__ for edit in edits[: turn + 2]]
+        tables, story = project.numbers(), [edit.__name__ for edit in edits[: turn + TOGETHER]]
         del tables["constraints.csv"]
         assert tables == scratch.numbers(), story
         assert {(project.results / name).read_text() for name in PLANTED} == {"mine\n1\n"}, story

@@ -1,6 +1,8 @@
 """qverdict replaces or removes only what it made, in a folder that belongs to one study."""
 
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -104,6 +106,14 @@ def test_the_folder_is_locked_whatever_directory_a_run_starts_in(small, tmp_path
         assert "another run is writing in" in small.refusal("datasets")
     assert not (tmp_path / "shared").exists()
     small.snakemake("datasets")
+
+
+def test_the_command_saves_no_study_over_that_of_a_run_in_progress(small):
+    command = [sys.executable, "-m", "qverdict", "run", "shots.csv", "--target", "y"]
+    with locked(small.results / "shots"):
+        done = subprocess.run(command, cwd=small.folder, capture_output=True, text=True)
+        assert "another run is writing in" in done.stderr
+        assert not (small.results / "shots/study.yaml").exists()
 
 
 def test_a_folder_that_cannot_be_made_is_named(tmp_path):

@@ -15,6 +15,7 @@ from qverdict.errors import InputError
 from qverdict.findings.reproduction import read_record
 from qverdict.storage.files import write_text
 from qverdict.storage.layout import Layout
+from qverdict.storage.ownership import locked
 
 Options = dict[str, Any]
 
@@ -75,6 +76,11 @@ def _models(rivals: bool = False, **circuit: int | str) -> Options:
 
 def _save_and_run(study: Options, call: Call) -> int:
     study = study | {"output_dir": Study.checked(study).output_dir}  # As text, and with ~ expanded.
+    with locked(study["output_dir"]):  # Else the study of a run in progress would be replaced.
+        return _run_in_place_of_earlier(study, call)
+
+
+def _run_in_place_of_earlier(study: Options, call: Call) -> int:
     path = Path(study["output_dir"], STUDY_FILE)
     earlier = path.read_text(encoding="utf-8", errors="replace") if path.exists() else None
     if earlier is not None and earlier != _signed(earlier.partition("\n")[2]):
@@ -112,7 +118,7 @@ def _check_replaceable(study: Options, made_here: bool) -> None:
     ):
         raise InputError(
             f"{record.parent} holds the results of another table, target or study. "
-            "Choose another --output-dir, or delete that folder."
+            "Choose another --output-dir, or move those results away."
         )
 
 
