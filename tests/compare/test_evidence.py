@@ -59,13 +59,15 @@ def test_a_fixed_model_on_a_test_file_has_the_bootstraps_error(metric, labels, r
     assert (found.n_train, found.n_test) == (300, 200)
 
 
-def test_two_positives_a_fold_hide_none_of_their_variance(rng):
-    labels = (np.arange(200) < 10) * 1
+@pytest.mark.parametrize(("positives", "wider"), [(10, 2), (50, 1)])
+def test_few_positives_a_fold_hide_none_of_their_variance(positives, wider, rng):
+    labels = (np.arange(200) < positives) * 1
     logits = labels + rng.normal(size=200)
     table = predictions(labels, np.tile(logits, (20, 1, 1)), rng)
-    ahead = logits[:10, None] > logits[10:]
+    ahead = logits[:positives, None] > logits[positives:]
     delong = stats.sem(ahead.mean(axis=1), ddof=0) ** 2 + stats.sem(ahead.mean(axis=0)) ** 2
-    assert weigh(table, "roc_auc").by_row.variance().steady == pytest.approx(delong, rel=0.1)
+    steady = weigh(table, "roc_auc").by_row.variance().steady
+    assert steady == pytest.approx(wider**2 * delong, rel=0.1)
 
 
 def test_copies_of_a_row_add_no_evidence(labels, rng):

@@ -57,6 +57,7 @@ def evidence_of(
     by_run = np.array([metric.score(scored.take(at)) for at in runs])
     by_fold = by_run.reshape(n_folds, n_seeds).mean(axis=1)
 
+    allowance = 1.0 if metric.pools else _for_few(np.bincount(scored.labels) / len(runs))
     scores = np.zeros(n_folds // n_splits)
     shares, fold_shares = np.zeros((len(scores), len(sizes))), np.zeros(n_folds)
     for at in _parts(folds // n_splits * n_seeds + seeds):
@@ -71,7 +72,7 @@ def evidence_of(
             for gap, within in zip(own - score, _parts(folds[at]), strict=True):
                 part = whole.take(within)
                 influence[within] = (metric.influence(part) + gap * _blame(part.labels)) / n_splits
-        influence = (influence - influence.mean()) / n_seeds
+        influence = allowance * (influence - influence.mean()) / n_seeds
         scores[repeat] += score / n_seeds
         shares[repeat] += np.bincount(unit_of[at], influence, len(sizes))
         fold_shares += np.bincount(folds[at], influence, n_folds)
@@ -80,6 +81,14 @@ def evidence_of(
     by_row = RowScores(scores, shares, fold_shares.reshape(-1, n_splits))
     n_test = len(rows) / len(runs)
     return Evidence(by_fold, by_row, len(units) - n_test, n_test, metric.chance(scored.labels))
+
+
+def _for_few(sizes: Floats) -> float:
+    """How much wider the interval must be for ranks in folds with classes of these `sizes`.
+
+    Ranking only a few rows of a class is skewed and biased. The curve is fitted to simulations.
+    """
+    return min(1 + (2.5 / sizes[sizes > 0].min()) ** 3, 2.0)
 
 
 def _blame(labels: np.ndarray) -> Floats:
