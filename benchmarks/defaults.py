@@ -9,7 +9,7 @@ import math
 import sys
 from collections.abc import Callable, Iterable
 from functools import cache, partial
-from itertools import product
+from itertools import pairwise, product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,6 +41,8 @@ from qverdict.training.losses import FocalLoss, loss_builder
 
 CACHE = next((arg.partition("=")[2] for arg in sys.argv if arg.startswith("--cache=")), None)
 FOCAL = Focal(kind="focal").model_dump()
+CHECKED = range(10, 12 if SMOKE else 20)
+"""The folds of the smaller checks."""
 SOLVED = 0.7
 """Logistic regression solves a table where its MCC is at least this."""
 
@@ -177,10 +179,13 @@ class Table:
         self.data = from_arrays(*made(), name) if made else load_dataset(name, bundled=name)
         self.splitter = Splitter.of(name, self.data, **Splitting().model_dump())
         self.fold = cache(self._fold)
-        # Five folds make a repeat, so no two stages share one. Many rows need few folds.
-        few = SMOKE or len(self.data.labels) > 100_000
+        # Five folds make a repeat, so no two stages share one. Few rows need many folds.
+        n_rows = len(self.data.labels)
+        ends = (10, 25, 85) if n_rows < 500 else (5, 10, 30)
         self.screening, self.choosing, self.scoring = (
-            (range(1), range(0), range(10, 12)) if few else (range(5), range(5, 10), range(10, 30))
+            (range(1), range(0), range(10, 12))
+            if SMOKE or n_rows > 100_000
+            else (range(*each) for each in pairwise((0, *ends)))
         )
 
     def _fold(self, index: int) -> Fold:
@@ -197,6 +202,15 @@ class Table:
         ranked = sorted(grid_points(), key=lambda point: -self.mcc(model, point, self.screening))
         both = [*self.screening, *self.choosing]
         return max(ranked[:3], key=lambda point: self.mcc(model, point, both))
+
+    def gap(self, model: str, point: Point) -> str:
+        """The defaults less `point`, with the standard error over repeats if there are several."""
+        ours, theirs = (
+            np.array([run.mcc for run in self.runs(model, how, self.scoring)])
+            for how in (Training(), point)
+        )
+        repeats = pd.Series(ours - theirs).groupby(lambda fold: fold // 5).mean()
+        return f"{repeats.mean():+.3f}" + f" ({repeats.sem():.3f})" * (len(repeats) > 1)
 
     def diagnosis(self, model: str, training: Training, folds: Iterable[int]) -> str | None:
         return diagnose([run.attainment for run in self.runs(model, training, folds)], training)
@@ -234,7 +248,8 @@ def fit(data: Table, name: str, kind: str, how: Point | Training, index: int) ->
 def grid() -> None:
     pair, results = ("hybrid", "control"), []
     columns = [*(f"{model}{kind}" for model in pair for kind in ("", ", grid")), "logistic"]
-    row = table("table", "group", "rows", "inputs", *columns, "diagnosed", "grid's choices")
+    shown = [*(f"{model}{kind}" for model in pair for kind in ("", " less grid")), "logistic"]
+    row = table("table", "group", "rows", "inputs", *shown, "diagnosed", "grid's choices")
     for group, names in TABLES.items():
         for name in names[: 1 if SMOKE else None]:
             data = Table(name)
@@ -245,7 +260,9 @@ def grid() -> None:
             flagged = [model for model in pair if data.diagnosis(model, Training(), data.scoring)]
             shape = len(data.data.labels), data.fold(0).train.inputs.shape[1]
             chosen = "; ".join(" ".join(f"{x:g}" for x in point) for point in best.values())
-            row(name, group, *shape, *(f"{s:.3f}" for s in scores), ", ".join(flagged), chosen)
+            cells = [f"{score:.3f}" for score in scores]
+            cells[1::2] = [data.gap(model, best[model]) for model in pair]
+            row(name, group, *shape, *cells, ", ".join(flagged), chosen)
             fit.cache_clear()
 
     found = pd.DataFrame(results, columns=["group", *columns])
@@ -270,11 +287,11 @@ def models() -> None:
     row = table("model", *(data.name for data in tables), "mean", "published", "diagnosed")
     for model in ["logistic", *MODELS]:
         fair, published = (
-            [data.mcc(model, training, data.scoring[:10]) for data in tables]
+            [data.mcc(model, training, CHECKED) for data in tables]
             for training in (Training(), Training(protocol="published"))
         )
         flagged = model != "logistic" and sum(
-            bool(data.diagnosis(model, Training(), data.scoring[:10])) for data in tables
+            bool(data.diagnosis(model, Training(), CHECKED)) for data in tables
         )
         means = np.mean(fair), np.mean(published)
         row(model, *(f"{score:.2f}" for score in (*fair, *means)), int(flagged))
@@ -289,7 +306,7 @@ def diagnosis() -> None:
     for name, settings in cases[: 1 if SMOKE else None]:
         data, training = Table(name), Training.checked(settings)
         for model in ("hybrid", "control"):
-            case = model, training, data.scoring[:10]
+            case = model, training, CHECKED
             row(name, settings, model, f"{data.mcc(*case):.2f}", data.diagnosis(*case))
 
 
