@@ -24,7 +24,7 @@ from sklearn.preprocessing import StandardScaler
 from torch import nn
 
 from benchmarks.harness import SMOKE, best_seconds, table
-from benchmarks.method import circuit_labels
+from benchmarks.simulated import circuit_labels
 from qverdict.config.protocol import Preparation, Splitting
 from qverdict.config.training import Focal, Training
 from qverdict.data import from_arrays, load_dataset
