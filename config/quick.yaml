@@ -7,4 +7,3 @@ models:
   control: {kind: control, of: hybrid}
 n_splits: 3
 n_repeats: 1
-max_epochs: 20
