@@ -8,4 +8,4 @@ rerun-triggers: [mtime]
 nolock: true
 # The executor takes every ready job at once and queues it, so there is no rate to limit.
 scheduler: qverdict
-max-jobs-per-timespan: 1000000/1ms
+max-jobs-per-timespan: 1000000/1s

@@ -10,6 +10,7 @@ import json
 import os
 import socket
 import sys
+import threading
 import traceback
 from types import SimpleNamespace
 
@@ -59,6 +60,8 @@ def snakemake(arguments, folder, env, output):
         return int(bool(stop.code))
     finally:
         atexit._run_exitfuncs()
+        timers = [thread for thread in threading.enumerate() if isinstance(thread, threading.Timer)]
+        assert all(timer.interval <= 1 for timer in timers), "Python would wait for these to exit."
 
 
 if __name__ == "__main__":

@@ -71,7 +71,7 @@ def test_the_others_finish_and_no_verdict_rests_on_a_failure(failed):
 def test_the_run_fails_and_ends_by_naming_every_failed_job(failed):
     assert failed.done.returncode
     closing = failed.done.stdout.partition("The report:")[2]
-    assert "7 jobs failed" in closing
+    assert "10 jobs failed" in closing
     assert "my results/logs/noise/table/0/hybrid/0.log" in closing
     assert "Traceback" not in failed.done.stdout
 

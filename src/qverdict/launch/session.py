@@ -136,6 +136,7 @@ class Session:
     def start(self) -> None:
         # Snakemake would wait for every job that the executor has queued.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
+        overhead.end_promptly(self.workflow.scheduler)
         with _refusing():
             self.execution.start()
 
