@@ -194,6 +194,17 @@ def test_data_dated_in_the_future_is_used_and_such_results_are_never_passed_over
     assert "is dated in the future" in copy.refusal("folds")
 
 
+def test_a_final_control_follows_the_architecture_that_its_hybrid_chose(project, imbalanced):
+    project.add_table("table", *imbalanced())
+    tuning = {"inner_folds": 2, "search_spaces": {"hybrid": {"n_layers": [1, 2]}}}
+    models = {"hybrid": {"kind": "serial", "n_qubits": 2}}
+    project.study |= {"models": models, "tuning": tuning, "max_epochs": 1}
+    control = "results/final/table/hybrid_control/run.json"
+    project.snakemake(control)
+    (project.results / "final/table/hybrid/trials.parquet").unlink()
+    assert project.pending(control) == {"final": 2}
+
+
 def test_a_removed_model_leaves_the_summary(copy):
     del copy.study["models"]["logistic"]
     copy.snakemake("summary")

@@ -41,14 +41,19 @@ class Reruns:
 
     def inputs(self, job: Job, name: str) -> list[str]:
         """The files behind one of a job's inputs, or the user's own."""
-        if name != USERS_FILES:
-            # Only some jobs of a rule keep a circuit or final trials, so it cannot promise those.
-            if job.step == "final" and name in job.inputs:
-                return [each.paths.stamp("final") for each in job.after if each.step == "final"]
+        if name == USERS_FILES:
+            # The check before the first job reads them all, and an importer may be making them.
+            every = self.imported and not job.after
+            files = _declarable(
+                self.jobs.file_digests() if every else job.jobs.stamps.named_files(job)
+            )
+        # Only some jobs of a rule keep final trials or a circuit, so it cannot promise those.
+        elif job.step == "final" and name in job.inputs:
+            files = [each.paths.stamp("final") for each in job.after if each.step == "final"]
+        else:
             return [file for file in job.input_files.get(name, ()) if not file.endswith(".py")]
-        if self.imported and not job.after:  # The check before the first job reads them all.
-            return _declarable(self.jobs.file_digests())
-        return _declarable(self.jobs.stamps.named_files(job))
+        # Listed twice, a trigger might count as `ancient`.
+        return [file for file in files if file not in self.triggers(job)]
 
     def _study_file(self) -> str:
         # With `--report-after-run`, Snakemake plans once more when the run is over.
