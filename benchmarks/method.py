@@ -15,7 +15,7 @@ import pandas as pd
 from scipy.stats import wilcoxon
 
 from benchmarks.harness import SMOKE, best_seconds, table
-from benchmarks.simulated import circuit_labels, simulate  # noqa: F401
+from benchmarks.simulated import simulate
 from qverdict.compare.advice import Goal, advise, forecast
 from qverdict.compare.evidence import Evidence, evidence_of
 from qverdict.compare.plan import plan_dataset
@@ -54,7 +54,7 @@ CASES = [
     Case("yeast", 1000, REAL, 30, (1, 10), EVERY),
     Case("page_blocks", 10_000, MATCHED, 15, (1, 2), EVERY),
     Case("circuit", 300, (*MATCHED, ("hybrid", "separable")), 15, (1, 10), EVERY),
-    Case("groups of 10", 300, MATCHED, 8, (1, 10, 30), EVERY),
+    Case("groups of 10", 300, MATCHED, 14, (1, 10, 30), EVERY),
     Case("page_blocks", 300, CHEAP, 80, metrics=RANKS),
     Case("satimage", 1000, CHEAP, 60),
     Case("page_blocks", 10_000, TWINS + UNSTABLE, 30),
@@ -247,7 +247,7 @@ def plans_checked() -> None:
     """The plan's standard error against that of default studies, on tables it was not set by."""
     from qverdict import run_study
 
-    names = ("pima", "australian", "glass1", "ecoli3", "kc1", "wine", "car", "diabetes", "auto_mpg")
+    names = ("pima", "australian", "glass1", "ecoli3", "kc1", "wine", "car", "concrete", "yacht")
     row = table("table", "rows", "positives", "planned standard error", "found", "ratio")
     for name in names[: 1 if SMOKE else None]:
         settings = {"datasets": {name: {"bundled": name}}, "n_repeats": 1 if SMOKE else "auto"}

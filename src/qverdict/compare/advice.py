@@ -26,7 +26,7 @@ _USUAL_ERRORS = {
     "accuracy": 0.2,
     "balanced_accuracy": 0.12,
     "f1": 0.17,
-    "r2": 0.25,
+    "r2": 0.16,
 }
 POWER = 0.8
 

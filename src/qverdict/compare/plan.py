@@ -93,11 +93,12 @@ def _detectable(datasets: Sequence[Mapping[str, Any]], study: Study) -> list[str
         return []
     margin = study.equivalence_margin
     text = (
-        f"A hybrid that leads its control by the detectable difference is found in about "
-        f"{POWER:.0%} of studies. That is a rough guide: unlike models need a larger lead."
+        "A hybrid that leads its control by the detectable difference is found in about "
+        f"{POWER:.0%} of studies.\nThat is a rough guide: easy tables need less, and unlike "
+        "models more."
     )
     if coarse := [name for name, gap in gaps.items() if gap > margin]:
-        text += f" A lead of {margin:g} may be missed on {', '.join(coarse)}."
+        text += f"\nA lead of {margin:g} may be missed on {', '.join(coarse)}."
     return [text]
 
 
