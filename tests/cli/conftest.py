@@ -59,6 +59,7 @@ def finished(tmp_path_factory):
     (folder / "profiles/default/config.yaml").write_text("dry-run: true\n")
     arguments = ["run", TABLE, "--target", "out come", "--drop", "unused", "--group", "-1"]
     arguments += ["--missing", "-200", "--folds", "2", "--n-qubits", "2", "--max-epochs", "5"]
+    arguments += ["--n-repeats", "1"]
     done = _command(*arguments, cwd=folder)
     assert done.returncode == 0, done.stderr
     results = folder / "results/my_data_v2"

@@ -106,8 +106,7 @@ class TestRunTable:
         assert done.returncode
         assert 'no class "maybe". Set --positive to' in done.stderr
         assert "Traceback" not in done.stderr
-        after = contents(copied.results)
-        assert {path.name for path in before if before[path] != after[path]} <= {"preflight.log"}
+        assert contents(copied.results) == before
 
     def test_another_target_or_table_does_not_replace_results(self, copied, qverdict):
         Path("other").mkdir()
@@ -177,7 +176,7 @@ class TestRunTable:
             (["t.csv", "--target", "y", "--drop", "a", "b"], "--drop a --drop b"),
             (["t.csv", "--target", "y", "--dorp=a"], "unrecognized arguments: --dorp"),
             (["t.csv", "--target", "y", "--cores", "many"], "number of cores"),
-            (["t.csv", "--target", "y", "--output-dir", "t.csv"], "t.csv: File exists"),
+            (["t.csv", "--target", "y", "--output-dir", "t.csv"], "cannot write in t.csv"),
             (["t.csv", "--target", "y", "--config", "lr"], "name=value"),
             (["--dry-run", "s.yaml"], "Put the file first"),
             (["s.yaml", "--target", "y"], "--target goes with a table"),
@@ -220,7 +219,7 @@ class TestRunStudy:
     def test_plan_takes_a_study_saved_on_windows_and_overrides(self, command, tmp_path):
         text = YEAST + "models:\n  a: &a {kind: serial}\n  b: {<<: *a, n_qubits: 2}\n"
         (tmp_path / "s.yaml").write_text(text, encoding="utf-8-sig", newline="\r\n")
-        arguments = ["--config", "n_splits=3", "--output-dir", "007"]
+        arguments = ["--config", "n_splits=3", "--n-repeats", "1", "--output-dir", "007"]
         done = command("plan", "s.yaml", *arguments, cwd=tmp_path)
         assert done.returncode == 0, done.stderr
         planned = pd.read_csv(tmp_path / "007/plan.csv")

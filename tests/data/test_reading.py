@@ -393,6 +393,28 @@ def test_prose_over_many_lines_does_not_mislead_the_sniffer(save, separator, n_r
     assert_frame_equal(read_table(save(text(frame, sep=separator))), frame)
 
 
+@pytest.mark.parametrize(
+    ("content", "shape"),
+    [
+        ("body mass\n" + "70.5\n" * 9, (9, 1)),
+        ("town\n" + "New York\nLyon\nOslo\n" * 3, (9, 1)),
+        ("Made for all of our customers in the north\n" * 99 + "a,b\n" + "1,2\n" * 200, (200, 2)),
+        (";".join(f"gene {n}, level" for n in range(400)) + f"\n1{';1' * 399}" * 3, (3, 400)),
+    ],
+    ids=["heading", "cells", "long title", "long header"],
+)
+def test_marks_in_titles_and_words_are_not_separators(save, content, shape):
+    assert read_table(save(content)).shape == shape
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("n_bytes", range(20, 24))
+def test_the_encoding_is_found_wherever_its_sample_ends(save, monkeypatch, encoding, n_bytes):
+    monkeypatch.setattr("qverdict.data.formats.text._HEAD_BYTES", n_bytes)
+    path = save("a,b\n" + "1,€€€\n" * 9, encoding=encoding)
+    assert set(read_table(path)["b"]) == {"€€€"}
+
+
 def test_quotes_escaped_with_a_backslash(save):
     table = read_table(save('a,b\n"say \\"hi\\", then go",1\n"plain",2\n'))
     assert table.to_dict("list") == {"a": ['say "hi", then go', "plain"], "b": [1, 2]}

@@ -48,8 +48,11 @@ def open_delimited(file: TextFile, options: ReadOptions, expected: Collection[st
             "and save it as CSV or Parquet."
         )
     size = next((n for n in accumulate(map(len, lines)) if n > _SNIFFED_CHARACTERS), None)
-    marks = [mark for mark in ",;\t| " if any(mark in line for line in lines[len(lines) // 2 :])]
-    dialect = _sniff("".join(lines)[:size], options.separator or "".join(marks) or ",")
+    # The sample may be all title or header, so the rows below say which marks can be meant.
+    later = lines[len(lines) // 2 :]
+    marks = "".join(mark for mark in ",;\t|" if any(mark in line for line in later))
+    marks += " " * (2 * sum(" " in line for line in later) > len(later))
+    dialect = _sniff("".join(lines)[:size], options.separator or marks or ",")
     # Titles and notes make the first rows ragged, which Arrow cannot hold.
     reader = csv.reader(io.StringIO(_unpadded("".join(file.head), dialect)), **dialect._asdict())
     try:

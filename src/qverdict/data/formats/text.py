@@ -75,10 +75,9 @@ class TextFile:
     def _detected_encoding(self, code_page: str) -> str:
         with self._bytes() as stream:
             head = stream.read(_HEAD_BYTES) + stream.readline(MAX_LINE_LENGTH)
-        whole_characters = head + b"\0" * (len(head) % 2)  # UTF-16 has two bytes to each
+        head += b"\0" * (2 - len(head) % 2)  # a line of UTF-16 ends a byte after its newline
         # Tried in this order: statistical guesses take UTF-8 with many symbols for Windows text.
-        text = UnicodeDammit(whole_characters, user_encodings=["utf-8", code_page])
-        return text.original_encoding or "utf-8"
+        return str(UnicodeDammit(head, user_encodings=["utf-8", code_page]).original_encoding)
 
     def _line(self, stream: IO[str]) -> str:
         line = stream.readline(MAX_LINE_LENGTH + 1)
