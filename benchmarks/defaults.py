@@ -84,6 +84,8 @@ GENERATED: dict[str, Callable[[], Any]] = {
     "factors_300x500": partial(factors, 300, 500),
     "categories_1500x500": partial(categories, 1500, 25, 20),
     "factors_300000x20": partial(factors, 300_000, 20),
+    "factors_100x10": partial(factors, 100, 10),
+    "categories_120x12": partial(categories, 120, 4, 3),
     "noise_100x5": partial(noise, 100, 5),
     "noise_200x200": partial(noise, 200, 200),
     "noise_5000x10": partial(noise, 5000, 10),
@@ -93,9 +95,12 @@ TABLES = {
     "development": [
         *("sum_100x3", "glass0", "spectf", "ionosphere", "wdbc", "sum_600x100", "pima"),
         *("vehicle1", "german", "yeast3", "circuit_2000x8", "page_blocks0"),
+        *("appendicitis", "hepatitis", "factors_300x500"),
     ],
     "held out": [
-        *("appendicitis", "hepatitis", "factors_300x500", "haberman", "bupa", "monk_2", "crx"),
+        *("factors_100x10", "categories_120x12", "shuttle_c2_vs_c4"),
+        *("lymphography_normal_fibrosis", "cleveland_0_vs_4", "new_thyroid1", "ecoli_0_vs_1"),
+        *("haberman", "bupa", "monk_2", "crx"),
         *("mammographic", "vehicle2", "categories_1500x500", "car_good", "sum_2000x500"),
         *("hypothyroid", "factors_300000x20"),
     ],
@@ -281,7 +286,7 @@ def _gaps(differences: pd.Series) -> list[str]:
 
 
 def models() -> None:
-    """Every other kind of model, on held-out tables, beside its published protocol."""
+    """Every other kind of model, on six of the tables, beside its published protocol."""
     names = ["hepatitis", "factors_300x500", "monk_2", "crx", "vehicle2", "sum_2000x500"]
     tables = [Table(name) for name in names[: 1 if SMOKE else None]]
     row = table("model", *(data.name for data in tables), "mean", "published", "diagnosed")

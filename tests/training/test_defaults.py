@@ -22,8 +22,12 @@ def sign_of_sum(n_rows, n_features):
 
 @pytest.mark.parametrize(
     ("data", "least"),
-    [(load_breast_cancer(return_X_y=True), 0.88), (sign_of_sum(300, 8), 0.85)],
-    ids=["breast cancer", "sign of the sum"],
+    [
+        (load_breast_cancer(return_X_y=True), 0.88),
+        (sign_of_sum(300, 8), 0.85),
+        (sign_of_sum(100, 3), 0.8),
+    ],
+    ids=["breast cancer", "sign of the sum", "at the lowest rate"],
 )
 def test_both_models_learn_an_easy_table(data, least):
     result = run_benchmark({"easy": data}, n_splits=5, n_repeats=1)
@@ -73,3 +77,13 @@ def test_patience_is_worth_200_steps_whatever_the_table(n_rows, batch_size):
     schedule = Training(batch_size=batch_size).schedule(n_rows)
     assert schedule.patience * len(range(0, n_rows, schedule.batch_size)) >= 200
     assert schedule.max_epochs > 5 * schedule.patience
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "lr"),
+    [(1, 0.005), (64, 0.005), (110, 0.009), (192, 0.015), (256, 0.02), (9999, 0.02)],
+)
+def test_the_rate_falls_for_few_rows_under_the_fair_protocol_alone(n_rows, lr):
+    assert Training().schedule(n_rows).lr == lr
+    assert Training(protocol="published").schedule(n_rows).lr == 0.01
+    assert Training(lr=0.3).schedule(n_rows).lr == 0.3

@@ -33,7 +33,6 @@ class Schedule(NamedTuple):
 _PUBLISHED = Schedule(lr=0.01, batch_size=256, max_epochs=100, patience=10)
 
 # What a network needs is a number of steps, and an epoch may hold one of them or hundreds.
-_FAIR_LR = 0.02
 _MOST_STEPS, _PATIENT_STEPS = 2000, 200
 _LEAST_EPOCHS, _LEAST_PATIENCE = 40, 3
 
@@ -59,7 +58,12 @@ class Training(Settings):
         steps = max(1, math.ceil(n_rows / batch_size))
         max_epochs = max(_LEAST_EPOCHS, math.ceil(_MOST_STEPS / steps))
         patience = max(_LEAST_PATIENCE, math.ceil(_PATIENT_STEPS / steps))
-        return Schedule(_FAIR_LR, batch_size, max_epochs, patience)._replace(**given)
+        return Schedule(_lr(n_rows), batch_size, max_epochs, patience)._replace(**given)
+
+
+def _lr(n_rows: int) -> float:
+    """Lower for few rows: they are soon learnt by heart, and too few validate to show when."""
+    return round(0.02 * min(1, max(1 / 4, n_rows / 256)), 3)
 
 
 def _batch_size(n_rows: int) -> int:

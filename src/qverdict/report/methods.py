@@ -222,7 +222,7 @@ def _networks(data: ReportData) -> Iterator[str]:
     lr, batch, epochs, patience = (span(filter(None, each)) for each in zip(*plans, strict=True))
     scaled = (
         ", which scales the first layer's initial weights and steps to the number of inputs, and "
-        "by default the batch size and budget to the number of rows"
+        "by default the learning rate, batch size and budget to the number of rows"
     )
     stop = f", stopping after {patience} without a gain" * bool(patience)
     yield (
