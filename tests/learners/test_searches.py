@@ -4,13 +4,16 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.ensemble import GradientBoostingClassifier, HistGradientBoostingClassifier
-from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
+from sklearn.linear_model import Lasso, LogisticRegression, LogisticRegressionCV
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 
+from qverdict.config.models import Sklearn
 from qverdict.config.protocol import Preparation
+from qverdict.config.recipe import Recipe
 from qverdict.data import Dataset
+from qverdict.learners import fit_run
 from qverdict.learners.searches import fit_estimator
 from qverdict.splits.prepared import prepared_fold
 from qverdict.splits.splitters import Splitter
@@ -57,3 +60,17 @@ def test_inner_folds_are_scaled_and_oversampled_from_their_own_rows(train):
 def test_any_other_that_holds_rows_out_gets_only_real_ones(train, estimator, holds_out):
     estimator.fit = lambda inputs, labels: len(labels)
     assert fit_estimator(estimator, train) == len(train.rows if holds_out else train.labels)
+
+
+def test_a_regressor_searches_in_the_units_that_it_is_then_fitted_in():
+    X = np.random.default_rng(0).normal(size=(120, 2))
+    dataset = Dataset(pd.DataFrame(X).add_prefix("x"), 1e-3 * X.sum(axis=1), None, {})
+    splitter = Splitter("table", np.zeros(120, int), np.arange(120), 0, 5, 5)
+    fold = prepared_fold(dataset, splitter, splitter.split(0), splitter.seeds(0), Preparation())
+    # In the target's own units either penalty zeroes every weight, and the first would win the tie.
+    params = {"estimator": Lasso(), "param_grid": {"alpha": [10, 0.01]}}
+    search = Sklearn(
+        kind="sklearn", estimator="sklearn.model_selection.GridSearchCV", params=params
+    )
+    run = fit_run(fold, Recipe("sklearn", search, task="regression", classes=())).run
+    assert run.learner.predictor.state.alpha == 0.01

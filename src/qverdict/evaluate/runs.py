@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from qverdict.config.recipe import Recipe
 from qverdict.learners import Fit, FittedRun
+from qverdict.learners.fitting import encoded
 from qverdict.splits.prepared import Fold
 from qverdict.tasks import BINARY
 from qverdict.training.diagnosis import Attainment
@@ -25,11 +26,6 @@ def run_metrics(
     """A row of `runs.parquet`, but for the names of the run. `tuned` is what tuning chose."""
     run, real = fit.run, len(fold.train.rows)
     test = run.task.scored(predictions.filter(pc.equal(predictions["split"], "test")))
-    with run.learner.seeded(run.seed):
-        progress = run.learner.progress(
-            recipe,
-            fold.train._replace(labels=run.task.encoded(fold.train.labels, fold.train.labels)),
-        )
     schedule = recipe.training.schedule(len(fold.train.labels))._asdict() if recipe.training else {}
     return {
         **asdict(fit.seeds),
@@ -45,8 +41,15 @@ def run_metrics(
         "n_validation": len(fold.validation.rows),
         "n_validation_positives": _positives(run, fold.validation.labels),
         "n_test": len(fold.test.rows),
-        **(progress._asdict() if progress else dict.fromkeys(Attainment._fields)),
+        **attainment(run, fold, recipe),
     }
+
+
+def attainment(run: FittedRun, fold: Fold, recipe: Recipe) -> dict[str, Any]:
+    """How far its training got; empty cells for a kind that cannot fail to train."""
+    with run.learner.seeded(run.seed):
+        progress = run.learner.progress(recipe, encoded(run.task, fold.train, fold.validation)[0])
+    return progress._asdict() if progress else dict.fromkeys(Attainment._fields)
 
 
 def history_table(fit: Fit) -> pa.Table:

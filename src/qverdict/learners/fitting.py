@@ -6,10 +6,10 @@ from typing import NamedTuple
 from qverdict.config.recipe import Recipe
 from qverdict.learners.base import learner_for
 from qverdict.learners.fitted import FittedRun, Witness
-from qverdict.splits.prepared import Fold
+from qverdict.splits.prepared import Fold, Rows
 from qverdict.splits.seeds import Seeds
 from qverdict.storage.versions import FITTING, installed
-from qverdict.tasks import TASKS
+from qverdict.tasks import TASKS, Task
 
 
 class Fit(NamedTuple):
@@ -18,13 +18,21 @@ class Fit(NamedTuple):
     seconds: float
 
 
+def encoded(task: Task, train: Rows, held_out: Rows) -> tuple[Rows, Rows]:
+    """Both sets of rows with their targets as a learner gets them, in any inner folds too."""
+    refold = train.refold
+    if refold:
+        train = train._replace(refold=lambda n: (encoded(task, *pair) for pair in refold(n)))
+    return (
+        train._replace(labels=task.encoded(train.labels, train.labels)),
+        held_out._replace(labels=task.encoded(held_out.labels, train.labels)),
+    )
+
+
 def fit_run(fold: Fold, recipe: Recipe, seed_index: int = 0) -> Fit:
     """Train, then choose the decision rule and the calibration on validation rows."""
     task, seeds, start = TASKS[recipe.task], fold.seeds.for_seed(seed_index), time.perf_counter()
-    train, validation = (
-        rows._replace(labels=task.encoded(rows.labels, fold.train.labels))
-        for rows in (fold.train, fold.validation)
-    )
+    train, validation = encoded(task, fold.train, fold.validation)
     learner = learner_for(recipe.kind).fit(recipe, train, validation, seeds)
     seconds = time.perf_counter() - start
     with learner.seeded(seeds.init_seed):
