@@ -10,6 +10,8 @@ from sklearn import metrics as oracle
 from sklearn.datasets import load_breast_cancer, load_diabetes, load_wine
 
 from qverdict import FittedRun, InputError, load_results, run_study
+from qverdict.config.settings import Study
+from qverdict.training.diagnosis import Attainment
 
 QUICK = {"n_splits": 2, "n_repeats": 1, "max_epochs": 3}
 SMALL = {"kind": "serial", "n_qubits": 2}
@@ -175,6 +177,63 @@ def test_a_sweep_sets_each_member_against_its_own_control_and_pays_for_the_choic
     assert len(repr(results).splitlines()) < 25
 
 
+def test_compare_names_a_sweep_and_its_controls_and_gets_its_answers(imbalanced):
+    models = {"h": SMALL | {"sweep": {"n_layers": [1, 2]}}, "linear": {"kind": "logistic"}}
+    text = repr(study({"a": imbalanced()}, models=models, compare=[["h", "linear"]]))
+    assert "h-1 against linear" in text and "h-2 against linear" in text
+    models["g"] = SMALL | {"sweep": {"n_layers": [3]}}
+    pairs = [["h", "h_control"], ["g", "h"]]
+    given = {"datasets": {"a": {"arrays": True}}, "models": models, "compare": pairs}
+    expected = [("h-1", "h-1_control"), ("h-2", "h-2_control"), ("g-3", "h-1"), ("g-3", "h-2")]
+    assert Study.checked(given).pairs == expected
+
+
+def test_a_classical_models_yes_is_not_the_quantum_layers(imbalanced):
+    results = study({"a": imbalanced()}, compare=[["hybrid_control", "hybrid"]])
+    assert repr(results).startswith("How do the models compare?")
+    assert "h1&gt;How do the models compare?" in results._repr_html_()
+
+
+def test_options_that_need_each_other_can_be_tuned_together(imbalanced):
+    space = {"encoder": ["pca"], "input_scale": [0.2, 1], "n_qubits": [2]}
+    tuning = {"n_trials": 2, "inner_folds": 2, "search_spaces": {"h": space}}
+    models = {"h": {"kind": "serial", "n_qubits": 14}}
+    run = study({"a": imbalanced()}, models=models, tuning=tuning).run("a", "h")
+    assert run.learner.projection.weight.shape[1] == 2
+
+
+def test_each_training_size_is_cautioned_by_its_own_runs(monkeypatch):
+    def measure(module, rows, *_):
+        return Attainment(0.5 if len(rows.rows) < 30 else 1.0, 0.9, False)
+
+    monkeypatch.setattr("qverdict.learners.networks.measure", measure)
+    results = study({"cancer": load_breast_cancer(return_X_y=True)}, train_sizes=[20, 100])
+    few, many = results.learning_curves.itertuples()
+    assert results.comparisons["caution"].isna().all() and pd.isna(many.caution)
+    assert few.answer == "open" and "hybrid is at chance" in few.caution
+    assert f"With 20 rows of cancer, {few.caution}" in results._repr_html_()
+    assert "train_score" not in results.predictions
+
+
+@pytest.mark.parametrize("datasets", [["wine.csv"], {"wine": "wine.csv"}], ids=str)
+def test_datasets_of_the_wrong_shape_are_refused(datasets):
+    with pytest.raises(InputError, match="datasets"):
+        run_study({"datasets": datasets}, {"wine": WINE})
+
+
+def test_a_test_file_that_lacks_a_class_is_named(tmp_path):
+    table = pd.DataFrame(WINE[0]).add_prefix("x").assign(y=np.array(list("abc"))[WINE[1]])
+    table[::2].to_csv(tmp_path / "a.csv", index=False)
+    table[1:100:2].to_csv(tmp_path / "b.csv", index=False)
+    source = {"path": str(tmp_path / "a.csv"), "test": str(tmp_path / "b.csv"), "target": "y"}
+    with pytest.raises(InputError, match='the test file has no row of class "c"'):
+        study(None, datasets={"wine": source})
+
+
+def searching(hybrid, **space):
+    return {"models": {"h": hybrid}, "tuning": {"search_spaces": {"h": space}}}
+
+
 @pytest.mark.parametrize("design", ["test", "time"])
 def test_changing_test_rows_changes_nothing_learned_by_pca_or_tuning(imbalanced, tmp_path, design):
     X, y = imbalanced(n_rows=300, n_features=6, n_positives=100)
@@ -225,6 +284,8 @@ def test_pca_gives_the_control_the_same_inputs(imbalanced):
         ({"shifts": [{"kind": "prior", "strength": 0.5}]}, "needs two classes"),
         ({"train_sizes": [5]}, "5 is too few for wine"),
         ({"train_sizes": [500]}, "no dataset has 500 rows"),
+        (searching(SMALL | {"sweep": {"n_layers": [1, 2]}}, n_layers=[1, 2]), "is also swept"),
+        (searching(SMALL, encoder=["linear", "pca"], n_qubits=[2, 14]), "h: encoder: pca needs 14"),
         ({"models": {"h": SMALL | {"sweep": {"n_layers": 2}}}}, "list the values"),
         ({"models": {"h": SMALL | {"sweep": {"n_lyers": [2]}}}}, 'Did you mean "n_layers"'),
     ],

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -12,6 +13,7 @@ from qverdict.compare.evidence import Evidence
 from qverdict.compare.scores import Cell, Scores, by_fold
 from qverdict.stats import Judgement, WilcoxonResult, wilcoxon_signed_rank
 from qverdict.tasks import Task
+from qverdict.training.diagnosis import Attainment
 
 ByLevel = Mapping[float, Mapping[Cell, Evidence]]
 _JUDGED = (*Judgement._fields, "metric", "caution")
@@ -99,12 +101,21 @@ def summarise_noise(scores: Scores, noise: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["dataset", "model", "better_noiseless", "lost_at"])
 
 
-def learning_curves(scores: Scores, by_size: ByLevel) -> pd.DataFrame:
-    """Each of the study's pairs at each training size."""
+def attainments(cell: Cell, predictions: pd.DataFrame) -> pd.DataFrame:
+    """How far one model's training got in each run at each size."""
+    runs = predictions.drop_duplicates(["level", "fold", "seed_index"])
+    return runs[["level", *Attainment._fields]].assign(dataset=cell[0], model=cell[1])
+
+
+def learning_curves(
+    scores: Scores, by_size: ByLevel, attained: Mapping[Cell, pd.DataFrame]
+) -> pd.DataFrame:
+    """Each of the study's pairs at each size, cautioned by how training went at that size."""
     rows: list[dict[str, Any]] = []
     for size, found in by_size.items():
         evidence = {cell: each._replace(n_train=size) for cell, each in found.items()}
-        for row in (row for row in compare(scores, evidence) if row.verdict):
+        runs = pd.concat(each[each["level"] == size] for each in attained.values())
+        for row in (row for row in compare(replace(scores, runs=runs), evidence) if row.verdict):
             pair = row.model, row.against
             a, b = (evidence[str(row.dataset), name].by_row.scores.mean() for name in pair)
             rows.append(

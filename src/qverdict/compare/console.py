@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Table
 
 from qverdict.compare.scores import Scores
-from qverdict.compare.wording import sentence, threshold_caution
+from qverdict.compare.wording import EARNS, question, sentence, threshold_caution
 
 Records = Sequence[Mapping[str, Any]]
 _WIDTH = 100
@@ -21,19 +21,21 @@ def closing_text(
 ) -> str:
     """`overall` holds the answers across datasets. Of a sweep, only the best member gets words."""
     study = scores.study
-    members = {member for each in study.sweeps.values() for member in each}
-    best = {(row.dataset, row.model) for row in sweeps.itertuples() if row.best}
+    beaten = {(row.dataset, row.model) for row in sweeps.itertuples() if not row.best}
+    beaten |= {(None, row.model) for row in sweeps.itertuples()}
 
     def shown(row: Mapping[str, Any]) -> bool:
-        hybrid = getattr(study.models[row["model"]], "of", row["model"])
-        return hybrid not in members or (row["dataset"], hybrid) in best
+        names = row["model"], row.get("against", row["model"])
+        return beaten.isdisjoint((row["dataset"], getattr(study.models[n], "of", n)) for n in names)
 
     metric = " or ".join(dict.fromkeys(scores.metric(name).label for name in scores.profiles))
     synthetic = [name for name, profile in scores.profiles.items() if profile.get("synthetic")]
     answers = [*filter(shown, [*comparisons, *overall])]
     levels = study.alpha, study.equivalence_margin
     blocks = [
-        answers_text(answers, f"test {metric}", *levels, study.controls.items(), synthetic),
+        answers_text(
+            answers, f"test {metric}", *levels, study.controls.items(), synthetic, question(study)
+        ),
         *(
             _sweep(name, study.sweeps[name], rows)
             for name, rows in (sweeps.groupby("sweep", sort=False) if len(sweeps) else ())
@@ -51,6 +53,7 @@ def answers_text(
     margin: float,
     matched_pairs: Collection[tuple[str, str]] = (),
     synthetic: Sequence[str] = (),
+    asked: str = EARNS,
 ) -> str:
     """A block for each pair of models, with a sentence for each dataset."""
     blocks: dict[str, list[tuple[str, str]]] = {}
@@ -63,8 +66,7 @@ def answers_text(
             (name + " (synthetic)" * (name in synthetic), " ".join(filter(None, words)))
         )
     heading = (
-        "Does the quantum layer earn its parameters?\n"
-        f"Differences in {metric}, with {100 - 200 * alpha:g}% intervals; "
+        f"{asked}\nDifferences in {metric}, with {100 - 200 * alpha:g}% intervals; "
         f"answers at alpha {alpha:g}."
     )
     texts = [f"{title}\n{text_table(['', ''], rows, 2)}" for title, rows in blocks.items()]

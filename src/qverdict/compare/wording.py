@@ -4,7 +4,16 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+from qverdict.config.settings import Study
+
 FEW_POSITIVES = 10
+EARNS = "Does the quantum layer earn its parameters?"
+
+
+def question(study: Study) -> str:
+    """What the answers are to. A classical model's yes must not read as the quantum layer's."""
+    quantum = study.controls and all(model in study.controls for model, _ in study.pairs)
+    return EARNS if quantum else "How do the models compare?"
 
 
 def sentence(comparison: Mapping[str, Any], margin: float) -> str:

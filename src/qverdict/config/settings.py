@@ -214,6 +214,13 @@ class Study(Splitting, Preparation, Training, NoiseSweep, Inference):
         refuse_case_clash(self.models)
         if self.tuning and not info.context:  # An old record may hold unequal budgets.
             self.tuning.check(self.models, self.recipe, self.search)
+            for sweep, members in self.sweeps.items():
+                for name, options in members.items():
+                    for key in options.keys() & self.tuning.search_spaces.get(name, {}).keys():
+                        raise ValueError(
+                            f"tuning.search_spaces.{sweep}: {key} is also swept, and tuning would "
+                            "make the members alike. Remove it from one of the two."
+                        )
         for pair in self.compare or ():
             for name in set(pair) - set(self.models):
                 raise ValueError(

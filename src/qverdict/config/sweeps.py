@@ -41,7 +41,9 @@ def expanded(study: Mapping[str, Any]) -> dict[str, Any]:
         name: {f"{name}{e}": options for e, options in each.items()}
         for name, each in points.items()
     }
-    return _renamed(study, endings) | {"models": spelt, "sweeps": sweeps}
+    members = {f"{n}_control": {e: f"{n}{e}_control" for e in each} for n, each in points.items()}
+    members |= {name: {e: f"{name}{e}" for e in each} for name, each in endings.items()}
+    return _renamed(study, members) | {"models": spelt, "sweeps": sweeps}
 
 
 def _points(name: str, sweep: Any) -> dict[str, dict[str, Any]]:
@@ -67,19 +69,23 @@ def _points(name: str, sweep: Any) -> dict[str, dict[str, Any]]:
     return points
 
 
-def _renamed(study: Mapping[str, Any], endings: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
-    """`tuning` and `compare`, for each member in place of its sweep."""
+def _renamed(study: Mapping[str, Any], members: Mapping[str, Mapping[str, str]]) -> dict[str, Any]:
+    """`tuning` and `compare`, for each of the `members`, by their endings, in place of a sweep."""
+
+    def spelt(name: Any) -> Mapping[str, Any]:
+        return members.get(str(name)) or {"": name}
+
     settings, tuning = dict(study), study.get("tuning")
     if isinstance(tuning, Mapping) and isinstance(spaces := tuning.get("search_spaces"), Mapping):
-        spaces = {
-            f"{name}{e}": space for name, space in spaces.items() for e in endings.get(name) or [""]
-        }
+        spaces = {each: space for name, space in spaces.items() for each in spelt(name).values()}
         settings["tuning"] = {**tuning, "search_spaces": spaces}
     pairs = study.get("compare")
-    if isinstance(pairs, list) and all(isinstance(pair, list | tuple) for pair in pairs):
+    if isinstance(pairs, list) and all(isinstance(p, list | tuple) and len(p) == 2 for p in pairs):
+        # Like members meet each other. Where the two sides differ, all meet all.
         settings["compare"] = [
-            [f"{name}{ending}" if endings.get(str(name)) else name for name in pair]
-            for pair in pairs
-            for ending in next(filter(None, (endings.get(str(name)) for name in pair)), {"": {}})
+            [ours[a], theirs[b]]
+            for ours, theirs in (map(spelt, pair) for pair in pairs)
+            for a, b in product(ours, theirs)
+            if a == b or ours.keys() != theirs.keys()
         ]
     return settings

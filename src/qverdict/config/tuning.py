@@ -58,16 +58,19 @@ class TuningSettings(Settings):
     ) -> None:
         """Refuse a space that its model cannot take, and any unequal budget."""
         for name, space in self.search_spaces.items():
+            # An option can depend on another, so each value is tried with the others' first.
+            first = {key: values[0] for key, values in space.items()}
             place = f"tuning.search_spaces.{name}"
             if name not in models:
                 raise InputError(f'{place}: "{name}" is not a model. {suggestion(name, models)}')
-            for key, values in space.items():
+            for key in space:
                 if key == "kind" or (isinstance(models[name], Derived) and key not in TUNABLE):
                     raise InputError(
                         f'{place}: "{key}" cannot be tuned. {suggestion(key, TUNABLE)}'
                     )
+            for key, values in space.items():
                 try:
-                    tried = [recipe(name).changed({key: value}) for value in values]
+                    tried = [recipe(name).changed(first | {key: value}) for value in values]
                 except InputError as error:
                     raise InputError(f"{place}: {error}") from None
                 if key in TUNABLE and models[name].trained_by_gradient:

@@ -47,8 +47,14 @@ def run_study(
         dict(study or {}) if study is None or isinstance(study, Mapping) else read_study(str(study))
     )
     arrays = {} if datasets is None else checked_arrays(datasets)
-    named = dict(given.get("datasets") or {})
-    named |= {name: {**(named.get(name) or {}), "arrays": True} for name in arrays}
+    named = given.get("datasets") or {}
+    if isinstance(named, Mapping):  # The study's own check refuses any other shape.
+        own = {name: named.get(name) or {} for name in arrays}
+        named = {**named} | {
+            name: {**each, "arrays": True}
+            for name, each in own.items()
+            if isinstance(each, Mapping)
+        }
     checked = Study.checked(given | {"datasets": named})
     if checked.streams:  # A workflow job writes these lines to its log.
         quiet = checked.streams.model_copy(update={"verbose": False})

@@ -23,6 +23,7 @@ from qverdict.storage.files import PathLike
 from qverdict.storage.layout import TABLES, Layout
 from qverdict.storage.migrations import upgraded_predictions
 from qverdict.storage.tables import stacked
+from qverdict.training.diagnosis import Attainment
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -85,7 +86,7 @@ class Results:
         for names in ({"dataset": dataset, "model": model} for dataset, model in cells):
             if (table := self._get("shift_predictions", None, **names)) is not None:
                 tables.append((table, names))
-        return stacked(tables)
+        return stacked(tables).drop(columns=list(Attainment._fields), errors="ignore")
 
     @property
     def figures(self) -> list[str]:

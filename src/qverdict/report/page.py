@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from qverdict.compare.wording import EARNS, question
 from qverdict.errors import counted
 from qverdict.report import prose, tables
 from qverdict.report.answers import answers
@@ -25,7 +26,7 @@ SECTIONS = {
     "Ranks": (scores.ranks,),
     "Noise": (prose.under_noise, robustness.noise, tables.noise),
     "Shots": (prose.under_shots, robustness.shots, tables.shots),
-    "Training size": (robustness.learning_curves, tables.learning_curves),
+    "Training size": (prose.on_sizes, robustness.learning_curves, tables.learning_curves),
     "Calibration": (reliability.reliability, tables.calibration),
     "Shifts": (robustness.shifts,),
     "Constraints": (tables.constraints,),
@@ -70,6 +71,7 @@ def render(data: ReportData, sections: Sequence[Section], drawn: Mapping[str, Re
     )
     environment.filters |= {"svgs": lambda chart: drawn[chart.name].svgs, "swatch": swatch}
     environment.tests["figure"] = lambda part: isinstance(part, Chart)
+    on_streams = any(row["matched"] for row in data.stream_comparisons)
     return environment.get_template("page.html").render(
         scope=_scope(data),
         failures=list(prose.failures(data)),
@@ -79,7 +81,7 @@ def render(data: ReportData, sections: Sequence[Section], drawn: Mapping[str, Re
         provenance=prose.provenance(data),
         methods=list(methods(data)),
         data=data,
-        quantum=bool(data.study.controls) or any(r["matched"] for r in data.stream_comparisons),
+        question=EARNS if on_streams and not data.study.pairs else question(data.study),
     )
 
 

@@ -62,6 +62,12 @@ def on_sweeps(data: ReportData) -> Iterator[str]:
         )
 
 
+def on_sizes(data: ReportData) -> Iterator[str]:
+    withheld = (row for row in data.rows("learning_curves") if known(row.get("caution")))
+    for size, dataset, caution in grouped(withheld, "train_size", "dataset", "caution"):
+        yield f"With {size:,} rows of {dataset}, {caution} Its answers there stay open."
+
+
 def under_noise(data: ReportData) -> Iterator[str]:
     study = data.study
     if not study.noise_levels:

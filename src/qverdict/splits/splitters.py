@@ -200,6 +200,14 @@ class FixedTest(Splitter):
 
     held_out: Flags
 
+    def check(self, n_repeats: int, inner_folds: int | None) -> None:
+        for code in np.setdiff1d(self.labels, self.labels[self.held_out]):
+            raise InputError(
+                f"{self.name}: the test file has no row of {self._class(code)}, which so cannot be "
+                "scored. Add some, or remove that class from the training file."
+            )
+        super().check(n_repeats, inner_folds)
+
     def _outer(self, fold: int) -> tuple[Ints, Ints]:
         return np.flatnonzero(~self.held_out), np.flatnonzero(self.held_out)
 

@@ -1,6 +1,6 @@
 """Every finished run into the study's tables. What failed shows as ERROR."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import pandas as pd
@@ -94,7 +94,7 @@ def sweeps(
     found = _Runs(study, runs.to_pandas(), dataset, n_folds, {})
     clean, _ = found.clean(predictions)
     noise, shots = (
-        conditions.sweep(found.scores, clean, *found.by_level(tables, measure=True), axis)
+        conditions.sweep(found.scores, clean, *found.by_level(tables, found.on_device), axis)
         for tables, axis in ((noise_predictions, "noise_level"), (shot_predictions, "shots"))
     )
     return {
@@ -102,7 +102,7 @@ def sweeps(
         "noise_summary": conditions.summarise_noise(found.scores, noise),
         "shots": shots,
         "learning_curves": conditions.learning_curves(
-            found.scores, found.by_level(curve_predictions)[0]
+            found.scores, *found.by_level(curve_predictions, conditions.attainments)
         ),
     }
 
@@ -164,18 +164,19 @@ class _Runs:
         return evidence, errors
 
     def by_level(
-        self, predictions: Tables, measure: bool = False
+        self, predictions: Tables, measure: Callable[[Cell, pd.DataFrame], pd.DataFrame]
     ) -> tuple[dict[float, dict[Cell, Evidence]], dict[Cell, pd.DataFrame]]:
         evidence: dict[float, dict[Cell, Evidence]] = {}
         measured = {}
         for cell, rows in self._complete(predictions):
             for level, of_level in rows[rows["split"] == "test"].groupby("level"):
                 evidence.setdefault(level, {})[cell] = self._evidence(cell, of_level)
-            if measure:
-                measured[cell] = conditions.device_scores(
-                    rows, self.scores.task(cell[0]), self.scores.metric_name(cell[0])
-                )
+            measured[cell] = measure(cell, rows)
         return dict(sorted(evidence.items())), measured
+
+    def on_device(self, cell: Cell, rows: pd.DataFrame) -> pd.DataFrame:
+        name = cell[0]
+        return conditions.device_scores(rows, self.scores.task(name), self.scores.metric_name(name))
 
     def _complete(self, predictions: Tables) -> Iterator[tuple[Cell, pd.DataFrame]]:
         for cell, tables in predictions.by("dataset", "model").items():

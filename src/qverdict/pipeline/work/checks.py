@@ -9,14 +9,16 @@ import torch
 
 from qverdict.circuits.noise import check_noisy_size
 from qverdict.compare.plan import plan_dataset, plan_text
+from qverdict.config.models import Space
 from qverdict.config.protocol import MetricName, Splitting
-from qverdict.config.recipe import Recipe
+from qverdict.config.recipe import TUNABLE, Recipe
 from qverdict.config.settings import Study
 from qverdict.data import Dataset, load_dataset
 from qverdict.errors import InputError
 from qverdict.evaluate.constraints import check_constraints
 from qverdict.learners import Description, learner_for
 from qverdict.learners.networks import Network
+from qverdict.learners.tuning import draw
 from qverdict.pipeline.execution import Outputs
 from qverdict.pipeline.jobs import Place
 from qverdict.pipeline.work.prepare import splitter_of
@@ -24,6 +26,8 @@ from qverdict.splits.preprocessing import Preprocessor
 from qverdict.splits.splitters import Splitter
 from qverdict.storage.tables import whole_counts
 from qverdict.tasks import BINARY, MULTICLASS, TASKS, Task
+
+_MOST_PREVIEWS = 32
 
 
 class _Checked(NamedTuple):
@@ -41,6 +45,7 @@ def check_study(study: Study, load: Callable[[str], Dataset]) -> list[str]:
         for model in study.models:
             # Only an encoder that is not trained cares how wide the table is.
             fixed = getattr(study.recipe(model).options, "encoder", "linear") != "linear"
+            fixed = fixed or "encoder" in _searched(study, model)
             if (
                 case := (model, checked.dataset.profile["task"], fixed and checked.width)
             ) not in tried:
@@ -115,19 +120,25 @@ def _notes(checked: _Checked) -> list[str]:
 
 
 def _check_model(study: Study, name: str, checked: _Checked) -> Description:
-    """Try the model as it is given, and with each value that tuning may give one of its options."""
-    recipe, search = study.recipe(name).on(checked.dataset.profile), study.search(name)
-    width = checked.width
-    named = search and study.tuning and name in study.tuning.search_spaces
-    varied = search.space if search and named and search.alters_architecture else {}
+    """Try the model with the options that tuning may give it, and describe the first of them."""
+    recipe, space = study.recipe(name).on(checked.dataset.profile), _searched(study, name)
+    first = {key: values[0] for key, values in space.items()}
+    singly = [first | {key: value} for key, values in space.items() for value in values[1:]]
     try:
-        for changes in ({key: value} for key, values in varied.items() for value in values):
-            _preview(study, name, recipe.changed(changes), width)
-        return _preview(study, name, recipe, width)
+        for changes in [*singly, *draw(space, _MOST_PREVIEWS, 0)] if len(space) > 1 else singly:
+            _preview(study, name, recipe.changed(changes), checked.width)
+        return _preview(study, name, recipe.changed(first), checked.width)
     except InputError as error:
         raise InputError(
             f"models.{name}{f' on {checked.splitter.name}' * (len(study.datasets) > 1)}: {error}"
         ) from None
+
+
+def _searched(study: Study, name: str) -> Space:
+    """The options in the space that the study names for a model, without its training settings."""
+    space = study.tuning.search_spaces.get(name, {}) if study.tuning else {}
+    training = TUNABLE if study.models[name].trained_by_gradient else ()
+    return {key: values for key, values in space.items() if key not in training}
 
 
 def _preview(study: Study, name: str, recipe: Recipe, width: int) -> Description:

@@ -10,7 +10,7 @@ from qverdict.config.recipe import TUNABLE, Recipe
 from qverdict.config.tuning import Search
 from qverdict.data import Dataset
 from qverdict.evaluate.predictions import prediction_table
-from qverdict.evaluate.runs import history_table, run_metrics
+from qverdict.evaluate.runs import attainment, history_table, run_metrics
 from qverdict.pipeline.execution import Outputs
 from qverdict.pipeline.jobs import Place
 from qverdict.pipeline.work.prepare import splitter_of
@@ -18,7 +18,7 @@ from qverdict.splits.prepared import Fold, Rows, prepared_fold, with_refold
 from qverdict.splits.preprocessing import Preprocessor
 from qverdict.splits.seeds import Seeds
 from qverdict.splits.splitters import FINAL
-from qverdict.storage.tables import as_arrow
+from qverdict.storage.tables import as_arrow, labelled
 
 
 def tune(
@@ -85,7 +85,8 @@ def curve(
         split, seeds = splitter.with_fewer_rows(at.fold, size), splitter.seeds(at.fold)
         fold = prepared_fold(dataset, splitter, split, seeds, preparation)
         run = learners.fit_run(fold, recipe, at.seed_index).run
-        tables.append(prediction_table(run, {"test": fold.test}, None, "train_size", size))
+        table = prediction_table(run, {"test": fold.test}, None, "train_size", size)
+        tables.append(labelled(table, attainment(run, fold, recipe)))
     return {"curve_predictions": pa.concat_tables(tables) if tables else pa.table({})}
 
 

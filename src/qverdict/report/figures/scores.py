@@ -109,7 +109,7 @@ def sweeps(data: ReportData) -> Iterator[Chart]:
         for dataset, each in datasets.items():
             named = {member_label(data.study, row): row for row in each}
             label = f"difference in test {data.label(dataset)}"
-            panels.append(_forest(dataset, label, named, span, margin))
+            panels.append(_forest(f"{dataset}, by {listed(options)}", label, named, span, margin))
         yield Chart(f"sweep_{name}", caption, panels, _legend(rows, margin, len(panels) > 1))
 
 
