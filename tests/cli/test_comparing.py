@@ -12,7 +12,7 @@ STORED = Path(__file__).parents[1] / "stored/v1/results"
 @pytest.mark.parametrize(
     ("file", "column", "table"),
     [
-        ("noise.csv", "hybrid_mcc", "noise"),
+        ("noise.csv", "hybrid_mcc_mean", "noise"),
         ("calibration.csv", "roc_auc", "calibration"),
         ("streams/curves.csv", "mean", "stream_curves"),
     ],
