@@ -72,13 +72,18 @@ class Owner:
 
     def may_replace(self, earlier: "Owner", root: Path) -> bool:
         ours, theirs = set(self.files), set(earlier.files)
-        if ours and theirs and self.output_dir == earlier.output_dir:
+        if ours and theirs and (self.output_dir == earlier.output_dir or earlier._names(root)):
             if ours <= theirs or theirs <= ours:
                 return True
             if all(os.path.exists(root / file) for file in theirs):  # noqa: PTH110
                 return False
         # The folder has been moved or the study renamed, so its data must tell.
         return not (earlier.sources and set(earlier.sources).isdisjoint(self.sources))
+
+    def _names(self, root: Path) -> bool:
+        """Whether its `output_dir` leads to `root`, from this working directory or another."""
+        given = Path(self.output_dir)
+        return given.resolve() == root or root.parts[-len(given.parts) :] == given.parts
 
 
 class Ledger:
@@ -175,6 +180,8 @@ _RELEASED_STEPS = {
     "calibration_control": "calibration_control/record.json calibration_control/metrics.csv "
     "calibration_control/reliability.pdf",
 }
+# Signs that a step ran, for a folder whose jobs/ and logs/ were cleared away.
+_RELEASED_SIGNS = {"summary": "runs.parquet", "tables": "runs.parquet", "streams": "stream_runs"}
 _RELEASED_LOGS = "dataset split fold tune train noise shots probe calibrate stream"
 
 
@@ -188,14 +195,22 @@ def _made_without_a_ledger(root: Path) -> set[str]:
         found += [log for s in _RELEASED_LOGS.split() for log in root.glob(f"logs/{s}/**/*.log")]
     for step, patterns in _RELEASED_STEPS.items():
         stamp, log = root / f"jobs/{step}.job", root / f"logs/{step}.log"
-        if not (worked or stamp.exists()):
+        sign = root / _RELEASED_SIGNS[step] if step in _RELEASED_SIGNS else log
+        if not (stamp.exists() or (worked and (log.exists() or sign.exists()))):
             continue
         files = [file for pattern in patterns.split() for file in root.glob(pattern)]
-        with suppress(OSError, ValueError, KeyError):
-            if step == "tables":  # A study has only some of these, and its stamp tells which.
+        if step == "tables":  # A study has only some of these. Their headings and stamp tell which.
+            files = list(filter(_has_our_heading, files))
+            with suppress(OSError, ValueError, KeyError):
                 sizes = read_json(stamp)["sizes"]
                 files = [file for file in files if file.stat().st_size in sizes]
         found += [stamp, log, *files]
     with suppress(OSError, ValueError, TypeError):
         found += [root / "figures" / name for name in read_json(root / "jobs/figures.json")]
     return {file.relative_to(root).as_posix() for file in found if file.is_file()}
+
+
+def _has_our_heading(table: Path) -> bool:
+    with suppress(OSError), table.open("rb") as file:
+        return file.readline().startswith(b"dataset,model,")
+    return False
