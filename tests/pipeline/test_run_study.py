@@ -188,6 +188,13 @@ def test_compare_names_a_sweep_and_its_controls_and_gets_its_answers(imbalanced)
     assert Study.checked(given).pairs == expected
 
 
+def test_a_sweep_says_which_members_did_not_train(imbalanced):
+    models = {"h": SMALL | {"sweep": {"n_layers": [1, 2]}}}
+    results = study({"a": imbalanced()}, models=models, max_epochs=1)
+    for text in (repr(results), results._repr_html_()):
+        assert "2 of 2 stay open because a model did not train" in text
+
+
 def test_a_classical_models_yes_is_not_the_quantum_layers(imbalanced):
     results = study({"a": imbalanced()}, compare=[["hybrid_control", "hybrid"]])
     assert repr(results).startswith("How do the models compare?")

@@ -3,6 +3,7 @@
 import io
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import groupby
+from textwrap import fill
 from typing import Any
 
 import pandas as pd
@@ -10,7 +11,7 @@ from rich.console import Console
 from rich.table import Table
 
 from qverdict.compare.scores import Scores
-from qverdict.compare.wording import EARNS, question, sentence, threshold_caution
+from qverdict.compare.wording import EARNS, question, sentence, sweep_caution, threshold_caution
 
 Records = Sequence[Mapping[str, Any]]
 _WIDTH = 100
@@ -97,7 +98,9 @@ def _sweep(name: Any, members: Mapping[str, Mapping[str, Any]], rows: pd.DataFra
     columns = list(dict.fromkeys(column for cells in grid.values() for column in cells))
     body = [(*place, *map(cells.get, columns)) for place, cells in grid.items()]
     title = f"The sweep of {name}: leads over own controls; answers allow for picking the best (*)."
-    return f"{title}\n{text_table(['dataset', *down, *columns], body, 1 + len(down))}"
+    table = text_table(["dataset", *down, *columns], body, 1 + len(down))
+    notes = (fill(note, _WIDTH) for note in sweep_caution(rows.to_dict("records")))
+    return "\n".join([title, table, *notes])
 
 
 def _means(scores: Scores, summary: Records) -> Iterable[str]:

@@ -1,7 +1,7 @@
 """Findings in words, for the console and the report alike."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from qverdict.config.settings import Study
@@ -36,6 +36,16 @@ def sentence(comparison: Mapping[str, Any], margin: float) -> str:
     # The interval is unadjusted and narrower than the tests, so alone it can look decisive.
     caveat = ", but the adjusted tests do not settle it" if low > 0 or high < margin else ""
     return f"Open: the data allows {span}{caveat}."
+
+
+def sweep_caution(members: Sequence[Mapping[Any, Any]]) -> list[str]:
+    """Of rows of `sweep.csv`. Only the best member gets a sentence, which would hide the rest."""
+    withheld = [row["caution"] for row in members if isinstance(row["caution"], str)]
+    return [
+        f"{len(withheld)} of {len(members)} stay open because a model did not train, as sweep.csv "
+        f"says of each. For one, {first}"
+        for first in withheld[:1]
+    ]
 
 
 def threshold_caution(dataset: str, fewest_positives: int) -> list[str]:

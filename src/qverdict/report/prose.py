@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from qverdict.compare.wording import threshold_caution
+from qverdict.compare.wording import sweep_caution, threshold_caution
 from qverdict.errors import counted
 from qverdict.report.data import ReportData, Row, columns_of, grouped, outcome
 from qverdict.report.formats import known, listed
@@ -60,6 +60,7 @@ def on_sweeps(data: ReportData) -> Iterator[str]:
             "lead on its control among those that trained, so its scores there are on the high "
             "side. Its answers allow for that choice."
         )
+    yield from sweep_caution(data.members)
 
 
 def on_sizes(data: ReportData) -> Iterator[str]:
