@@ -119,3 +119,10 @@ def test_repeats_are_fewer_on_large_tables_and_one_under_the_published_protocol(
     assert [study.repeats(rows) for rows in (300, 10_000, 50_000, 300_000)] == [10, 10, 2, 1]
     assert Study.checked(DATA | {"protocol": "published"}).repeats(300) == 1
     assert Study.checked(DATA | {"protocol": "published", "n_repeats": 3}).repeats(300) == 3
+
+
+def test_a_built_in_space_leaves_alone_what_the_study_has_set():
+    models = {"h": HYBRID, "svm": {"kind": "svm", "params": {"C": 3}}}
+    study = Study.checked(DATA | {"models": models, "lr": 0.5, "tuning": {}})
+    spaces = {name: set(study.search(name).space) for name in study.models}
+    assert spaces == {"h": {"batch_size"}, "h_control": {"batch_size"}, "svm": {"gamma"}}

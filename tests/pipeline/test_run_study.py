@@ -11,6 +11,7 @@ from sklearn.datasets import load_breast_cancer, load_diabetes, load_wine
 
 from qverdict import FittedRun, InputError, load_results, run_study
 from qverdict.config.settings import Study
+from qverdict.findings.reproduction import compare_records
 from qverdict.training.diagnosis import Attainment
 
 QUICK = {"n_splits": 2, "n_repeats": 1, "max_epochs": 3}
@@ -302,3 +303,14 @@ def test_bad_input_is_refused_before_training(monkeypatch, settings, message):
     monkeypatch.setattr("qverdict.learners.fit_run", pytest.fail)
     with pytest.raises(InputError, match=message):
         run_study(QUICK | {"datasets": {"wine": TASKS["wine"]}} | settings, {"wine": WINE})
+
+
+def test_a_study_of_streams_alone_has_a_record_that_a_rerun_is_checked_against():
+    def record(max_samples):
+        streams = {"datasets": {"s": {"bundled": "phishing"}}, "max_samples": max_samples}
+        return run_study({"streams": streams | {"models": {"h": SMALL}}}, progress=False).record
+
+    first = record(50)
+    assert "river" in first["versions"]
+    assert compare_records(first, record(50)).reproduced
+    assert "stream_runs" in {each.part for each in compare_records(first, record(60)).differences}

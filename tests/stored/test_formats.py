@@ -10,9 +10,9 @@ import pyarrow.parquet as pq
 import pytest
 from sklearn.metrics import matthews_corrcoef
 
-from qverdict import FittedRun, load_results
+from qverdict import FittedRun, load_results, run_study
 from qverdict.config.settings import Study
-from qverdict.findings.reproduction import checked_study, read_record
+from qverdict.findings.reproduction import checked_study, compare_records, read_record
 from qverdict.stream import BenchmarkSuite, NoChange
 
 
@@ -63,3 +63,20 @@ def test_stream_results_load(version):
     stored = pd.read_csv("results/streams/runs.csv").set_index("framework")["accuracy"]
     loaded = {result.framework_name: result.metrics["accuracy"] for result in suite.results}
     assert loaded == stored.to_dict()
+
+
+def test_a_copy_takes_the_results_and_not_the_users_files(version):
+    Path("results/notes.txt").write_text("mine")
+    results = load_results("results")
+    results.save("results/copies/first")
+    assert not Path("results/copies/first/notes.txt").exists()
+    assert set(load_results("results/copies/first").tables) == set(results.tables)
+
+
+def test_format_1_reruns_to_the_same_tables_under_the_published_protocol(tmp_path, monkeypatch):
+    monkeypatch.chdir(stored := Path(__file__).parent / "v1")
+    run_study(checked_study(read_record("results")), progress=False).save(tmp_path)
+    # Another processor rounds differently.
+    outcome = compare_records(stored / "results", tmp_path, tolerance=1e-4)
+    assert outcome.reproduced, str(outcome)
+    assert {"comparisons", "noise", "calibration", "cost", "stream_curves"} <= set(outcome.tables)

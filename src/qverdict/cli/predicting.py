@@ -15,7 +15,7 @@ from qverdict.data import TableFile
 from qverdict.errors import InputError, suggestion
 from qverdict.findings.reproduction import read_record
 from qverdict.learners import FittedRun
-from qverdict.storage.files import write_table
+from qverdict.storage.files import read_table, write_table
 from qverdict.storage.layout import Layout
 
 
@@ -34,7 +34,11 @@ def find_run(folder: Path, dataset: str | None, model: str | None) -> Path:
     if dataset is None and len(datasets) > 1:
         raise InputError(f"{folder} has several datasets. Add --dataset: {', '.join(datasets)}.")
     quantum = (n for n, m in models.items() if m["kind"] in KINDS and KINDS[m["kind"]].has_control)
-    dataset, model = dataset or datasets[0], model or next(quantum, next(iter(models)))
+    dataset = dataset or datasets[0]
+    if model is None and study.get("sweeps") and Path(layout.sweep).is_file():
+        sweep = read_table(layout.sweep)
+        model = next(iter(sweep["model"][sweep["best"] & (sweep["dataset"] == dataset)]), None)
+    model = model or next(quantum, next(iter(models)))
     for option, name, known in (("dataset", dataset, datasets), ("model", model, list(models))):
         if name not in known:
             raise InputError(f'--{option}: {folder} has no "{name}". {suggestion(name, known)}')

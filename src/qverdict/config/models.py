@@ -64,7 +64,10 @@ class Kind(Settings):
 
 class NetworkOptions(Kind):
     trained_by_gradient = True
-    space: ClassVar[Space] = {"lr": [0.005, 0.01, 0.02, 0.04], "batch_size": ["auto", 32, 128, 512]}
+    space: ClassVar[Space] = {
+        "lr": [0.003, 0.01, "auto", 0.04],
+        "batch_size": ["auto", 32, 128, 512],
+    }
 
 
 class HybridOptions(NetworkOptions):

@@ -168,7 +168,7 @@ class Study(Splitting, Preparation, Training, NoiseSweep, Inference):
         """How a model is tuned, or None if it is not."""
         if self.tuning is None:
             return None
-        return self.tuning.search(name, self.models, self.protocol)
+        return self.tuning.search(name, self.models, self)
 
     def circuit_file(self, name: str) -> str | None:
         """The user's file behind a model, or behind the hybrid that it is derived from."""
@@ -192,8 +192,8 @@ class Study(Splitting, Preparation, Training, NoiseSweep, Inference):
     @field_validator("output_dir")
     @classmethod
     def _check_folder(cls, folder: str) -> str:
-        if not folder.strip() or set(folder) & set("{}\n"):
-            raise ValueError(f"{folder!r} cannot be a folder. Give a path without braces.")
+        if not folder.strip() or set(folder) & set("{}<\n"):
+            raise ValueError(f"{folder!r} cannot be a folder. Give a path without braces or <.")
         return os.path.expanduser(folder)  # noqa: PTH111 (Path raises on an unknown ~name)
 
     @field_validator("shots", "train_sizes")

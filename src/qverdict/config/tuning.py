@@ -11,6 +11,7 @@ from qverdict.config.base import Count, Settings
 from qverdict.config.models import Derived, Kind, Space
 from qverdict.config.protocol import Folds
 from qverdict.config.recipe import TUNABLE, Recipe
+from qverdict.config.training import Training
 from qverdict.errors import InputError, counted, suggestion
 
 
@@ -35,19 +36,22 @@ class TuningSettings(Settings):
         default_factory=dict, description="For each model, the values of each setting to try."
     )
 
-    def search(self, name: str, models: Mapping[str, Kind], protocol: str) -> Search | None:
-        """How the model of this name is tuned."""
+    def search(self, name: str, models: Mapping[str, Kind], training: Training) -> Search | None:
+        """How the model of this name is tuned. A built-in space leaves what the study has set."""
         model, space, n_trials = models[name], self.search_spaces.get(name), self.n_trials
+        given = {key for key in TUNABLE if getattr(training, key) != "auto"}
+        given = given if model.trained_by_gradient else getattr(model, "params", {})
+        built_in = {key: values for key, values in model.space.items() if key not in given}
         if space is None and isinstance(model, Derived):
-            if (hybrids := self.search(model.of, models, protocol)) is None:
+            if (hybrids := self.search(model.of, models, training)) is None:
                 return None
             # It takes the architecture that its hybrid chose, and as many trials of training.
             space = {key: values for key, values in hybrids.space.items() if key in TUNABLE}
             n_trials = hybrids.n_trials
             if _size(space) < n_trials or not space:
-                space = {**model.space, **space}
-        elif space is None and (protocol != "published" or not self.search_spaces):
-            space = dict(model.space)
+                space = built_in | space
+        elif space is None and (training.protocol != "published" or not self.search_spaces):
+            space = built_in
         return Search(space, min(n_trials, _size(space)), self.inner_folds) if space else None
 
     def check(

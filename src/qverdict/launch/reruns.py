@@ -109,9 +109,9 @@ def _products(job: Job) -> list[str]:
 
 
 def _declarable(files: Iterable[str]) -> list[str]:
-    """Snakemake takes braces for wildcards, and fails a job whose input is dated after it."""
+    """Snakemake expands {wildcards} and <pathvars>, and fails a job whose input is dated later."""
     paths = map(os.path.expanduser, files)
-    return [path for path in paths if {"{", "}"}.isdisjoint(path) and _time(path) <= time.time()]
+    return [path for path in paths if set("{}<").isdisjoint(path) and _time(path) <= time.time()]
 
 
 def _time(path: str) -> float:

@@ -19,9 +19,10 @@ from qverdict.pipeline.memory import Memory, key_of
 from qverdict.report import files as report
 from qverdict.report.data import ReportData
 from qverdict.report.names import CURVE_FOLDS
-from qverdict.storage.files import PathLike
+from qverdict.storage.files import PathLike, write_bytes
 from qverdict.storage.layout import TABLES, Layout
 from qverdict.storage.migrations import upgraded_predictions
+from qverdict.storage.ownership import LEDGER, Ledger
 from qverdict.storage.tables import stacked
 from qverdict.training.diagnosis import Attainment
 
@@ -125,7 +126,7 @@ class Results:
                 f"{folder} is not an empty folder. Name a new one, so nothing is lost."
             )
         if isinstance(self._source, Layout):
-            shutil.copytree(self._source.root, target, dirs_exist_ok=True)
+            self._copy(Path(self._source.root), target)
             return
         for (artifact, at), value in self._source.items():
             # Only its own code can rebuild a user's module, so its predictions have to do.
@@ -135,6 +136,18 @@ class Results:
             if artifact not in ("profile", "manifest") and not own_class:
                 artifacts.write(artifact, value, Layout(target, **dict(at)))
         artifacts.write("report_files", report.report_files(self._report), Layout(target))
+
+    @staticmethod
+    def _copy(root: Path, target: Path) -> None:
+        """Only qverdict's own files, where it is known which those are."""
+        names = Ledger(root).files or {
+            file.relative_to(root).as_posix() for file in root.rglob("*")
+        }
+        for name in (name for name in names if (root / name).is_file()):
+            (target / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(root / name, target / name)
+        if (root / LEDGER).is_file():
+            write_bytes((root / LEDGER).read_bytes(), target / LEDGER)
 
     @cached_property
     def _report(self) -> ReportData:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from pydantic import BaseModel
 
+from qverdict.compare.comparisons import has_corrected_t
 from qverdict.config.models import Derived, HybridOptions
 from qverdict.config.settings import Study
 from qverdict.config.streams import Streams, verdict_metric
@@ -24,7 +25,7 @@ _KINDS = {
     "control": "a classical network with the parameter count nearest the live count of {}",
     "separable": "{} without its entangling gates",
     "frozen": "{} with its circuit weights left at their initial values",
-    "logistic": "logistic regression",
+    "logistic": "a linear model: logistic regression, or ridge regression for a numeric target",
     "boosting": "histogram gradient boosting",
     "svm": "an RBF support vector machine",
     "forest": "a random forest",
@@ -68,10 +69,9 @@ _OF_STUDIES = (
 def methods(data: ReportData) -> Iterator[str]:
     study = data.study
     if study.datasets:
-        yield " ".join(_models(study))
-        yield " ".join([*_sources(data), *_folds(data)])
-        yield " ".join(_training(data))
-        yield " ".join(_tests(data))
+        parts = _models(study), [*_sources(data), *_folds(data)], _training(data), _tests(data)
+        paragraphs = map(" ".join, parts)
+        yield from [" ".join(paragraphs)] if study.sweeps else paragraphs
     if study.streams:
         yield " ".join(_streams(study, study.streams))
     versions = data.recorded("versions")
@@ -256,9 +256,13 @@ def _tests(data: ReportData) -> Iterator[str]:
     study = data.study
     if study.pairs:
         judged = f"Differences in test {data.label()} were judged"
-        if study.protocol == "published":
-            yield f"{judged} with the corrected resampled t-test (Nadeau and Bengio, 2003)."
-        else:
+        by_folds = [name for name in study.datasets if has_corrected_t(study, name)]
+        by_rows = study.protocol != "published" or len(by_folds) < len(study.datasets)
+        if study.protocol == "published" and by_folds:
+            on = f" on {listed(by_folds)}" * by_rows
+            yield f"{judged}{on} with the corrected resampled t-test (Nadeau and Bengio, 2003)."
+            judged = "The others were judged"
+        if by_rows:
             used = (TASKS[data.task(name)].metrics[data.metric(name)] for name in study.datasets)
             pooled = " pooled over the folds of a repeat" * all(each.pools for each in used)
             yield (
@@ -276,7 +280,7 @@ def _tests(data: ReportData) -> Iterator[str]:
                 "The answer across datasets is for the mean difference over the real ones that "
                 "have a verdict. Rank tests follow Demšar (2006)."
             )
-    if study.noise_levels:
+    if study.noise_levels and study.controls:
         yield (
             f"Trained hybrids were also scored with {noise_in_words(study)}, at the levels "
             f"{listed(f'{level:g}' for level in study.noise_levels)}."
