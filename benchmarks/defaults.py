@@ -90,12 +90,13 @@ GENERATED: dict[str, Callable[[], Any]] = {
     "noise_200x200": partial(noise, 200, 200),
     "noise_5000x10": partial(noise, 5000, 10),
 }
-# The defaults were chosen on the first group. Nothing was trained on the second until then.
+# The defaults were chosen on the first group. Nothing was trained on a table of the second until
+# the settings for its size were fixed.
 TABLES = {
     "development": [
-        *("sum_100x3", "glass0", "spectf", "ionosphere", "wdbc", "sum_600x100", "pima"),
-        *("vehicle1", "german", "yeast3", "circuit_2000x8", "page_blocks0"),
-        *("appendicitis", "hepatitis", "factors_300x500"),
+        *("sum_100x3", "appendicitis", "hepatitis", "glass0", "spectf", "factors_300x500"),
+        *("ionosphere", "wdbc", "sum_600x100", "pima", "vehicle1", "german", "yeast3"),
+        *("circuit_2000x8", "page_blocks0"),
     ],
     "held out": [
         *("factors_100x10", "categories_120x12", "shuttle_c2_vs_c4"),
