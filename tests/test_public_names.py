@@ -24,7 +24,7 @@ def made_by_users():
                 yield pytest.param(thing, id=f"{module.__name__}.{name}")
 
 
-@pytest.mark.parametrize("thing", made_by_users())
+@pytest.mark.parametrize("thing", [*made_by_users()])
 def test_its_docstring_names_its_parameters(thing):
     assert thing.__doc__
     if RESULTS.fullmatch(thing.__name__) or (

@@ -40,7 +40,7 @@ class TuningSettings(Settings):
         """How the model of this name is tuned. A built-in space leaves what the study has set."""
         model, space, n_trials = models[name], self.search_spaces.get(name), self.n_trials
         given = {key for key in TUNABLE if getattr(training, key) != "auto"}
-        given = given if model.trained_by_gradient else getattr(model, "params", {})
+        given = given if model.trained_by_gradient else set(getattr(model, "params", ()))
         built_in = {key: values for key, values in model.space.items() if key not in given}
         if space is None and isinstance(model, Derived):
             if (hybrids := self.search(model.of, models, training)) is None:
