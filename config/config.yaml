@@ -14,6 +14,7 @@ models:
   control: {kind: control, of: hybrid}
   logistic: {kind: logistic}
   boosting: {kind: boosting}
+n_repeats: 8  # The default, 10, takes close to three minutes on two cores.
 noise_levels: [0.001, 0.01, 0.05]
 shifts:
   - {kind: gaussian, strength: 0.5}
