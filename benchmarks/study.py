@@ -84,24 +84,22 @@ def plain(scratch):
     """Each interface in a process of its own, so that each pays for its imports."""
     seconds("benchmarks.study", "as-plain", scratch, *sys.argv[1:])
     scores = json.loads((scratch / "plain.json").read_text())
-    peer = scores["seconds"] * PAIR["n_splits"] / N_SAMPLED / CORES
-    row = table("hybrid against control, six datasets", "seconds", "speed-up")
-    row(
-        f"plain PennyLane, from {N_SAMPLED} fold each: {scores['steps']:,} hybrid steps", peer, None
-    )
-    ours = snakemake(PAIR, scratch / "pair", "summary")
-    row("`snakemake summary`", ours, peer / ours)
-    ours = seconds("benchmarks.study", "as-python", scratch, *sys.argv[1:])
-    row("`run_benchmark`, 2 processes", ours, peer / ours)
-
+    workflow = snakemake(PAIR, scratch / "pair", "summary")
+    python = seconds("benchmarks.study", "as-python", scratch, *sys.argv[1:])
     record = json.loads((scratch / "pair/results/record.json").read_text())
+    hybrids = [run for run in record["metrics"] if run["model"] == "hybrid"]
+    steps = sum(r["epochs"] * -(-(r["n_train"] + r["n_synthetic"]) // 256) for r in hybrids)
+    # Early stopping varies from fold to fold, so the peer is scaled to as many steps as ours took.
+    peer = scores["seconds"] * steps / scores["steps"] / CORES
+    row = table(f"hybrid against control, {steps:,.0f} hybrid steps", "seconds", "speed-up")
+    row(f"plain PennyLane, scaled from {scores['steps']:,} steps", peer, None)
+    row("`snakemake summary`", workflow, peer / workflow)
+    row("`run_benchmark`, 2 processes", python, peer / python)
+
     means = {(r["dataset"], r["model"]): r["mcc_mean"] for r in record["summary"]}
     row = table("mean MCC", "hybrid", "plain", "control", "plain")
     for name, (hybrid, control) in zip(PAIR["datasets"], scores["mcc"], strict=True):
         row(name, means[name, "hybrid"], hybrid, means[name, "control"], control)
-    hybrids = [run for run in record["metrics"] if run["model"] == "hybrid"]
-    steps = sum(r["epochs"] * -(-(r["n_train"] + r["n_synthetic"]) // 256) for r in hybrids)
-    print(f"\nqverdict's hybrids took {steps:,} steps.")
 
 
 def as_plain(scratch):

@@ -77,3 +77,9 @@ def test_a_lead_is_lost_at_the_first_level_where_it_stops_holding(clean, p_value
     levels = {"noise_level": [0.1, 0.2, 0.3], "p_hybrid_better": p_values}
     noise = pd.DataFrame({"dataset": "a", "model": "hybrid", **levels})
     assert summarise_noise(leads({"a": clean + WOBBLE}), noise).iloc[0, 2:].tolist() == expected
+
+
+def test_a_synthetic_table_is_not_ranked_beside_real_ones():
+    found = leads(dict.fromkeys(("a", "b", "made"), 0.1 + WOBBLE))
+    found.profiles["made"]["synthetic"] = True
+    assert rank_tests(found)["hybrids"]["hybrid"]["datasets"] == ["a", "b"]

@@ -16,7 +16,7 @@ from qverdict.findings.reproduction import checked_study, compare_records, read_
 from qverdict.stream import BenchmarkSuite, NoChange
 
 
-@pytest.fixture(params=[1])
+@pytest.fixture(params=[1, 2])
 def version(request, tmp_path, monkeypatch):
     shutil.copytree(Path(__file__).parent / f"v{request.param}", tmp_path / "study")
     monkeypatch.chdir(tmp_path / "study")

@@ -16,7 +16,9 @@ def rank_tests(scores: Scores) -> dict[str, Any]:
 
 def _means(scores: Scores, *models: str) -> tuple[list[str], np.ndarray]:
     """Mean scores as datasets x models, on the datasets where all of these models finished."""
-    datasets = [name for name in scores.profiles if scores.has(name, *models)]
+    # A positive control is made to be won, so it must not count beside real tables.
+    real = [name for name, profile in scores.profiles.items() if not profile.get("synthetic")]
+    datasets = [name for name in real or scores.profiles if scores.has(name, *models)]
     return datasets, np.array(
         [[scores.by_fold(d, m, scores.metric_name(d)).mean() for m in models] for d in datasets]
     )

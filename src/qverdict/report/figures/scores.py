@@ -39,20 +39,23 @@ def _forests(name: str, data: ReportData, rows: Sequence[Row], score: str) -> It
     if not (judged := [row for row in rows if known(row["difference"])]):
         return
     margin, label = data.study.equivalence_margin, f"difference in {score}"
-    span = limits([-margin, margin, *(row[end] for row in judged for end in _ENDS)])
     pairs = grouped(sorted(rows, key=lambda row: not row["matched"]), "pair")
     yield Chart(
         name,
         f"The {label}, with its {data.level} interval. Right of the line, the first model is "
         f"ahead. The shaded band is the equivalence margin, ±{margin:g}. The tests are adjusted "
         "for the number of datasets and the intervals are not, so an interval can miss zero or "
-        "the margin and still settle nothing.",
+        "the margin and still settle nothing. Scales differ.",
         [
-            _forest(f"{a} {MINUS} {b}", label, _by_dataset(data, each), span, margin)
+            _forest(f"{a} {MINUS} {b}", label, _by_dataset(data, each), _span(each, margin), margin)
             for (a, b), each in pairs.items()
         ],
         _legend(judged, margin, roomy=len(pairs) > 1),
     )
+
+
+def _span(rows: Sequence[Row], margin: float) -> tuple[float, float]:
+    return limits([-margin, margin, *columns_of(rows, *_ENDS).flat])
 
 
 def _by_dataset(data: ReportData, rows: Sequence[Row]) -> dict[str, Row]:
@@ -105,7 +108,7 @@ def sweeps(data: ReportData) -> Iterator[Chart]:
             f"Each member of {name}, by its {listed(options)}, minus its own control. The "
             f"{data.level} intervals hold for all members at once, and so for the best."
         )
-        span, panels = limits([-margin, margin, *columns_of(rows, *_ENDS).flat]), []
+        span, panels = _span(rows, margin), []
         for dataset, each in datasets.items():
             named = {member_label(data.study, row): row for row in each}
             label = f"difference in test {data.label(dataset)}"
