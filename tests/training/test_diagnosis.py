@@ -6,7 +6,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
 from sklearn.preprocessing import scale
 
-from qverdict import FocalLoss
+from qverdict import FocalLoss, run_study
 from qverdict.config.training import Training
 from qverdict.models import ClassicalBaseline, HybridBinaryClassifier
 from qverdict.splits.prepared import Rows
@@ -80,3 +80,15 @@ def test_the_linear_score_is_ridge_regression_on_real_rows_left_out_in_turn(n_fe
     found = measure(ClassicalBaseline(n_features, [2], "tanh"), with_synthetic, [], Training())
     scores = cross_val_predict(Ridge(alpha=10), X[:40], y[:40], cv=LeaveOneOut())
     assert found.linear_score == pytest.approx(roc_auc_score(y[:40], scores))
+
+
+def test_a_circuit_blind_to_the_sign_of_its_inputs_gets_no_verdict_until_it_is_mended():
+    ring = {"kind": "serial", "encoder": "pca", "n_qubits": 4}
+    ladder = ring | {"entangler": "hardware_efficient"}
+    blind = {"shallow": ring | {"n_layers": 1}, "ladder": ladder}
+    mended = {"ring": ring, "ladder_y": ladder | {"embedding_rotation": "Y"}}
+    study = {"datasets": {"diabetes": {"bundled": "diabetes"}}, "models": blind | mended}
+    rows = run_study(study | {"n_splits": 3, "n_repeats": 1}, progress=False).comparisons
+    rows = rows[rows["against"] == rows["model"] + "_control"].set_index("model")
+    assert set(rows.index[rows["caution"].notna()]) == set(blind)
+    assert set(rows.loc[list(blind), "answer"]) == {"open"}
