@@ -5,6 +5,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -53,6 +54,8 @@ class Project:
 
     def start(self, *arguments, cores=2, **options):
         """Snakemake as a new program, which takes seconds to import all that it needs."""
+        # A shell's background jobs inherit an ignored Ctrl-C.
+        options.setdefault("preexec_fn", lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
         return subprocess.Popen(
             [sys.executable, "-Pm", "snakemake", *self._words(arguments, cores)],
             cwd=self.folder,
