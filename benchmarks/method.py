@@ -81,7 +81,7 @@ class Gap(NamedTuple):
 
     def part(self, start: int, n_repeats: int) -> "Gap":
         taken = slice(start, start + n_repeats)
-        by_row = RowScores(*(each[taken] for each in self.by_row))
+        by_row = RowScores(*(each[taken] for each in self.by_row[:-1]), self.by_row.step)
         return Gap(by_row, self.by_fold[taken], self.truths[taken])
 
 

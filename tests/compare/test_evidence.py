@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
-from sklearn.metrics import matthews_corrcoef, roc_auc_score
+from sklearn.metrics import average_precision_score, matthews_corrcoef, roc_auc_score
 
 from qverdict.compare.evidence import evidence_of
 from qverdict.tasks import BINARY
@@ -55,19 +55,20 @@ def test_a_fixed_model_on_a_test_file_has_the_bootstraps_error(metric, labels, r
     scored, score = BINARY.scored(table[table["fold"] == 0]), BINARY.metrics[metric].score
     resampled = [score(scored.take(rng.integers(200, size=200))) for _ in range(1000)]
     found = weigh(table, metric, np.arange(500), n_splits=1)
-    assert found.by_row.estimate().standard_error == pytest.approx(np.std(resampled), rel=0.07)
+    error = found.by_row.variance()._replace(unseen=0).of_mean(0, 2).standard_error
+    assert error == pytest.approx(np.std(resampled), rel=0.07)
     assert (found.n_train, found.n_test) == (300, 200)
 
 
-@pytest.mark.parametrize(("positives", "wider"), [(10, 2), (50, 1)])
-def test_few_positives_a_fold_hide_none_of_their_variance(positives, wider, rng):
+@pytest.mark.parametrize("positives", [10, 50])
+def test_few_positives_a_fold_hide_none_of_their_variance(positives, rng):
     labels = (np.arange(200) < positives) * 1
     logits = labels + rng.normal(size=200)
     table = predictions(labels, np.tile(logits, (20, 1, 1)), rng)
     ahead = logits[:positives, None] > logits[positives:]
     delong = stats.sem(ahead.mean(axis=1), ddof=0) ** 2 + stats.sem(ahead.mean(axis=0)) ** 2
     steady = weigh(table, "roc_auc").by_row.variance().steady
-    assert steady == pytest.approx(wider**2 * delong, rel=0.1)
+    assert steady == pytest.approx(delong, rel=0.1)
 
 
 def test_copies_of_a_row_add_no_evidence(labels, rng):
@@ -87,3 +88,41 @@ def test_seeds_average_their_luck_away_but_not_the_rows(labels, rng):
     )
     assert eight.redrawn == pytest.approx(one.redrawn / 8, rel=0.25)
     assert eight.steady == pytest.approx(one.steady, rel=0.25)
+
+
+@pytest.mark.parametrize(
+    ("metric", "oracle"),
+    [("roc_auc", roc_auc_score), ("average_precision", average_precision_score)],
+)
+def test_two_rows_of_each_class_that_look_like_the_other_are_allowed_for(metric, oracle, rng):
+    labels = (np.arange(40) < 10) * 1
+    logits, weight = 2 * labels + rng.normal(size=40), 1e-6
+    slopes = [
+        oracle([*labels, 1 - label], [*logits, logit], sample_weight=[*np.ones(40), weight])
+        - oracle(labels, logits)
+        for label, logit in zip(labels, logits, strict=True)
+    ]
+    squares = np.square(slopes) / weight**2
+    table = predictions(labels, logits[None, None], rng, n_splits=1)
+    unseen = weigh(table, metric, n_splits=1).by_row.variance().unseen
+    assert unseen == pytest.approx(2 * squares[:10].mean() + 2 * squares[10:].mean(), rel=1e-3)
+
+
+def test_twelve_positives_give_an_honest_interval_for_roc_auc(rng):
+    labels, missed = (np.arange(300) < 12) * 1, 0
+    truth = stats.norm.cdf(3 / 2**0.5) - stats.norm.cdf(2 / 2**0.5)
+    for _ in range(200):
+        a, b = (
+            weigh(
+                predictions(
+                    labels,
+                    (apart * labels + rng.normal(size=300))[None, None],
+                    np.random.default_rng(0),
+                ),
+                "roc_auc",
+            )
+            for apart in (3, 2)
+        )
+        low, high = a.by_row.minus(b.by_row).estimate().bounds(0.025)
+        missed += not low < truth < high
+    assert missed <= 10

@@ -57,14 +57,14 @@ def evidence_of(
     by_run = np.array([metric.score(scored.take(at)) for at in runs])
     by_fold = by_run.reshape(n_folds, n_seeds).mean(axis=1)
 
-    allowance = 1.0 if metric.pools else _for_few(np.bincount(scored.labels) / len(runs))
     scores = np.zeros(n_folds // n_splits)
     shares, fold_shares = np.zeros((len(scores), len(sizes))), np.zeros(n_folds)
+    alike = np.zeros((len(scores), 0 if metric.pools else rows.max() + 1))
     for at in _parts(folds // n_splits * n_seeds + seeds):
         # One seed's pass over the test rows. Few positives bias a fold's own score, so folds are
         # pooled where the metric allows it.
         repeat, whole = folds[at[0]] // n_splits, scored.take(at)
-        if metric.pools:
+        if metric.look_alikes is None:
             score, influence = metric.score(whole), metric.influence(whole)
         else:
             own = by_run[np.unique(folds[at]) * n_seeds + seeds[at[0]]]
@@ -72,23 +72,19 @@ def evidence_of(
             for gap, within in zip(own - score, _parts(folds[at]), strict=True):
                 part = whole.take(within)
                 influence[within] = (metric.influence(part) + gap * _blame(part.labels)) / n_splits
-        influence = allowance * (influence - influence.mean()) / n_seeds
+                alike[repeat, rows[at[within]]] += (
+                    metric.look_alikes(part) / n_splits**1.5 / n_seeds
+                )
+        influence = (influence - influence.mean()) / n_seeds
         scores[repeat] += score / n_seeds
         shares[repeat] += np.bincount(unit_of[at], influence, len(sizes))
         fold_shares += np.bincount(folds[at], influence, n_folds)
     # A large unit pulls the score towards itself, and so hides part of its own share.
     shares /= np.sqrt(1 - sizes / len(rows))
-    by_row = RowScores(scores, shares, fold_shares.reshape(-1, n_splits))
+    step = metric.step(scored.labels, len(runs)) / n_splits
+    by_row = RowScores(scores, shares, fold_shares.reshape(-1, n_splits), alike, step)
     n_test = len(rows) / len(runs)
     return Evidence(by_fold, by_row, len(units) - n_test, n_test, metric.chance(scored.labels))
-
-
-def _for_few(sizes: Floats) -> float:
-    """How much wider the interval must be for ranks in folds with classes of these `sizes`.
-
-    Ranking only a few rows of a class is skewed and biased. The curve is fitted to simulations.
-    """
-    return min(1 + (2.5 / sizes[sizes > 0].min()) ** 3, 2.0)
 
 
 def _blame(labels: np.ndarray) -> Floats:

@@ -1,7 +1,7 @@
 """The standard error of a cross-validated difference, from what each test row adds to it."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,10 @@ from qverdict.stats.samples import ROUND_OFF
 
 # One row that differs tells as much as one fold of five that does.
 _FEWEST_DEGREES = 4
+# As Agresti and Coull add two successes and two failures to a proportion.
+_UNSEEN_ROWS = 2
+# The degrees of freedom of a variance that hardly differs from table to table.
+_KNOWN = 50
 
 
 class Variance(NamedTuple):
@@ -28,6 +32,10 @@ class Variance(NamedTuple):
         The degrees of freedom of the first two.
     n_splits
         The folds in a repeat. 1 means a fixed test set, whose rows never train.
+    unseen
+        From hard rows that a table with few of a class may happen to lack.
+    step
+        The least by which one repeat's score moves.
     """
 
     steady: float
@@ -35,6 +43,8 @@ class Variance(NamedTuple):
     luck: float
     row_degrees: float
     n_splits: int
+    unseen: float = 0.0
+    step: float = 0.0
 
     def of_mean(self, difference: float, n_repeats: int) -> Estimate:
         """The estimate whose value is `difference`, a mean over `n_repeats`."""
@@ -43,12 +53,12 @@ class Variance(NamedTuple):
         # variance, but only as far as predictions change with the training rows.
         crossing = min(self.steady * (self.n_splits > 1) + redrawn / 2, 2 * self.redrawn)
         rows = self.steady + redrawn + crossing
-        if (error := math.sqrt(rows + luck)) <= ROUND_OFF:
+        if math.sqrt(rows + luck + self.unseen) <= ROUND_OFF:
             return Estimate(difference, 0.0, self.row_degrees)
-        fit_degrees = max(n_repeats * self.n_splits - 1, 1)
-        return Estimate(
-            difference, error, pooled_degrees([rows, luck], [self.row_degrees, fit_degrees])
-        )
+        rounding = (self.step / n_repeats) ** 2 / 12
+        parts = [rows, luck, self.unseen + rounding]
+        degrees = [self.row_degrees, max(n_repeats * self.n_splits - 1, 1), _KNOWN]
+        return Estimate(difference, math.sqrt(sum(parts)), pooled_degrees(parts, degrees))
 
     def with_more_rows(self, factor: float) -> "Variance":
         """What `factor` times the units would leave, if the fits stayed as they are."""
@@ -56,6 +66,8 @@ class Variance(NamedTuple):
             steady=self.steady / factor,
             redrawn=self.redrawn / factor,
             row_degrees=self.row_degrees * factor,
+            unseen=self.unseen / factor**2,
+            step=self.step / factor**2,
         )
 
 
@@ -71,15 +83,23 @@ class RowScores(NamedTuple):
         a set of rows that folds keep together.
     fold_shares
         Repeats x folds: the same for each fold's test rows together.
+    look_alikes
+        Repeats x rows, for a metric of ranks: the share of a row that scores like each but is of
+        another class, weighted to add up to one such row a class.
+    step
+        The least by which one repeat's score moves.
     """
 
     scores: Floats
     shares: Floats
     fold_shares: Floats
+    look_alikes: Floats = np.zeros((1, 0))
+    step: float = 0.0
 
     def minus(self, other: "RowScores") -> "RowScores":
         """The paired difference from `other`, a model on the same folds."""
-        return RowScores(*(mine - theirs for mine, theirs in zip(self, other, strict=True)))
+        gaps: Any = (mine - theirs for mine, theirs in zip(self, other, strict=True))
+        return RowScores(*gaps)._replace(step=self.step)
 
     def estimate(self) -> Estimate:
         """The mean score, with its standard error."""
@@ -97,7 +117,16 @@ class RowScores(NamedTuple):
         explained = n_repeats * (n_splits - 1) * of_one + (n_repeats - 1) * redrawn
         luck = (among_folds + among_repeats - explained) / max(n_repeats * n_splits - 1, 1)
         steady = squares.sum() - redrawn / n_repeats
-        return Variance(max(steady, 0.0), redrawn, max(luck, 0.0), _degrees(squares), n_splits)
+        unseen = _UNSEEN_ROWS * float(np.square(self.look_alikes.mean(axis=0)).sum())
+        return Variance(
+            max(steady, 0.0),
+            redrawn,
+            max(luck, 0.0),
+            _degrees(squares),
+            n_splits,
+            unseen,
+            self.step,
+        )
 
 
 def pooled_degrees(variances: list[float], degrees: list[float]) -> float:

@@ -33,20 +33,29 @@ class Metric(NamedTuple):
     influence
         How much the value moves with each row's weight, from which intervals follow. Only a
         metric that has this, and for which higher is better, can carry a verdict.
-    pools
-        Whether several models' rows can be scored as one set, as decisions can and ranks cannot.
+    look_alikes
+        Of a metric of ranks: the influence of rows that score like these but are of another class.
     chance
         The best that a model scores on these targets without looking at the features.
     span
         The largest possible difference between two models.
+    step
+        Given the labels of so many folds, the least by which a good fold's score moves, where
+        that is coarse enough to matter.
     """
 
     label: str
     score: Callable[[Scored], float]
     influence: Callable[[Scored], Floats] | None = None
-    pools: bool = True
+    look_alikes: Callable[[Scored], Floats] | None = None
     chance: Callable[[np.ndarray], float] = lambda labels: 0.0
     span: float = 1.0
+    step: Callable[[np.ndarray, int], float] = lambda labels, n_folds: 0.0
+
+    @property
+    def pools(self) -> bool:
+        """Whether several fits' rows can be scored as one set: decisions can, ranks cannot."""
+        return self.look_alikes is None
 
 
 class Rule(ABC):

@@ -9,7 +9,13 @@ import numpy as np
 from qverdict import metrics
 from qverdict.arrays import Floats, Ints
 from qverdict.metrics import Calibrator, sigmoid
-from qverdict.metrics.ranking import average_precision_influence, roc_auc_influence
+from qverdict.metrics.ranking import (
+    Influence,
+    average_precision_influence,
+    average_precision_step,
+    look_alikes,
+    roc_auc_influence,
+)
 from qverdict.tasks.base import Metric, Rule, Scored, Task
 from qverdict.tasks.confusion import accuracy, balanced_accuracy, f1, mcc, of_counts, recall
 
@@ -49,10 +55,14 @@ class Cut(Rule):
         return {"cut": self.cut, "calibrator": self.calibrator._asdict()}
 
 
-def _of_ranks(
-    label: str, score: Callable[..., float], influence: Callable[..., Floats], chance: Any
-) -> Metric:
-    return Metric(label, lambda s: score(*s[:2]), lambda s: influence(*s[:2]), False, chance)
+def _of_ranks(label: str, score: Callable[..., float], influence: Influence, chance: Any) -> Metric:
+    return Metric(
+        label,
+        lambda s: score(*s[:2]),
+        lambda s: influence(*s[:2], s.labels),
+        lambda s: look_alikes(influence, *s[:2]),
+        chance,
+    )
 
 
 def _of_probabilities(label: str, score: Callable[[Ints, Floats], float]) -> Metric:
@@ -66,7 +76,7 @@ class Binary(Task):
         "roc_auc": _of_ranks("ROC AUC", metrics.roc_auc, roc_auc_influence, lambda y: 0.5),
         "average_precision": _of_ranks(
             "average precision", metrics.average_precision, average_precision_influence, np.mean
-        ),
+        )._replace(step=average_precision_step),
         "accuracy": of_counts("accuracy", accuracy),
         "balanced_accuracy": of_counts("balanced accuracy", balanced_accuracy),
         "f1": of_counts("F1", lambda counts: f1(counts)[..., 1]),

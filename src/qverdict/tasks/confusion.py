@@ -23,7 +23,7 @@ def of_counts(label: str, score: Callable[[Floats], Floats], span: float = 1.0) 
         always_one_class = sizes[:, None] * np.eye(len(sizes))[:, None]
         return float(score(always_one_class).max())
 
-    return Metric(label, lambda s: float(score(_counts(s))), influence, True, chance, span)
+    return Metric(label, lambda s: float(score(_counts(s))), influence, None, chance, span)
 
 
 def mcc(counts: Floats) -> Floats:

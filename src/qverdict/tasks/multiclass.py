@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -9,7 +10,13 @@ from scipy.special import softmax
 
 from qverdict import metrics
 from qverdict.arrays import Floats, Ints
-from qverdict.metrics.ranking import average_precision_influence, roc_auc_influence
+from qverdict.metrics.ranking import (
+    Influence,
+    average_precision_influence,
+    average_precision_step,
+    look_alikes,
+    roc_auc_influence,
+)
 from qverdict.metrics.softmax import fit_softmax, squared_errors, top_label
 from qverdict.tasks.base import Metric, Rule, Scored, Task, column_names
 from qverdict.tasks.confusion import (
@@ -67,15 +74,19 @@ def one_against_rest(scored: Scored) -> list[tuple[Ints, Floats]]:
     ]
 
 
-def _of_ranks(
-    label: str, score: Callable[..., Any], influence: Callable[..., Any], chance: Any
-) -> Metric:
+def _of_ranks(label: str, score: Callable[..., Any], influence: Influence, chance: Any) -> Metric:
     def macro(function: Callable[..., Any]) -> Callable[[Scored], Any]:
         return lambda scored: np.mean(
             [function(*each) for each in one_against_rest(scored)], axis=0
         )
 
-    return Metric(label, lambda s: float(macro(score)(s)), macro(influence), False, chance)
+    return Metric(
+        label,
+        lambda s: float(macro(score)(s)),
+        macro(lambda labels, scores: influence(labels, scores, labels)),
+        macro(partial(look_alikes, influence)),
+        chance,
+    )
 
 
 class Multiclass(Task):
@@ -88,7 +99,7 @@ class Multiclass(Task):
             metrics.average_precision,
             average_precision_influence,
             lambda y: 1 / len(np.unique(y)),
-        ),
+        )._replace(step=average_precision_step),
         "accuracy": of_counts("accuracy", accuracy),
         "balanced_accuracy": of_counts("balanced accuracy", balanced_accuracy),
         "f1": of_counts("macro F1", macro_f1),
