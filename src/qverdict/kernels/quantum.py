@@ -1,0 +1,216 @@
+"""A quantum kernel as a callable that scikit-learn can clone, pickle and search over."""
+
+import math
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+
+from qverdict.arrays import Floats
+from qverdict.circuits import CircuitLayer
+from qverdict.circuits.checks import Shapes, check_choice, check_count
+from qverdict.errors import InputError
+from qverdict.kernels import gram
+from qverdict.kernels.maps import feature_layer, is_built_in
+
+Seed = int | np.random.Generator | None
+
+
+class QuantumKernel(BaseEstimator):
+    """How alike two rows' quantum states are. `SVC(kernel=QuantumKernel("iqp", 4))` works.
+
+    Parameters
+    ----------
+    feature_map
+        `iqp`, `angle`, `zz`, `evolution`, or your own circuit `f(inputs)` in any form that
+        `load_circuit` takes. What it measures, if anything, is ignored.
+    n_qubits
+        The features in a row, a qubit each. `evolution` puts them between `n_qubits` + 1 qubits.
+    n_layers
+        How often the map is repeated; for `evolution`, its Trotter steps.
+    kernel
+        `fidelity`, the squared overlap of two states, or `projected`, an RBF kernel on the
+        expectations of X, Y and Z on each qubit.
+    input_scale
+        The bandwidth: radians for each unit of a feature.
+    gamma_factor, gamma
+        The projected kernel's `gamma`. Left as None, it is `gamma_factor` / (`n_qubits` x the
+        variance of the expectations of `Y`, where scikit-learn puts the training rows).
+    entangling
+        False drops every gate on several qubits.
+    weight_shapes
+        Of your circuit's weights, if it has any.
+    seed
+        Of those weights and of `evolution`'s first rotations, which are uniform on 0 to 2 pi.
+    dtype
+        Of the product behind fidelities. `float32` is right to about 1e-6, and twice as fast as
+        `float64`.
+    """
+
+    def __init__(
+        self,
+        feature_map: Any,
+        n_qubits: int,
+        n_layers: int = 1,
+        kernel: str = "fidelity",
+        input_scale: float = 1.0,
+        *,
+        gamma_factor: float = 1.0,
+        gamma: float | None = None,
+        entangling: bool = True,
+        weight_shapes: Shapes | None = None,
+        seed: int = 0,
+        dtype: str = "float32",
+    ) -> None:
+        self.feature_map = feature_map
+        self.n_qubits = n_qubits
+        self.n_layers = n_layers
+        self.kernel = kernel
+        self.input_scale = input_scale
+        self.gamma_factor = gamma_factor
+        self.gamma = gamma
+        self.entangling = entangling
+        self.weight_shapes = weight_shapes
+        self.seed = seed
+        self.dtype = dtype
+
+    def __call__(
+        self,
+        X: ArrayLike,
+        Y: ArrayLike | None = None,
+        *,
+        shots: int | None = None,
+        seed: Seed = None,
+    ) -> Floats:
+        """The Gram matrix in float64, with a row for each row of `X` and a column for each of `Y`.
+
+        Parameters
+        ----------
+        X, Y
+            Rows x `n_qubits` features. `Y` is `X` by default. Two single rows give one number.
+        shots
+            Estimates each fidelity, or each of the projected kernel's bases, from this many.
+        seed
+            Fixes those samples.
+        """
+        rows, others = self._checked(X), None if Y is None else self._checked(Y)
+        gram.check_size(len(rows), len(rows if others is None else others))
+        if others is not None and np.array_equal(rows, others):
+            others = None
+        if shots is not None:
+            check_count("shots", shots)
+        rng = np.random.default_rng(seed) if shots else None
+        ours = self.embed(rows, shots=shots, seed=rng)
+        theirs = None if others is None else self.embed(others, shots=shots, seed=rng)
+        matrix = self.gram(ours, theirs, shots=shots, seed=rng)
+        return matrix[0, 0] if Y is not None and np.ndim(X) == np.ndim(Y) == 1 else matrix
+
+    @property
+    def layer(self) -> CircuitLayer:
+        """The feature map. It takes rows times `input_scale`, and reads X, Y, Z of each qubit."""
+        return self._layer(self.n_qubits)
+
+    def embed(self, X: ArrayLike, *, shots: int | None = None, seed: Seed = None) -> np.ndarray:
+        """What `gram` needs of each row, so that the circuit runs once for many matrices.
+
+        That is its state or, for the projected kernel and for product states, its Bloch vectors.
+
+        Parameters
+        ----------
+        X, shots, seed
+            As in a call.
+        """
+        angles = torch.from_numpy(self._checked(X) * self.input_scale)
+        if self.kernel == "projected" and shots:
+            drawn = int(np.random.default_rng(seed).integers(2**31))
+            return self.layer(angles, shots=shots, seed=drawn).numpy()
+        if self._is_product:
+            return self._layer(1)(angles.reshape(-1, 1)).numpy().reshape(len(angles), -1)
+        if self.kernel == "projected":
+            return self.layer(angles).numpy()
+        gram.check_states(len(angles), (layer := self.layer).n_qubits)
+        return layer.states(angles)
+
+    def gram(
+        self,
+        embedded: np.ndarray,
+        others: np.ndarray | None = None,
+        *,
+        shots: int | None = None,
+        seed: Seed = None,
+    ) -> Floats:
+        """The Gram matrix of rows that `embed` has taken.
+
+        Parameters
+        ----------
+        embedded, others
+            What `embed` gave for `X` and for `Y`.
+        shots, seed
+            As in a call.
+        """
+        if self.kernel == "projected":
+            return gram.rbf(embedded, others, self.gamma_on(embedded if others is None else others))
+        if self._is_product:
+            matrix = gram.product_fidelities(embedded, others)
+        else:
+            kind = np.result_type(self.dtype, np.complex64)
+            given = [embedded] if others is None else [embedded, others]
+            matrix = gram.fidelities(*(states.astype(kind, copy=False) for states in given))
+        return _sampled(matrix, shots, others is None, seed) if shots else matrix
+
+    def gamma_on(self, embedded: Floats) -> float:
+        """The projected kernel's `gamma`, given its training rows.
+
+        Parameters
+        ----------
+        embedded
+            What `embed` gave for them.
+        """
+        return self.gamma or gram.scaled_gamma(embedded, self.n_qubits, self.gamma_factor)
+
+    @property
+    def _is_product(self) -> bool:
+        """Whether every feature goes through the same circuit of one qubit."""
+        if not is_built_in(self.feature_map) or self.feature_map == "evolution":
+            return False
+        return self.feature_map == "angle" or not self.entangling
+
+    def _layer(self, width: int) -> CircuitLayer:
+        return feature_layer(
+            self.feature_map, width, self.n_layers, self.entangling, self.weight_shapes, self.seed
+        )
+
+    def _checked(self, X: ArrayLike) -> Floats:
+        """As in scikit-learn, settings are checked when they are used, since any can be set."""
+        check_choice("kernel", self.kernel, ("fidelity", "projected"))
+        check_choice("dtype", getattr(self.dtype, "__name__", self.dtype), ("float32", "float64"))
+        check_count("n_qubits", self.n_qubits)
+        for name in ("input_scale", "gamma_factor", *["gamma"] * (self.gamma is not None)):
+            if not (isinstance(value := getattr(self, name), Real) and 0 < float(value) < math.inf):
+                raise InputError(f"{name} must be a number above 0, not {value!r}.")
+        try:
+            rows = np.atleast_2d(np.asarray(X, float))
+        except (TypeError, ValueError) as error:
+            raise InputError(f"A kernel takes a dense table of numbers, but: {error}") from None
+        if rows.shape[1:] != (self.n_qubits,) or not len(rows):
+            raise InputError(
+                f"This kernel takes rows of {self.n_qubits} features, not shape {np.shape(X)}. Set "
+                "n_qubits to their number, or reduce them first, as with PCA."
+            )
+        if not np.isfinite(rows).all():
+            raise InputError("The rows hold NaN or infinity. Impute or drop those first.")
+        return rows
+
+
+def _sampled(matrix: Floats, shots: int, symmetric: bool, seed: Seed) -> Floats:
+    """Each fidelity is the chance of one outcome. A pair is measured once, whichever is first."""
+    rng = np.random.default_rng(seed)
+    for at, row in enumerate(matrix):
+        start = at if symmetric else 0
+        row[start:] = rng.binomial(shots, row[start:]) / shots
+        if symmetric:
+            matrix[at:, at] = row[at:]
+    return matrix
