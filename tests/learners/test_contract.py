@@ -64,6 +64,8 @@ HYBRID = {"kind": "serial", "n_qubits": 2}
 MODELS = {
     "serial": HYBRID | {"dropout_p": 0.1},
     "parallel": HYBRID | {"kind": "parallel", "shots": 200},
+    "noisy": HYBRID | {"train_noise": "device"},
+    "clean": {"kind": "clean", "of": "noisy"},
     "module": {"kind": "module", "build": lambda width: HybridBinaryClassifier(width, 2)},
     **{kind: {"kind": kind, "of": "serial"} for kind in ("control", "separable", "frozen")},
     **{kind: {"kind": kind} for kind in ("logistic", "svm", "toy")},
@@ -77,7 +79,14 @@ MODELS = {
         "params": {"n_estimators": 9},
     },
 }
-STUDY = Study.checked({"datasets": {"a": {"bundled": "-"}}, "models": MODELS, "max_epochs": 12})
+STUDY = Study.checked(
+    {
+        "datasets": {"a": {"bundled": "-"}},
+        "models": MODELS,
+        "max_epochs": 12,
+        "noise_models": {"device": {"two_qubit": 0.02}},
+    }
+)
 
 
 @pytest.fixture(scope="module", params=MODELS)

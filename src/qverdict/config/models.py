@@ -20,6 +20,7 @@ from pydantic import (
 from pydantic.json_schema import SkipJsonSchema
 
 from qverdict.config.base import Count, Function, Name, Real, Settings, import_path
+from qverdict.config.hardware import NamedOrGiven
 from qverdict.errors import suggestion
 from qverdict.usercode import Reference
 
@@ -121,12 +122,21 @@ class HybridOptions(NetworkOptions):
         return self
 
 
-class Serial(HybridOptions):
+class BatchHybrid(HybridOptions):
+    """A hybrid for tables, as against streams."""
+
+    train_noise: NamedOrGiven | None = Field(
+        default=None, description="The name of a noise model to train under."
+    )
+    optimizer: Literal["adam", "spsa"] = "adam"
+
+
+class Serial(BatchHybrid):
     learner = "qverdict.learners.networks:SerialHybrid"
     kind: Literal["serial"]
 
 
-class Parallel(HybridOptions):
+class Parallel(BatchHybrid):
     learner = "qverdict.learners.networks:ParallelHybrid"
     kind: Literal["parallel"]
 
@@ -158,6 +168,11 @@ class Separable(Derived):
 class Frozen(Derived):
     learner = "qverdict.learners.networks:FrozenTwin"
     kind: Literal["frozen"]
+
+
+class Clean(Derived):
+    learner = "qverdict.learners.networks:CleanTwin"
+    kind: Literal["clean"]
 
 
 class Rival(Kind):
@@ -245,12 +260,16 @@ Model = Annotated[
 
 
 def with_controls(models: dict[str, Any]) -> dict[str, Any]:
-    """The models, with a control added for each hybrid that has none."""
+    """The models, with the control, and under `train_noise` the clean twin, that a hybrid lacks."""
     hybrids = [name for name, model in models.items() if getattr(model, "has_control", False)]
     for name, model in models.items():
         if isinstance(model, Derived) and model.of not in hybrids:
             advice = suggestion(model.of, hybrids) if hybrids else "Add {kind: serial}."
             raise ValueError(f'{name} has of: "{model.of}", which is no hybrid. {advice}')
+        if isinstance(model, Clean) and not getattr(models[model.of], "train_noise", None):
+            raise ValueError(
+                f"{name}: {model.of} has no train_noise, so they are alike. Remove it."
+            )
         if isinstance(model, Separable | Frozen) and isinstance(models[model.of], Module):
             raise ValueError(f"{name}: a module of your own has no twins. Remove it.")
     if not models:
@@ -264,7 +283,19 @@ def with_controls(models: dict[str, Any]) -> dict[str, Any]:
             if (name := f"{hybrid}_control") in models:
                 raise ValueError(f"{name} is the name of {hybrid}'s control. Rename it.")
             complete[name] = Control(kind="control", of=hybrid)
+        if getattr(models[hybrid], "train_noise", None) and not trained_clean(models, hybrid):
+            if (name := f"{hybrid}_clean") in models:
+                raise ValueError(f"{name} is the name of {hybrid}'s clean twin. Rename it.")
+            complete[name] = Clean(kind="clean", of=hybrid)
     return complete
+
+
+def trained_clean(models: dict[str, Any], hybrid: str) -> str | None:
+    """The model that differs from this hybrid only in training without noise."""
+    alike = Clean(kind="clean", of=hybrid), models[hybrid].model_copy(update={"train_noise": None})
+    return next(
+        (name for each in alike for name in models if dict(models[name]) == dict(each)), None
+    )
 
 
 def circuit_file_of(models: dict[str, Any], name: str) -> str | None:

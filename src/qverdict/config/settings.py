@@ -9,13 +9,19 @@ from pydantic.json_schema import SkipJsonSchema
 
 from qverdict.config.base import Count, Name, OrAuto, Real, Settings, refuse_case_clash
 from qverdict.config.datasets import DatasetSettings
+from qverdict.config.hardware import NoiseModel
 from qverdict.config.models import (
+    BatchHybrid,
+    Clean,
     Control,
     Derived,
+    Frozen,
     Model,
     Rival,
+    Separable,
     Serial,
     circuit_file_of,
+    trained_clean,
     with_controls,
 )
 from qverdict.config.protocol import Inference, NoiseSweep, Preparation, Splitting
@@ -82,6 +88,9 @@ class Study(Splitting, Preparation, Training, NoiseSweep, Inference):
         default_factory=list, description="Row counts at which to draw learning curves."
     )
     shots: list[Count] = Field(default_factory=list)
+    noise_models: dict[Name, NoiseModel] = Field(
+        default_factory=dict, description="Devices, under each of which quantum models are scored."
+    )
     shifts: list[Shift] = Field(default_factory=list)
     constraints: list[Constraint] = Field(default_factory=list)
     streams: Streams | None = None
@@ -106,6 +115,24 @@ class Study(Splitting, Preparation, Training, NoiseSweep, Inference):
             if other != hybrid
             and ((self.protocol == "published" and not self.sweeps) or self._meets(hybrid, other))
         ]
+
+    @property
+    def quantum(self) -> list[str]:
+        """The models that run a circuit: those with a control, and their twins."""
+        twin = Separable | Frozen | Clean
+        return [name for name, m in self.models.items() if m.has_control or isinstance(m, twin)]
+
+    @property
+    def trained_clean(self) -> dict[str, str]:
+        """For each hybrid that trains under noise, the same model trained without."""
+        noisy = (name for name, m in self.models.items() if getattr(m, "train_noise", None))
+        return {name: str(trained_clean(self.models, name)) for name in noisy}
+
+    @property
+    def device_pairs(self) -> list[tuple[str, str]]:
+        """What is judged under each noise model."""
+        pairs = (pair for pair in self.pairs if set(pair) & set(self.quantum))
+        return list(dict.fromkeys([*self.trained_clean.items(), *pairs]))
 
     @property
     def compared(self) -> list[str]:
@@ -160,6 +187,11 @@ class Study(Splitting, Preparation, Training, NoiseSweep, Inference):
         """All that fitting a model takes. It has no names, so renaming a hybrid is harmless."""
         model: Any = self.models[name]
         options = self.models[model.of] if isinstance(model, Derived) else model
+        if isinstance(options, BatchHybrid) and (noise := options.train_noise):
+            # Only the runs that train under it must be redone when a noise model changes.
+            under = model is options or isinstance(model, Separable | Frozen)
+            given = self.noise_models[noise] if isinstance(noise, str) else noise
+            options = options.model_copy(update={"train_noise": given if under else None})
         if not model.trained_by_gradient:
             return Recipe(model.kind, options)
         return Recipe(model.kind, options, self.section(Training), self.loss)
@@ -183,6 +215,23 @@ class Study(Splitting, Preparation, Training, NoiseSweep, Inference):
     def _meets(self, hybrid: str, other: str) -> bool:
         model = self.models[other]
         return model.of == hybrid if isinstance(model, Derived) else not model.has_control
+
+    def _check_noise_models(self) -> None:
+        for name, model in self.models.items():
+            noise = getattr(model, "train_noise", None)
+            if noise is not None and not (isinstance(noise, str) and noise in self.noise_models):
+                mend = "Describe the device under noise_models, and give its name here."
+                if isinstance(noise, str) and self.noise_models:
+                    mend = suggestion(noise, self.noise_models)
+                raise ValueError(f"models.{name}.train_noise must name a noise model. {mend}")
+        for name, space in self.tuning.search_spaces.items() if self.tuning else ():
+            if "train_noise" in space:
+                raise ValueError(
+                    f"tuning.search_spaces.{name}: train_noise cannot be tuned, since the least "
+                    "noise would win. List it under the model's sweep."
+                )
+        if self.noise_models and not (self.datasets and self.quantum):
+            raise ValueError("noise_models needs a quantum model on a dataset. Remove it.")
 
     @model_validator(mode="before")
     @classmethod
@@ -212,6 +261,7 @@ class Study(Splitting, Preparation, Training, NoiseSweep, Inference):
             raise ValueError("The study has no data. Add datasets: {yeast: {bundled: yeast3}}.")
         refuse_case_clash(self.datasets)
         refuse_case_clash(self.models)
+        self._check_noise_models()
         if self.tuning and not info.context:  # An old record may hold unequal budgets.
             self.tuning.check(self.models, self.recipe, self.search)
             for sweep, members in self.sweeps.items():

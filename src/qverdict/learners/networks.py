@@ -242,6 +242,12 @@ class FrozenTwin(Network):
         return _hybrid(recipe, width, frozen=True)
 
 
+class CleanTwin(Network):
+    @classmethod
+    def build(cls, recipe: Recipe, width: int) -> nn.Module:
+        return _hybrid(recipe, width)  # `Study.recipe` has left the noise out.
+
+
 class MatchedControl(Network):
     @classmethod
     def build(cls, recipe: Recipe, width: int) -> nn.Module:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from qverdict.circuits import CircuitLayer, QuantumLayer, load_circuit
-from qverdict.config.models import HybridOptions
+from qverdict.config.models import BatchHybrid, HybridOptions
 from qverdict.config.training import ProtocolName
 from qverdict.errors import InputError, counted
 from qverdict.models.base import Chain, Classifier, chosen_protocol
@@ -38,7 +38,7 @@ class Hybrid(Classifier):
         protocol: ProtocolName | None = None,
         **options: Any,
     ) -> None:
-        chosen = HybridOptions.checked({"n_qubits": n_qubits, "n_layers": n_layers, **options})
+        chosen = BatchHybrid.checked({"n_qubits": n_qubits, "n_layers": n_layers, **options})
         protocol = chosen_protocol(protocol)
         super().__init__(
             n_input_features=int(n_input_features),
