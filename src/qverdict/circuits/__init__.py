@@ -4,9 +4,11 @@ from qverdict.circuits.builtin import QuantumLayer, warm_up
 from qverdict.circuits.custom import TorchLayer, load_circuit
 from qverdict.circuits.layer import CircuitLayer, MixedStateError
 from qverdict.circuits.noise import Noise
+from qverdict.hardware import DeviceNoise
 
 __all__ = [
     "CircuitLayer",
+    "DeviceNoise",
     "MixedStateError",
     "Noise",
     "QuantumLayer",
