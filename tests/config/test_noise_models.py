@@ -34,8 +34,8 @@ def test_only_what_trains_under_a_noise_model_changes_with_it():
 
 
 def test_a_device_may_be_an_object_and_a_record_of_it_still_opens():
-    assert study(chip=DeviceNoise(readout=[0.1, 0.2])).noise_models["chip"].device == DeviceNoise(
-        readout=[0.1, 0.2]
+    assert study(chip=DeviceNoise(readout=[0.1] * 8)).noise_models["chip"].device == DeviceNoise(
+        readout=[0.1] * 8
     )
     model = qml.NoiseModel({qml.noise.op_eq("RX"): qml.noise.partial_wires(qml.BitFlip, 0.1)})
     recorded = Study.recorded(study(chip={"model": model}).model_dump(mode="json"))
@@ -48,6 +48,7 @@ def test_a_device_may_be_an_object_and_a_record_of_it_still_opens():
         ({"chip": {"t1": "1e-6", "t2": "3e-6"}}, "noise_models.chip: t2 is 3e-06.* Lower t2"),
         ({"chip": {"readout": 1.5}}, "noise_models.chip: readout must be a probability"),
         ({"chip": {"two_qbit": 0.1}}, "noise_models.chip: .*two_qubit"),
+        ({"chip": {"readout": [0.1] * 5}}, "models.noisy on noise_models.chip: .* 8 qubits"),
         ({"noise_models": {"chip": {}}}, "noise_models.chip: it is empty"),
         ({"models": {"a": NOISY | {"train_noise": "chp"}}}, "models.a.train_noise.*chip"),
         ({"models": {"a": NOISY | {"train_noise": {"readout": 0.1}}}}, "under noise_models"),

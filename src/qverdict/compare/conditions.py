@@ -16,7 +16,7 @@ from qverdict.tasks import Task
 from qverdict.training.diagnosis import Attainment
 
 ByLevel = Mapping[float, Mapping[Cell, Evidence]]
-_JUDGED = (*Judgement._fields, "metric", "caution")
+JUDGED = (*Judgement._fields, "metric", "caution")
 
 
 def device_scores(predictions: pd.DataFrame, task: Task, metric: str) -> pd.DataFrame:
@@ -79,7 +79,7 @@ def sweep(
                     "control_average_precision_mean": _mean(control, "average_precision"),
                     "hybrid_score": _mean(of_level, scores.metric_name(dataset)),
                     "control_score": _mean(control, scores.metric_name(dataset)),
-                    **{name: judged[dataset, hybrid, level][name] for name in _JUDGED},
+                    **{name: judged[dataset, hybrid, level][name] for name in JUDGED},
                 }
             )
     return pd.DataFrame(rows)
@@ -121,7 +121,7 @@ def learning_curves(
             rows.append(
                 {"dataset": row.dataset, "model": row.model, "against": row.against}
                 | {"train_size": int(size), "model_score": a, "against_score": b}
-                | {name: getattr(row, name) for name in _JUDGED}
+                | {name: getattr(row, name) for name in JUDGED}
             )
     return pd.DataFrame(sorted(rows, key=lambda row: list(scores.profiles).index(row["dataset"])))
 

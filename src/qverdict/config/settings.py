@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from itertools import product
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
@@ -31,6 +32,7 @@ from qverdict.config.sweeps import expanded
 from qverdict.config.training import Focal, Training
 from qverdict.config.tuning import Search, TuningSettings
 from qverdict.errors import InputError, suggestion
+from qverdict.hardware import DeviceNoise
 
 # Past these, another repeat narrows the interval too little to be worth its time.
 _MOST_REPEATS, _ENOUGH_FOLDS, _ENOUGH_ROWS = 10, 50, 100_000
@@ -224,6 +226,12 @@ class Study(Splitting, Preparation, Training, NoiseSweep, Inference):
                 if isinstance(noise, str) and self.noise_models:
                     mend = suggestion(noise, self.noise_models)
                 raise ValueError(f"models.{name}.train_noise must name a noise model. {mend}")
+        for device, name in product(self.noise_models, self.quantum):
+            try:
+                width = getattr(self.recipe(name).options, "n_qubits", None) or 1
+                DeviceNoise(**dict(self.noise_models[device]) | {"model": None}).check_width(width)
+            except InputError as error:
+                raise ValueError(f"models.{name} on noise_models.{device}: {error}") from None
         for name, space in self.tuning.search_spaces.items() if self.tuning else ():
             if "train_noise" in space:
                 raise ValueError(

@@ -30,6 +30,7 @@ _TABLES = {
     "noise": ("dataset", "model", "noise_level"),
     "noise_summary": ("dataset", "model"),
     "shots": ("dataset", "model", "shots"),
+    "noise_models": (*_PAIR, "noise_model"),
     "learning_curves": (*_PAIR, "train_size"),
     "shifts": ("dataset", "model", "kind", "strength"),
     "constraints": ("dataset", "model", "constraint"),

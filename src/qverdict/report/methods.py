@@ -25,6 +25,7 @@ _KINDS = {
     "control": "a classical network with the parameter count nearest the live count of {}",
     "separable": "{} without its entangling gates",
     "frozen": "{} with its circuit weights left at their initial values",
+    "clean": "{} trained without its noise model",
     "logistic": "a linear model: logistic regression, or ridge regression for a numeric target",
     "boosting": "histogram gradient boosting",
     "svm": "an RBF support vector machine",
@@ -62,7 +63,8 @@ _OF_STREAMS = "task datasets models n_runs seeds max_samples delay normalize met
 _OF_STUDIES = (
     "datasets models sweeps streams protocol random_state n_splits n_repeats duplicates scaling "
     "validation_folds oversample smote_kwargs loss lr batch_size max_epochs patience tuning "
-    "n_seeds metric alpha equivalence_margin noise_levels noise_position noise_channel"
+    "n_seeds metric alpha equivalence_margin noise_levels noise_position noise_channel "
+    "noise_models"
 )
 
 
@@ -284,6 +286,15 @@ def _tests(data: ReportData) -> Iterator[str]:
         yield (
             f"Trained hybrids were also scored with {noise_in_words(study)}, at the levels "
             f"{listed(f'{level:g}' for level in study.noise_levels)}."
+        )
+    if study.noise_models:
+        named = listed(
+            f"“{name}”{_aside(_rest(each))}" for name, each in study.noise_models.items()
+        )
+        yield (
+            f"Quantum models were also scored on the simulated devices {named}, with circuits "
+            "decomposed into one- and two-qubit gates, and classifiers' decision rules chosen "
+            "again on validation rows run on the same device."
         )
     if rest := _rest(study, _OF_STUDIES):
         yield f"The other settings were {rest}."

@@ -50,6 +50,7 @@ def planned_figures(study: Study, tasks: Mapping[str, str] | None = None) -> lis
         "critical_difference": len(study.datasets) > 1 and len(models) > 2 and not sweeps,
         "noise": hybrids and study.noise_levels,
         "shots": hybrids and study.shots,
+        "noise_models": study.noise_models and study.device_pairs,
         "learning_curves": study.pairs and study.train_sizes,
         "reliability_platt reliability_raw": classes,
         "shifts": study.shifts,

@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from qverdict.compare.wording import EARNS, question
 from qverdict.errors import counted
-from qverdict.report import prose, tables
+from qverdict.report import devices, prose, tables
 from qverdict.report.answers import answers
 from qverdict.report.charts import Chart
 from qverdict.report.data import ReportData
@@ -26,6 +26,7 @@ SECTIONS = {
     "Ranks": (scores.ranks,),
     "Noise": (prose.under_noise, robustness.noise, tables.noise),
     "Shots": (prose.under_shots, robustness.shots, tables.shots),
+    "Devices": (devices.gains, devices.differences, devices.scores),
     "Training size": (prose.on_sizes, robustness.learning_curves, tables.learning_curves),
     "Calibration": (reliability.reliability, tables.calibration),
     "Shifts": (robustness.shifts,),

@@ -35,6 +35,13 @@ def _unscored(data: ReportData) -> Iterator[str]:
     for table, step, expected in (
         ("noise", "noise", paired if study.noise_levels else []),
         ("shots", "shots", paired if study.shots else []),
+        (
+            "noise_models",
+            "device",
+            [c for c in paired if (c[1], study.controls[c[1]]) in study.device_pairs]
+            if study.noise_models
+            else [],
+        ),
         ("shifts", "shift", data.finished if study.shifts else []),
         ("constraints", "constrain", [cell for cell in data.finished if cell[0] in constrained]),
         ("cost", "cost", data.finished),

@@ -13,7 +13,8 @@ from qverdict.report.figures.scores import member_label
 from qverdict.report.formats import NOTHING, interval, known, number, p_value, spread, whole
 from qverdict.report.names import STREAM_METRICS
 
-Columns = Mapping[str, Callable[[Row], str]]
+Cell = Callable[[Row], str]
+Columns = Mapping[str, Cell]
 
 _METRICS = {
     "accuracy": "accuracy",
@@ -60,25 +61,25 @@ def _table(
         yield Table(name, caption, list(columns), groups, folded)
 
 
-def _of(key: str, style: str = ".3f") -> Callable[[Row], str]:
+def _of(key: str, style: str = ".3f") -> Cell:
     return lambda row: number(row.get(key), style)
 
 
-def _with_interval(key: str, style: str = ".3f") -> Callable[[Row], str]:
+def _with_interval(key: str, style: str = ".3f") -> Cell:
     return lambda row: (
         f"{number(row[key], style)} ({interval(row[f'{key}_low'], row[f'{key}_high'], style)})"
     )
 
 
 _MODEL: Columns = {"model": lambda row: row["model"]}
-_PAIR: Columns = {"models": lambda row: f"{row['model']} \N{MINUS SIGN} {row['against']}"}
+PAIR: Columns = {"models": lambda row: f"{row['model']} \N{MINUS SIGN} {row['against']}"}
 
 
-def _word(key: str) -> Callable[[Row], str]:
+def _word(key: str) -> Cell:
     return lambda row: row[key] if known(row[key]) else "ERROR"
 
 
-def _p(key: str) -> Callable[[Row], str]:
+def _p(key: str) -> Cell:
     return lambda row: p_value(row[key])
 
 
@@ -103,8 +104,8 @@ def summary(data: ReportData) -> Iterator[Table]:
             return "ERROR"
         return spread(folds.mean(), folds.std(ddof=1) if folds.size > 1 else None)
 
-    judged = set(map(data.metric, data.study.datasets))
-    others = (n for n in ("mcc", "roc_auc", "average_precision", "rmse", "mae") if n not in judged)
+    leading = set(map(data.metric, data.study.datasets))
+    others = (n for n in ("mcc", "roc_auc", "average_precision", "rmse", "mae") if n not in leading)
     columns: Columns = {
         **_MODEL,
         data.label(): score,
@@ -143,10 +144,10 @@ def sweeps(data: ReportData) -> Iterator[Table]:
             f"Each member of {name} against its own control. The intervals hold for all members "
             "at once, and Holm's correction counts them all. A star marks the best."
         )
-        yield from _judged(f"sweep_{name}", caption, data, rows, first, None)
+        yield from judged(f"sweep_{name}", caption, data, rows, first, None)
 
 
-def _judged(
+def judged(
     name: str,
     caption: str,
     data: ReportData,
@@ -180,32 +181,32 @@ def comparisons(data: ReportData) -> Iterator[Table]:
         for r in data.comparisons
     ]
     caption = f"Verdicts rest on the Holm-adjusted p. {_WILCOXON}"
-    return _judged("comparisons", caption, data, rows, _PAIR, "Every comparison")
+    return judged("comparisons", caption, data, rows, PAIR, "Every comparison")
 
 
 def stream_comparisons(data: ReportData) -> Iterator[Table]:
     caption, rows = "Verdicts rest on the Holm-adjusted p.", data.stream_comparisons
-    return _judged("stream_comparisons", caption, data, rows, _PAIR, "Every comparison")
+    return judged("stream_comparisons", caption, data, rows, PAIR, "Every comparison")
 
 
 def noise(data: ReportData) -> Iterator[Table]:
     rows = data.rows("noise") if data.study.noise_levels else []
     caption = f"The noisy hybrid minus its noise-free control. {_WILCOXON}"
     first = {**_MODEL, "noise level": _of("noise_level", "g")}
-    return _judged("noise", caption, data, rows, first, "Every noise level")
+    return judged("noise", caption, data, rows, first, "Every noise level")
 
 
 def shots(data: ReportData) -> Iterator[Table]:
     rows = data.rows("shots") if data.study.shots else []
     caption = f"The hybrid with this many shots minus its control. {_WILCOXON}"
     first = {**_MODEL, "shots": _of("shots", ",.0f")}
-    return _judged("shots", caption, data, rows, first, "Every number of shots")
+    return judged("shots", caption, data, rows, first, "Every number of shots")
 
 
 def learning_curves(data: ReportData) -> Iterator[Table]:
     caption = f"Differences in test {data.label()}, by the number of training rows."
-    first, rows = {**_PAIR, "rows": _of("train_size", ",.0f")}, data.rows("learning_curves")
-    return _judged("learning_curves", caption, data, rows, first, "Every size")
+    first, rows = {**PAIR, "rows": _of("train_size", ",.0f")}, data.rows("learning_curves")
+    return judged("learning_curves", caption, data, rows, first, "Every size")
 
 
 def calibration(data: ReportData) -> Iterator[Table]:
@@ -238,7 +239,7 @@ def calibration(data: ReportData) -> Iterator[Table]:
         if row["method"] == calibrator(data, row["dataset"])
     ]
     columns = {
-        **_PAIR,
+        **PAIR,
         "ROC AUC": _with_interval("roc_auc", "+.3f"),
         "AP": _with_interval("average_precision", "+.3f"),
         "Brier": _with_interval("brier", "+.4f"),

@@ -27,15 +27,15 @@ _ENDS = ("ci_low", "difference", "ci_high")
 
 
 def differences(data: ReportData) -> Iterator[Chart]:
-    return _forests("differences", data, data.comparisons, f"test {data.label()}")
+    return forests("differences", data, data.comparisons, f"test {data.label()}")
 
 
 def stream_differences(data: ReportData) -> Iterator[Chart]:
     if rows := data.stream_comparisons:
-        yield from _forests("stream_differences", data, rows, stream_label(rows[0]["metric"]))
+        yield from forests("stream_differences", data, rows, stream_label(rows[0]["metric"]))
 
 
-def _forests(name: str, data: ReportData, rows: Sequence[Row], score: str) -> Iterator[Chart]:
+def forests(name: str, data: ReportData, rows: Sequence[Row], score: str) -> Iterator[Chart]:
     if not (judged := [row for row in rows if known(row["difference"])]):
         return
     margin, label = data.study.equivalence_margin, f"difference in {score}"
