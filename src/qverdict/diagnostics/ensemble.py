@@ -1,0 +1,117 @@
+"""A circuit run at many weights at once: every row has its own."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from qverdict.arrays import Floats
+from qverdict.circuits import CircuitLayer
+from qverdict.circuits.simulator import Simulator, simulator_for
+from qverdict.circuits.simulator.angles import Angle, Atom
+from qverdict.errors import InputError
+
+States = NDArray[np.complexfloating]
+
+_HELD_AMPLITUDES = 2**19  # States are used as they come, while they are still in cache.
+
+
+class Ensemble:
+    """Exact whatever the layer's shots, and never a change to the layer itself."""
+
+    def __init__(self, layer: CircuitLayer, seed: int = 0) -> None:
+        if not isinstance(layer, CircuitLayer):
+            raise InputError(
+                f"A {type(layer).__name__} is no circuit. Give a QuantumLayer, a TorchLayer, what "
+                "load_circuit returns, or a hybrid's .quantum."
+            )
+        self.layer = layer.exact().to("cpu", torch.float32).requires_grad_(False)
+        self.random = np.random.default_rng(seed)
+        self.own_weights = torch.cat([torch.empty(0), *map(torch.ravel, self.layer.parameters())])
+        self.n_weights = len(self.own_weights)
+        traced = self.layer.backend.reason or simulator_for(self.layer.circuit, torch.float32)
+        self.traced = None if isinstance(traced, str) else traced
+        self.simulator = self.traced and self._with_weights_as_columns(self.traced)
+
+    def weights(self, n_rows: int) -> Tensor:
+        """Uniform over one turn."""
+        return self._uniform(n_rows, self.n_weights) * math.tau
+
+    def inputs(self, n_rows: int, spread: float | None = None) -> Tensor:
+        """Uniform on (-pi, pi), as far as a trained encoder reaches, or normal with this spread."""
+        shape = n_rows, self.layer.n_inputs
+        if self.layer.circuit.takes_bits:
+            return self._uniform(*shape).round()
+        if spread:
+            return torch.from_numpy(self.random.standard_normal(shape, np.float32)) * spread
+        return (self._uniform(*shape) - 0.5) * math.tau
+
+    def states(self, n_rows: int) -> Iterator[States]:
+        """At random inputs and weights, an even number at a time."""
+        at_once = max(_HELD_AMPLITUDES >> self.layer.n_qubits, 16)
+        for start in range(0, n_rows, at_once):
+            count = min(at_once, n_rows - start)
+            yield self.states_at(self.inputs(count), self.weights(count))
+
+    def states_at(self, inputs: Tensor, weights: Tensor) -> States:
+        """Rows x 2**n amplitudes."""
+        if self.simulator:
+            return self.simulator.states(self._table(inputs, weights), [])
+        return _finite(np.vstack([self.layer.states(row) for row in self._each(inputs, weights)]))
+
+    def gradients(self, inputs: Tensor, weights: Tensor) -> Floats:
+        """Rows x weights: of the sum of each row's readouts under random signs, as a head's."""
+        signs = self._uniform(len(inputs), self.layer.n_outputs).round() * 2 - 1
+        return _finite(self.gradients_of(signs, inputs, weights)).astype(float)
+
+    @torch.enable_grad()
+    def gradients_of(self, heads: Tensor, inputs: Tensor, weights: Tensor) -> Floats:
+        """Rows x weights: of each row's readouts times its row of `heads`."""
+        if self.simulator:
+            table = self._table(inputs, weights).requires_grad_()
+            (slopes,) = torch.autograd.grad(self.simulator.run(table, [], None, None), table, heads)
+            return slopes[:, -self.n_weights :].numpy()
+        rows = zip(self._each(inputs, weights), heads.numpy(), strict=True)
+        parts = (self.layer.numpy_step(row.numpy())[1](head[None])[1] for row, head in rows)
+        return np.stack([np.concatenate(each, axis=None) for each in parts])
+
+    def _uniform(self, *shape: int) -> Tensor:
+        return torch.from_numpy(self.random.random(shape, np.float32))
+
+    def _each(self, inputs: Tensor, weights: Tensor) -> Iterator[Tensor]:
+        """Each row alone, while the layer holds that row's weights."""
+        for row, own in zip(inputs.split(1), weights, strict=True):
+            torch.nn.utils.vector_to_parameters(own, self.layer.parameters())
+            yield row
+
+    def _table(self, inputs: Tensor, weights: Tensor) -> Tensor:
+        assert self.traced
+        columns = self.traced.operands(inputs, [*self.layer.parameters()])[0]
+        return torch.cat([_finite(columns), weights], dim=1)
+
+    def _with_weights_as_columns(self, traced: Simulator) -> Simulator | None:
+        """None if torch computes angles from the weights, which then cannot differ by row."""
+        rows, weights = self.layer.circuit.example(1)
+        table, *shared = traced.operands(rows, [each.requires_grad_() for each in weights])
+        if table.requires_grad or len(shared) > len(weights):
+            return None
+
+        def moved(atom: Atom) -> Atom:
+            return atom if atom.per_row else Atom(True, table.shape[1] + atom.position)
+
+        def by_row(angle: Angle) -> Angle:
+            return Angle({tuple(map(moved, atoms)): v for atoms, v in angle.terms.items()})
+
+        gates = [g._replace(angles=tuple(map(by_row, g.angles))) for g in traced.trace.gates]
+        return Simulator(replace(traced.trace, gates=gates, bits=[], preamble=None), traced.dtype)
+
+
+def _finite(values: Any) -> Any:
+    if not np.isfinite(np.asarray(values)).all():
+        raise InputError("The circuit is not defined for all angles between -pi and pi.")
+    return values

@@ -1,0 +1,154 @@
+"""All the diagnostics of a circuit or a kernel as one table, at a bounded cost."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from qverdict.arrays import Floats
+from qverdict.circuits import CircuitLayer, MixedStateError, QuantumLayer
+from qverdict.diagnostics import gradients, grams, states, wording
+from qverdict.diagnostics.budget import Budget
+from qverdict.errors import InputError
+from qverdict.models.randomness import seeded
+
+WIDTHS = (2, 4, 6, 8, 10, 12)
+_MOST_WEIGHTS = 1024
+
+AtWidth = Callable[[int], CircuitLayer]
+
+
+class Reading(NamedTuple):
+    """A row of `diagnostics.csv`. One row of each diagnostic has its `meaning`."""
+
+    diagnostic: str
+    n_qubits: int
+    value: float = math.nan
+    reference: float = math.nan
+    n_samples: int | None = None
+    readout: int | None = None
+    qubits: str | None = None
+    meaning: str | None = None
+
+
+def diagnose(layer: CircuitLayer, at_width: AtWidth | None = None) -> pd.DataFrame:
+    """The rows that a study's `diagnostics.csv` has for a circuit.
+
+    What would take more than about a second is done on fewer samples, or skipped with the reason.
+
+    Parameters
+    ----------
+    layer
+        The circuit.
+    at_width
+        Makes the same circuit on another number of qubits, for the gradient variance against
+        width. It raises `InputError` for a width that the circuit cannot have.
+    """
+    budget, readings = cache(lambda: Budget(layer)), []
+    measures: dict[str, Callable[[], Iterable[Reading]]] = {
+        "gradient_variance": lambda: _gradient_variances(layer, at_width),
+        "expressibility": lambda: _expressibility(layer, budget()),
+        "entanglement": lambda: _entanglement(layer, budget()),
+        "effective_dimension": lambda: _effective_dimension(layer, budget()),
+        "light_cone": lambda: _light_cones(layer, budget()),
+    }
+    ours = isinstance(layer, QuantumLayer)
+    for name, measure in measures.items():
+        try:
+            with seeded(0, private=ours):
+                readings += [*measure()]
+        # A user's function may fail in any way on inputs that its model never gives it.
+        except InputError if ours else Exception as error:
+            readings.append(Reading(name, layer.n_qubits, meaning=skipped(error)))
+    return table_of(readings)
+
+
+def table_of(readings: Iterable[Reading]) -> pd.DataFrame:
+    """With the same column types whatever was skipped."""
+    kinds = {"n_samples": "Int64", "readout": "Int64", "qubits": "str", "meaning": "str"}
+    return pd.DataFrame(readings, columns=Reading._fields).astype(kinds)
+
+
+def skipped(error: Exception) -> str:
+    if isinstance(error, MixedStateError):
+        return "Skipped: it needs a pure state, and the circuit holds channels or measurements."
+    if isinstance(error, InputError):
+        return f"Skipped: {str(error)[0].lower()}{str(error)[1:]}"
+    return f"Skipped: at random angles and weights the circuit raised {error!r}."
+
+
+def _gradient_variances(layer: CircuitLayer, at_width: AtWidth | None) -> Iterator[Reading]:
+    if not [*layer.parameters()]:
+        return
+    found: dict[int, tuple[float, float, int]] = {}
+
+    def measure(each: CircuitLayer) -> Budget:
+        count = (budget := Budget(each)).gradients(256, 16)
+        random = gradients.gradient_variance(each, count)
+        initial = gradients.gradient_variance(each, count, own_weights=True)
+        found[each.n_qubits] = random, initial, count
+        return budget
+
+    try:
+        widen, refusal = not measure(layer).on_pennylane, None
+    except InputError as error:  # Narrower circuits still show the trend.
+        widen, refusal = layer.exact().fallback_reason is None, error
+    for width in WIDTHS:
+        if at_width and widen and width != layer.n_qubits:
+            with suppress(InputError):
+                measure(at_width(width))
+    if refusal and len(found) < 3:
+        raise refusal
+    widths = sorted(found)
+    randoms, initials, counts = zip(*(found[width] for width in widths), strict=True)
+    meaning = wording.gradient_variance(widths, randoms, initials, layer.n_qubits, layer.n_outputs)
+    speaks = widths[-1] if refusal else layer.n_qubits
+    for width, value, count in zip(widths, randoms, counts, strict=True):
+        said = meaning if width == speaks else None
+        yield Reading("gradient_variance", width, value, n_samples=count, meaning=said)
+    for width, value, count in zip(widths, initials, counts, strict=True):
+        yield Reading("initial_gradient_variance", width, value, n_samples=count)
+
+
+def _expressibility(layer: CircuitLayer, budget: Budget) -> Iterator[Reading]:
+    wanted, least = 2 * states.N_PAIRS, states.fewest_states(states.N_PAIRS)
+    reuse = budget.states(wanted, least) < wanted
+    value = states.expressibility(layer, reuse_states=reuse)
+    count, meaning = least if reuse else wanted, wording.expressibility(value)
+    yield Reading("expressibility", layer.n_qubits, value, 0, count, meaning=meaning)
+
+
+def _entanglement(layer: CircuitLayer, budget: Budget) -> Iterator[Reading]:
+    # The measure itself costs more than the states, and varies less the wider they are.
+    count = budget.states(max(min(2**19 >> layer.n_qubits, 1000), 32), 16)
+    value, size = states.entanglement(layer, count), 2**layer.n_qubits
+    of_random_states = (size - 2) / (size + 1)
+    meaning = wording.entanglement(value, of_random_states)
+    yield Reading("entanglement", layer.n_qubits, value, of_random_states, count, meaning=meaning)
+
+
+def _effective_dimension(layer: CircuitLayer, budget: Budget) -> Iterator[Reading]:
+    if not (n_weights := budget.n_weights):
+        return
+    if n_weights > _MOST_WEIGHTS:
+        raise InputError(f"the Fisher matrix of over {_MOST_WEIGHTS:,} weights is too large.")
+    each = gradients.ROWS_A_WEIGHT * n_weights
+    n_draws = budget.gradients(8 * each, each) // each
+    value = gradients.effective_dimension(layer, n_draws=n_draws)
+    meaning, count = wording.effective_dimension(value, n_weights), n_draws * each
+    yield Reading("effective_dimension", layer.n_qubits, value, n_weights, count, meaning=meaning)
+
+
+def _light_cones(layer: CircuitLayer, budget: Budget) -> Iterator[Reading]:
+    if not hasattr(layer, "light_cones") or (cones := layer.exact().light_cones()) is None:
+        raise InputError("it needs a fixed list of gates, and this circuit runs only on PennyLane.")
+    n, places = layer.n_qubits, {wire: at for at, wire in enumerate(layer.circuit.wires)}
+    reached = [sorted(places[wire] for wire in cone.wires) for cone in cones]
+    meaning = wording.light_cones(reached, n)
+    for readout, qubits in enumerate(reached):
+        listed, said = " ".join(map(str, qubits)), None if readout else meaning
+        yield Reading("light_cone", n, len(qubits), n, None, readout, listed, said)
