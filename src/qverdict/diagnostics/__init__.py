@@ -1,5 +1,6 @@
 """Why a circuit or a quantum kernel learns, or does not."""
 
+from qverdict.diagnostics.cones import light_cones
 from qverdict.diagnostics.gradients import effective_dimension, gradient_variance
 from qverdict.diagnostics.grams import alignment, concentration, geometric_difference
 from qverdict.diagnostics.readings import diagnose
@@ -14,5 +15,6 @@ __all__ = [
     "expressibility",
     "geometric_difference",
     "gradient_variance",
+    "light_cones",
     "meyer_wallach",
 ]

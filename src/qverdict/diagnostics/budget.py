@@ -11,7 +11,7 @@ _MOST_INPUTS = 2**14
 # In amplitudes that a gate visits, there and back. A core does about 2e9 a second.
 _BUDGET = 2e9
 _ROW_ALONE = 2e6
-_PENNYLANE_GATE, _PENNYLANE_AMPLITUDE = 3e5, 50
+_PENNYLANE_GATE, _PENNYLANE_AMPLITUDE = 2e6, 100
 
 
 class Budget:
@@ -21,7 +21,7 @@ class Budget:
         if layer.n_inputs > _MOST_INPUTS:
             raise InputError(f"a row of {layer.n_inputs:,} inputs is too long to draw many of.")
         ensemble, self.n_qubits = Ensemble(layer), layer.n_qubits
-        self.n_weights, self.on_pennylane = ensemble.n_weights, not ensemble.traced
+        self.n_weights, self.on_pennylane = int(ensemble.trainable.sum()), not ensemble.traced
         size = 2.0**self.n_qubits
         if ensemble.traced:
             self._state = self._gradient = max(len(ensemble.traced.trace.gates), 1) * size
@@ -31,7 +31,8 @@ class Budget:
             tape = ensemble.layer.tape(layer.circuit.example(1)[0])
             n_gates = len([*expand(tape.operations, is_gate)]) + len(tape.measurements)
             size = size**2 if layer.backend.mixed else size
-            self._state = self._gradient = n_gates * (_PENNYLANE_GATE + _PENNYLANE_AMPLITUDE * size)
+            self._gradient = n_gates * (_PENNYLANE_GATE + _PENNYLANE_AMPLITUDE * size)
+            self._state = self._gradient / 4
 
     def gradients(self, wanted: int, least: int) -> int:
         """How many rows' gradients to take."""

@@ -34,13 +34,17 @@ class Ensemble:
         self.random = np.random.default_rng(seed)
         self.own_weights = torch.cat([torch.empty(0), *map(torch.ravel, self.layer.parameters())])
         self.n_weights = len(self.own_weights)
+        self.trainable = np.array(
+            [each.requires_grad for each in layer.parameters() for _ in range(each.numel())], bool
+        )
         traced = self.layer.backend.reason or simulator_for(self.layer.circuit, torch.float32)
         self.traced = None if isinstance(traced, str) else traced
         self.simulator = self.traced and self._with_weights_as_columns(self.traced)
 
     def weights(self, n_rows: int) -> Tensor:
-        """Uniform over one turn."""
-        return self._uniform(n_rows, self.n_weights) * math.tau
+        """Uniform over one turn, but for frozen ones."""
+        drawn = self._uniform(n_rows, self.n_weights) * math.tau
+        return drawn.where(torch.from_numpy(self.trainable), self.own_weights)
 
     def inputs(self, n_rows: int, spread: float | None = None) -> Tensor:
         """Uniform on (-pi, pi), as far as a trained encoder reaches, or normal with this spread."""
@@ -65,9 +69,9 @@ class Ensemble:
         return _finite(np.vstack([self.layer.states(row) for row in self._each(inputs, weights)]))
 
     def gradients(self, inputs: Tensor, weights: Tensor) -> Floats:
-        """Rows x weights: of the sum of each row's readouts under random signs, as a head's."""
+        """Rows x trainable weights: of the sum of each row's readouts under random signs."""
         signs = self._uniform(len(inputs), self.layer.n_outputs).round() * 2 - 1
-        return _finite(self.gradients_of(signs, inputs, weights)).astype(float)
+        return _finite(self.gradients_of(signs, inputs, weights))[:, self.trainable].astype(float)
 
     @torch.enable_grad()
     def gradients_of(self, heads: Tensor, inputs: Tensor, weights: Tensor) -> Floats:

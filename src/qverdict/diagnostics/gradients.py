@@ -75,7 +75,7 @@ def effective_dimension(
     if n_rows < 100:
         raise InputError(f"n_rows must be at least 100, not {n_rows!r}.")
     ensemble, spectra = _with_weights(layer, seed), []
-    n_samples = ROWS_A_WEIGHT * ensemble.n_weights if n_samples is None else n_samples
+    n_samples = ROWS_A_WEIGHT * int(ensemble.trainable.sum()) if n_samples is None else n_samples
     check_count("n_samples", n_samples)
     for weights in ensemble.weights(n_draws):
         slopes = ensemble.gradients(ensemble.inputs(n_samples), weights.expand(n_samples, -1))
@@ -88,6 +88,6 @@ def effective_dimension(
 
 
 def _with_weights(layer: CircuitLayer, seed: int) -> Ensemble:
-    if not (ensemble := Ensemble(layer, seed)).n_weights:
-        raise InputError("The circuit has no weights, and so no gradient.")
+    if not (ensemble := Ensemble(layer, seed)).trainable.any():
+        raise InputError("The circuit has no weights that train, and so no gradient.")
     return ensemble

@@ -6,18 +6,23 @@ from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
-from qverdict.arrays import Floats
 from qverdict.circuits import CircuitLayer, MixedStateError, QuantumLayer
-from qverdict.diagnostics import gradients, grams, states, wording
+from qverdict.diagnostics import gradients, states, wording
 from qverdict.diagnostics.budget import Budget
+from qverdict.diagnostics.cones import light_cones
 from qverdict.errors import InputError
+from qverdict.models.parameters import count_parameters
 from qverdict.models.randomness import seeded
 
 WIDTHS = (2, 4, 6, 8, 10, 12)
 _MOST_WEIGHTS = 1024
+COLUMN_TYPES = {
+    **dict.fromkeys(["diagnostic", "qubits", "meaning"], "str"),
+    **dict.fromkeys(["n_qubits", "n_samples", "readout"], "Int64"),
+    **dict.fromkeys(["value", "reference"], "float64"),
+}
 
 AtWidth = Callable[[int], CircuitLayer]
 
@@ -54,23 +59,23 @@ def diagnose(layer: CircuitLayer, at_width: AtWidth | None = None) -> pd.DataFra
         "expressibility": lambda: _expressibility(layer, budget()),
         "entanglement": lambda: _entanglement(layer, budget()),
         "effective_dimension": lambda: _effective_dimension(layer, budget()),
-        "light_cone": lambda: _light_cones(layer, budget()),
+        "light_cone": lambda: _light_cones(layer),
     }
     ours = isinstance(layer, QuantumLayer)
+    # A user's function may fail in any way on inputs that its model never gives it.
+    tolerated = InputError if ours else Exception
     for name, measure in measures.items():
         try:
             with seeded(0, private=ours):
                 readings += [*measure()]
-        # A user's function may fail in any way on inputs that its model never gives it.
-        except InputError if ours else Exception as error:
+        except tolerated as error:
             readings.append(Reading(name, layer.n_qubits, meaning=skipped(error)))
     return table_of(readings)
 
 
 def table_of(readings: Iterable[Reading]) -> pd.DataFrame:
     """With the same column types whatever was skipped."""
-    kinds = {"n_samples": "Int64", "readout": "Int64", "qubits": "str", "meaning": "str"}
-    return pd.DataFrame(readings, columns=Reading._fields).astype(kinds)
+    return pd.DataFrame(readings, columns=Reading._fields).astype(COLUMN_TYPES)
 
 
 def skipped(error: Exception) -> str:
@@ -82,7 +87,7 @@ def skipped(error: Exception) -> str:
 
 
 def _gradient_variances(layer: CircuitLayer, at_width: AtWidth | None) -> Iterator[Reading]:
-    if not [*layer.parameters()]:
+    if not count_parameters(layer):
         return
     found: dict[int, tuple[float, float, int]] = {}
 
@@ -143,11 +148,8 @@ def _effective_dimension(layer: CircuitLayer, budget: Budget) -> Iterator[Readin
     yield Reading("effective_dimension", layer.n_qubits, value, n_weights, count, meaning=meaning)
 
 
-def _light_cones(layer: CircuitLayer, budget: Budget) -> Iterator[Reading]:
-    if not hasattr(layer, "light_cones") or (cones := layer.exact().light_cones()) is None:
-        raise InputError("it needs a fixed list of gates, and this circuit runs only on PennyLane.")
-    n, places = layer.n_qubits, {wire: at for at, wire in enumerate(layer.circuit.wires)}
-    reached = [sorted(places[wire] for wire in cone.wires) for cone in cones]
+def _light_cones(layer: CircuitLayer) -> Iterator[Reading]:
+    reached, n = light_cones(layer), layer.n_qubits
     meaning = wording.light_cones(reached, n)
     for readout, qubits in enumerate(reached):
         listed, said = " ".join(map(str, qubits)), None if readout else meaning

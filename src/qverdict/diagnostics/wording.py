@@ -35,7 +35,8 @@ def gradient_variance(
         return f"It {change} {where}, so there is no barren plateau at this depth."
     escapes = all(initial) and _fall(widths, initial) < PLATEAU
     start = "which the model's initial weights avoid" if escapes else "at its initial weights too"
-    return f"It falls by {1 - 1 / fall:.0%} a qubit {where}: a barren plateau, {start}."
+    who = "wider versions of it meet " * (own_width < widths[-3])
+    return f"It falls by {1 - 1 / fall:.0%} a qubit {where}: {who}a barren plateau, {start}."
 
 
 def expressibility(divergence: float) -> str:
@@ -89,8 +90,10 @@ def concentration(needed: float, shots: int | None) -> str:
     equal = f"Shot noise is as large as the differences between rows at {_rounded(needed)} shots"
     # A tenth of the signal takes a hundred times the shots.
     if shots:
-        judged = "mostly noise" if shots < needed else "noisy" if shots < 100 * needed else "enough"
-        return f"{equal}, so its {shots:,} shots {'are' if judged == 'enough' else 'leave it'} {judged}."
+        if shots >= 100 * needed:
+            return f"{equal}, so its {shots:,} shots are enough."
+        left = "mostly noise" if shots < needed else "noisy"
+        return f"{equal}, so its {shots:,} shots leave the kernel {left}."
     crowded = ": the kernel has concentrated" if needed > _MANY_SHOTS / 100 else ""
     return (
         f"{equal}, so a device would need {_rounded(100 * needed)} to cut it to a tenth{crowded}."
@@ -112,8 +115,8 @@ def geometric_difference(difference: float, n_rows: int) -> str:
             "the RBF machine can learn about whatever this kernel can."
         )
     return (
-        f"That is not small beside {root:.0f}, the root of the {n_rows} rows, so some targets would "
-        "favour this kernel, though this one need not."
+        f"That is not small beside {root:.0f}, the root of the {n_rows} rows, so some targets "
+        "would favour this kernel, though this one need not."
     )
 
 

@@ -85,9 +85,7 @@ def light_cones(data: ReportData) -> Iterator[Chart]:
     for title, rows in _measured(data, "light_cone").items():
         inside = np.zeros((min(len(rows), _MOST_CONES), int(rows[0]["n_qubits"])))
         for cone, row in zip(inside, rows, strict=False):
-            # A column of single qubits is read back from the CSV as numbers.
-            qubits = str(row["qubits"]).split() if known(row["qubits"]) else []
-            cone[[int(float(qubit)) for qubit in qubits]] = 1
+            cone[[*map(int, (row["qubits"] or "").split())]] = 1
         down, across = ([*map(str, range(size))] for size in inside.shape)
         panels.append(grid_panel(title, "qubit", across, down, inside, {}, "Blues", (-0.1, 1.3)))
     if panels:
@@ -131,7 +129,7 @@ def _value(row: Row, of_its_kind: list[Row]) -> str:
         case "gradient_variance":
             return f"{number(value, '.2g')} at {counted(int(row['n_qubits']), 'qubit')}"
         case "expressibility":
-            return f"KL {number(value)}"
+            return f"KL {number(value, '.4f' if value < 0.01 else '.2f')}"
         case "effective_dimension":
             return f"{number(min(value, reference), '.1f')} of {whole(reference)}"
         case "light_cone":

@@ -10,7 +10,7 @@ import pyarrow as pa
 from qverdict import diagnostics
 from qverdict.circuits import CircuitLayer
 from qverdict.config.diagnosed import Diagnosed
-from qverdict.diagnostics.readings import Reading, skipped, table_of
+from qverdict.diagnostics.readings import COLUMN_TYPES, Reading, skipped, table_of
 from qverdict.errors import InputError
 from qverdict.models import HybridBinaryClassifier
 from qverdict.models.parameters import circuits_of
@@ -46,7 +46,8 @@ def joined(
     parts = [found[by].assign(model=name) for name, by in measured_by.items() if by in found]
     parts += [t.to_pandas().assign(dataset=at.dataset, model=at.model) for at, t in kernels]
     table = pd.concat([table_of([]), *parts], ignore_index=True)
-    return table.reindex(columns=["dataset", "model", *Reading._fields])
+    names = dict.fromkeys(["dataset", "model"], "str")
+    return table.reindex(columns=[*names, *Reading._fields]).astype(names | COLUMN_TYPES)
 
 
 def _layer(circuit: Diagnosed, n_qubits: int) -> CircuitLayer:
