@@ -6,7 +6,7 @@ import os
 import sys
 import sysconfig
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache
@@ -23,7 +23,7 @@ _INSTALLED = {"site-packages", "dist-packages", "__pycache__"}
 
 
 class Reference(NamedTuple):
-    """A name in a Python file. `file` is empty if the text had no colon."""
+    """A name in a Python file, or an OpenQASM file. `file` is empty if the text names neither."""
 
     file: str
     name: str
@@ -31,15 +31,21 @@ class Reference(NamedTuple):
     @classmethod
     def parse(cls, text: str) -> Self:
         """Split `text` at its last colon, since a path may hold others."""
+        if is_qasm(text):
+            return cls(text, "circuit")
         file, _, name = text.rpartition(":")
         return cls(file, name)
 
     def __str__(self) -> str:
-        return f"{self.file}:{self.name}"
+        return self.file if is_qasm(self.file) else f"{self.file}:{self.name}"
+
+
+def is_qasm(path: str) -> bool:
+    return path.lower().endswith((".qasm", ".qasm3"))
 
 
 class Script(NamedTuple):
-    """A function by the source that defines it, and so in a form that any process can load."""
+    """An object by the source that defines it, and so in a form that any process can load."""
 
     path: Path
     code: bytes
@@ -47,26 +53,32 @@ class Script(NamedTuple):
 
     @classmethod
     def read(cls, text: str) -> Self:
-        """The file of `file.py:name` as it is now."""
+        """The file of `file.py:name` as it is now. An OpenQASM file becomes a string in Python."""
         file, name = Reference.parse(text)
         if not file or not name.isidentifier():
             raise InputError(f'"{text}" must have the form file.py:name.')
         path = Path(file).expanduser().resolve()
         try:
-            return cls(path, path.read_bytes(), name)
+            if not is_qasm(file):
+                return cls(path, path.read_bytes(), name)
+            lines = path.read_text("utf-8-sig").splitlines(keepends=True) or [""]
         except OSError as error:
             raise InputError(f"{file} cannot be read: {error.strerror}.") from error
+        except UnicodeDecodeError as error:
+            raise InputError(f"{file} is not UTF-8, as OpenQASM must be. Save it so.") from error
+        quoted = "".join(f"    {line!r}\n" for line in lines)
+        return cls(path, f"{name} = (\n{quoted})\n".encode(), name)
 
-    def load(self) -> Callable[..., Any]:
-        """The function. A file runs once for each content, so its functions keep their identity."""
+    def load(self) -> Any:
+        """The object. A file runs once for each content, so its objects keep their identity."""
         with _running:
             loaded = _recordings[-1] if _recordings else _unrecorded
             if (self.path, self.code) not in loaded.scripts:
                 loaded.scripts[self.path, self.code] = self._run()
             names = loaded.scripts[self.path, self.code]
-        if not callable(names.get(self.name)):
-            hint = suggestion(self.name, [key for key, value in names.items() if callable(value)])
-            raise InputError(f'{self.path} has no function "{self.name}". {hint}')
+        if self.name not in names:
+            own = [k for k, v in names.items() if k[0] != "_" and not isinstance(v, ModuleType)]
+            raise InputError(f'{self.path} has no "{self.name}". {suggestion(self.name, own)}')
         return names[self.name]
 
     def _run(self) -> dict[str, Any]:
@@ -155,6 +167,8 @@ def recording(*sources: str) -> Iterator[Loaded]:
     for source in sources:
         if not Reference.parse(source).file:
             loaded.add_import(source)
+        elif is_qasm(source):
+            loaded.packages |= {"qiskit", "qiskit_qasm3_import"}
     before = set(sys.modules)
     sys.modules.update(loaded.modules)
     # Bytecode passes for current after an edit of the same size within the same second.
