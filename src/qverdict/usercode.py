@@ -17,6 +17,8 @@ from typing import Any, NamedTuple, Self
 
 from qverdict.errors import InputError, suggestion
 
+INSTALL_QISKIT = 'Install it with: pip install "qverdict[qiskit]"'
+_QISKIT_EXTRA = ("qiskit", "qiskit_aer", "qiskit_qasm3_import")
 _OURS = f"{Path(__file__).parent}{os.sep}"
 _NOT_THE_USERS = (_OURS, sysconfig.get_path("stdlib") + os.sep, "<", "/dev/", "/proc/", "/sys/")
 _INSTALLED = {"site-packages", "dist-packages", "__pycache__"}
@@ -42,6 +44,29 @@ class Reference(NamedTuple):
 
 def is_qasm(path: str) -> bool:
     return path.lower().endswith((".qasm", ".qasm3"))
+
+
+def is_qiskit_circuit(thing: object) -> bool:
+    """Whoever made one has imported Qiskit, so this need not."""
+    return isinstance(thing, getattr(sys.modules.get("qiskit"), "QuantumCircuit", ()))
+
+
+def circuit_name(circuit: Any) -> str:
+    """Qiskit numbers a circuit that has no name by how many the process has made."""
+    name = getattr(circuit, "name" if is_qiskit_circuit(circuit) else "__name__", "circuit")
+    return "circuit" if name.startswith("circuit-") else name
+
+
+class Builder:
+    """A function that returns this Qiskit circuit, since settings hold only text and functions."""
+
+    def __init__(self, circuit: Any) -> None:
+        self._circuit = circuit.copy()
+        self.__name__ = self.__qualname__ = circuit_name(circuit)
+        self.__module__ = "qiskit"
+
+    def __call__(self) -> Any:
+        return self._circuit
 
 
 class Script(NamedTuple):
@@ -90,6 +115,8 @@ class Script(NamedTuple):
             exec(compile(self.code, self.path, "exec"), vars(module))
         except (Exception, SystemExit) as error:
             cause = f"{type(error).__name__}: {error}"
+            if isinstance(error, ModuleNotFoundError) and error.name in _QISKIT_EXTRA:
+                cause += f". {INSTALL_QISKIT}"
             raise InputError(f"{self.path} does not import: {cause}") from error
         finally:
             del sys.modules[module.__name__]

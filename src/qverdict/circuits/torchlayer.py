@@ -16,11 +16,14 @@ from qverdict.circuits.backend import Backend
 from qverdict.circuits.checks import Shapes, check_weight_name, checked_shapes
 from qverdict.circuits.circuit import Circuit, hashable
 from qverdict.circuits.generator import GENERATOR
+from qverdict.circuits.imported import ImportedCircuit
 from qverdict.circuits.isolation import pennylane_lock
 from qverdict.circuits.layer import CircuitLayer, as_rows
 from qverdict.circuits.noise import Noise
+from qverdict.circuits.sources import read_circuit
 from qverdict.circuits.trial import Trial, try_out
 from qverdict.errors import InputError
+from qverdict.usercode import is_qiskit_circuit
 
 Initialiser = Callable[[Tensor], Tensor]
 
@@ -31,9 +34,11 @@ class TorchLayer(qml.qnn.TorchLayer, CircuitLayer):
     Parameters
     ----------
     qnode
-        A QNode that takes `inputs` and the weights by name.
+        A QNode that takes `inputs` and the weights by name, a Qiskit circuit, or what
+        `from_qiskit` returns.
     weight_shapes
-        Each weight's shape by name. A bare 1 is a scalar, any other bare number a vector.
+        For a QNode, each weight's shape by name. A bare 1 is a scalar, any other bare number a
+        vector.
     init_method
         A function from `torch.nn.init`, or such a function or a tensor for each weight. By
         default, weights are uniform between 0 and 2 pi.
@@ -46,13 +51,18 @@ class TorchLayer(qml.qnn.TorchLayer, CircuitLayer):
 
     def __init__(
         self,
-        qnode: qml.QNode,
-        weight_shapes: Shapes,
+        qnode: Any,
+        weight_shapes: Shapes | None = None,
         init_method: Initialiser | Mapping[str, Initialiser | Tensor] | None = None,
     ) -> None:
+        if is_qiskit_circuit(qnode) or isinstance(qnode, ImportedCircuit):
+            function, weight_shapes, n_qubits, *_ = read_circuit(qnode, weight_shapes)
+            qnode = _on_default_qubit(function, n_qubits)
         if not isinstance(qnode, qml.QNode):
-            raise InputError("TorchLayer takes a QNode. For a plain function, use load_circuit.")
-        shapes = checked_shapes(weight_shapes)
+            raise InputError(
+                "TorchLayer takes a QNode or a Qiskit circuit. For anything else, use load_circuit."
+            )
+        shapes = checked_shapes(weight_shapes or {})
         for name in shapes:
             check_weight_name(name, CircuitLayer())
         uniform = partial(nn.init.uniform_, b=2 * math.pi, generator=GENERATOR.get())
@@ -65,7 +75,7 @@ class TorchLayer(qml.qnn.TorchLayer, CircuitLayer):
         self.backend.check_width(len(self.circuit.wires))
         # One input a wire is the usual case, and lets the layer describe itself at once.
         with suppress(InputError):
-            self._trial(len(self.circuit.wires))
+            self._trial(len(getattr(qnode.func, "input_names", self.circuit.wires)))
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name == "_shots":  # PennyLane would set the QNode's attribute of that name.
@@ -175,3 +185,10 @@ class TorchLayer(qml.qnn.TorchLayer, CircuitLayer):
         if qnode is not None and qnode.shots.total_shots == shots and GENERATOR.get() is None:
             return None
         return super()._next_seed(shots)
+
+
+def _on_default_qubit(function: Any, n_qubits: int) -> qml.QNode:
+    # PennyLane defers a mid-circuit measurement onto a further wire, which must not be ruled out.
+    wires = None if function.measures_midway else n_qubits
+    # Unseeded, the device would draw from NumPy's global generator.
+    return qml.QNode(function, qml.device("default.qubit", wires=wires, seed=0))
