@@ -220,7 +220,7 @@ UNTRACEABLE = {
     "batch mean": lambda x, w: qml.RY((x - x.mean(0))[..., 0], 0),
     "batch clamp": lambda x, w: qml.RY(x[..., 0] / x.abs().max().clamp(min=1), 0),
     "batch size": lambda x, w: qml.RY(len(x) / 7, 0),
-    "measured": lambda x, w: qml.cond(qml.measure(0), qml.RY)(w[0], 1),
+    "postselected": lambda x, w: qml.cond(qml.measure(0, postselect=1), qml.RY)(w[0], 1),
     "masked": lambda x, w: qml.AngleEmbedding(w[w < 2], WIRES),
     "counted": lambda x, w: qml.RY(len(torch.nonzero(w < 2)), 0),
     "sliced": lambda x, w: qml.AngleEmbedding(w[: (w < 2).sum()], WIRES),
@@ -737,13 +737,15 @@ def test_a_tuple_of_unequal_sizes_is_refused_as_by_pennylane():
 @pytest.mark.parametrize(
     ("middle", "device", "depth", "gates", "shifts"),
     [
-        (lambda x, w: qml.cond(qml.measure(1), qml.RY)(w[0], 0), "default.qubit", 7, 4, 15),
+        (lambda x, w: qml.cond(qml.measure(1), qml.RY)(w[0], 0), "qverdict", 7, 4, 15),
         (lambda x, w: qml.DepolarizingChannel(0.1, 0), "default.mixed", 5, 3, 13),
     ],
 )
 def test_a_circuit_with_no_pure_state_runs_and_is_counted(middle, device, depth, gates, shifts):
     layer, x = load_circuit(encoded(middle), {"w": 3}, 3), torch.randn(2, 3)
-    _, theirs = pair(encoded(middle), device=qml.device(device))
+    _, theirs = pair(
+        encoded(middle), device=qml.device(device.replace("qverdict", "default.qubit"))
+    )
     theirs.load_state_dict(layer.state_dict())
     assert_same(layer, theirs, x, device)
     assert_same(layer.exact(), theirs, x, device)

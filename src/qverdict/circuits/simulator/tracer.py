@@ -1,17 +1,20 @@
 """From a PennyLane function to a fixed list of gates with symbolic angles."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import pennylane as qml
 import torch
 from pennylane.operation import Operator
+from pennylane.ops import Conditional, Controlled, MidMeasure
 from pennylane.tape import QuantumScript
 from torch import Tensor
 
 from qverdict.circuits.circuit import Circuit, expand, pauli_sum
 from qverdict.circuits.preparation import has_varying_state
 from qverdict.circuits.simulator.angles import Angle, Atom
+from qverdict.circuits.simulator.controls import ALWAYS, MOST_CONTROLS, controlled, where
+from qverdict.circuits.simulator.deferral import Deferral
 from qverdict.circuits.simulator.frame import GATES, QUARTER, SymbolicGate
 from qverdict.circuits.simulator.measurements import Spectral, spectral
 from qverdict.circuits.simulator.recorder import (
@@ -55,7 +58,7 @@ class Preamble:
 
 @dataclass(frozen=True)
 class Trace:
-    wires: tuple[Hashable, ...]
+    wires: tuple[Hashable, ...]  # the circuit's, then any that hold mid-circuit results
     state_wires: tuple[Hashable, ...]  # those that start from amplitudes, if any
     state_columns: tuple[int, ...]  # the amplitudes' first column and count
     gates: list[SymbolicGate]
@@ -73,35 +76,70 @@ def trace(circuit: Circuit, dtype: torch.dtype) -> Trace:
         tape = circuit.record(inputs, weights)
         ops = list(tape.operations)
         state = ops.pop(0) if has_varying_state(ops) else None
-        ops = list(expand(ops, lambda op: op.name in GATES or _varying_bits(op, recorder)))
+        ops = list(_decomposed(ops, recorder))
     if recorder.refusal:
         raise UntraceableError(recorder.refusal)
-    gates = [gate for op in ops for gate in _gates(op, recorder, circuit)]
+    if stray := next((op for op in ops if not set(op.wires) <= set(circuit.wires)), None):
+        raise UntraceableError(f"{stray.name} needs further wires")
+    deferral = Deferral(ops, tape.measurements, circuit.wires)
+    tape = tape.copy(measurements=[*map(deferral.ending, tape.measurements)])
+    gates = [gate for op in ops for gate in _gates(op, recorder, deferral)]
     amplitudes = list(recorder.angles(state.data[0]).flat) if state else []
     used = {atom for gate in gates for angle in gate.angles for atom in angle.atoms}
     columns = _columns(amplitudes)
-    renumbered, preamble = _keep_used(
+    renumbered, preamble = keep_used(
         recorder, used.union(columns, recorder.bits), len(weights), circuit.takes_batches
     )
     return Trace(
-        circuit.wires,
+        deferral.wires,
         tuple(state.wires) if state else (),
         (renumbered(columns[0]).position, len(columns)) if state else (),
-        [g._replace(angles=tuple(_renumber(a, renumbered) for a in g.angles)) for g in gates],
-        *_measurements(tape, recorder, circuit),
+        [g._replace(angles=tuple(renumber(a, renumbered) for a in g.angles)) for g in gates],
+        *_measurements(tape, recorder, deferral.wires),
         [renumbered(atom) for atom in recorder.bits],
         preamble,
     )
 
 
-def _varying_bits(op: Operator, recorder: Recorder) -> bool:
-    return isinstance(op, qml.BasisState) and recorder.varies(op.data)
+def _decomposed(ops: Iterable[Operator], recorder: Recorder) -> Iterator[Operator]:
+    """Down to `GATES` and varying basis states, each perhaps under a condition or controls."""
+
+    def keep(op: Operator) -> bool:
+        is_bits = isinstance(op, qml.BasisState) and recorder.varies(op.data)
+        return op.name in GATES or is_bits or _has_controls(op, recorder)
+
+    for op in expand(ops, keep):
+        if isinstance(op, Conditional):
+            parts = list(_decomposed([op.base], recorder))
+            with qml.QueuingManager.stop_recording():
+                wrapped = [Conditional(op.meas_val, part) for part in parts]
+            yield from wrapped
+        else:
+            yield op
 
 
-def _gates(op: Operator, recorder: Recorder, circuit: Circuit) -> Iterator[SymbolicGate]:
-    if not set(op.wires) <= set(circuit.wires):
-        raise UntraceableError(f"{op.name} needs further wires")
-    if isinstance(op, qml.BasisState):  # X is RX(pi), but for a phase.
+def _has_controls(op: Operator, recorder: Recorder) -> bool:
+    """Whether it is a rotation with several, which PennyLane decomposes by reading its angle."""
+    return (
+        isinstance(op, Controlled)
+        and 1 < len(op.control_wires) <= MOST_CONTROLS
+        and op.base.name in GATES
+        and recorder.varies(op.data)
+    )
+
+
+def _gates(op: Operator, recorder: Recorder, deferral: Deferral) -> Iterator[SymbolicGate]:
+    if isinstance(op, MidMeasure):
+        yield from deferral.gates(op)
+    elif isinstance(op, Conditional) or _has_controls(op, recorder):
+        condition = (
+            deferral.condition(op.meas_val)
+            if isinstance(op, Conditional)
+            else where(op.control_wires, op.control_values, ALWAYS)
+        )
+        for gate in _gates(op.base, recorder, deferral):
+            yield from controlled(gate, condition)
+    elif isinstance(op, qml.BasisState):  # X is RX(pi), but for a phase.
         for wire, bit in zip(op.wires, recorder.angles(op.data[0]), strict=True):
             yield SymbolicGate("RX", (wire,), (bit * QUARTER * 2,))
             yield SymbolicGate("GlobalPhase", (), (bit * -QUARTER,))
@@ -113,7 +151,7 @@ def _gates(op: Operator, recorder: Recorder, circuit: Circuit) -> Iterator[Symbo
 
 
 def _measurements(
-    tape: QuantumScript, recorder: Recorder, circuit: Circuit
+    tape: QuantumScript, recorder: Recorder, wires: tuple[Hashable, ...]
 ) -> tuple[list[dict[Word, float]], list[Spectral]]:
     if recorder.varies([own.obs.data for own in tape.measurements if own.obs is not None]):
         raise UntraceableError("an observable depends on inputs or weights")
@@ -124,10 +162,10 @@ def _measurements(
             for own in sums
         ], []
     # A device without wires of its own takes them from the tape, in an order of its own.
-    is_standard = circuit.wires == tuple(range(len(tape.wires)))
+    is_standard = wires == tuple(range(len(tape.wires)))
     if not is_standard and not all(own.wires for own in tape.measurements):
         raise UntraceableError("a measurement does not name its wires")
-    return [], [spectral(own, circuit.wires) for own in tape.measurements]
+    return [], [spectral(own, wires) for own in tape.measurements]
 
 
 def _columns(amplitudes: list[Angle]) -> list[Atom]:
@@ -141,7 +179,7 @@ def _columns(amplitudes: list[Angle]) -> list[Atom]:
     return atoms
 
 
-def _keep_used(
+def keep_used(
     recorder: Recorder, used: set[Atom], n_weights: int, takes_batches: bool
 ) -> tuple[Callable[[Atom], Atom], Preamble | None]:
     """How to number the atoms without the tensors that no gate reads, and the calls behind the
@@ -176,5 +214,5 @@ def _behind(slots: list[Slot], calls: list[TorchCall]) -> list[TorchCall]:
     return kept[::-1]
 
 
-def _renumber(angle: Angle, renumbered: Callable[[Atom], Atom]) -> Angle:
+def renumber(angle: Angle, renumbered: Callable[[Atom], Atom]) -> Angle:
     return Angle({tuple(map(renumbered, k)): v for k, v in angle.terms.items()})
