@@ -37,30 +37,45 @@ def read_circuit(
     with random_state_kept():
         found = script.load() if script else source
     try:
-        found = _built(found, {"n_qubits": n_qubits, "n_layers": n_layers})
-        if isinstance(found, str) or is_qiskit_circuit(found):
-            found = from_qiskit(found, circuit_inputs, observables)
-        elif not callable(found):
-            raise InputError(
-                "Give a PennyLane function, a Qiskit circuit or a function that returns one, not "
-                f"{type(found).__name__}."
-            )
-        elif circuit_inputs is not None or observables is not None:
-            raise InputError(
-                "This circuit names its inputs and readouts itself. Remove circuit_inputs and "
-                "observables, which are for a plain Qiskit or OpenQASM circuit."
-            )
+        sizes = {"n_qubits": n_qubits, "n_layers": n_layers}
+        found = as_function(found, sizes, circuit_inputs, observables)
         shapes = checked_shapes(weight_shapes or {})
         if isinstance(found, ImportedCircuit):
             _check_imported(found, shapes, n_qubits)
-            sizes = found.n_qubits, len(found.input_names)
-            return UserCircuit(found, found.weight_shapes, *sizes, script, label)
+            widths = found.n_qubits, len(found.input_names)
+            return UserCircuit(found, found.weight_shapes, *widths, script, label)
         if n_qubits is None:
             raise InputError("A PennyLane circuit needs n_qubits.")
         _check_signature(found, shapes)
     except InputError as error:
         raise InputError(f"{label}: {error}") from error
     return UserCircuit(found, shapes, n_qubits, n_qubits, script, label)
+
+
+def as_function(
+    found: Any,
+    sizes: Mapping[str, int | None],
+    circuit_inputs: str | Iterable[Any] | None = None,
+    observables: Any = None,
+) -> Callable[..., Any]:
+    """A PennyLane function or QNode as it is, and anything from Qiskit as an `ImportedCircuit`.
+
+    A function that builds a circuit is given those of `sizes` that it names.
+    """
+    found = _built(found, sizes)
+    if isinstance(found, str) or is_qiskit_circuit(found):
+        return from_qiskit(found, circuit_inputs, observables)
+    if not callable(found):
+        raise InputError(
+            "Give a PennyLane function, a Qiskit circuit or a function that returns one, not "
+            f"{type(found).__name__}."
+        )
+    if circuit_inputs is not None or observables is not None:
+        raise InputError(
+            "This circuit names its inputs and readouts itself. Remove circuit_inputs and "
+            "observables, which are for a plain Qiskit or OpenQASM circuit."
+        )
+    return found
 
 
 def _built(found: Any, sizes: Mapping[str, int | None]) -> Any:
