@@ -330,7 +330,7 @@ def test_a_layer_survives_pickling_and_takes_any_leading_shape():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"n_qubits": 21}, "limit is 20"),
+        ({"n_qubits": 21, "n_layers": 8}, "limit is 20"),
         ({"n_qubits": 60, "encoding_type": "amplitude"}, "limit is 20"),
         ({"n_qubits": 0}, "n_qubits"),
         ({"n_layers": 1.5}, "n_layers"),

@@ -27,7 +27,7 @@ from qverdict import usercode
 from qverdict.circuits import MixedStateError, Noise, TorchLayer, custom, load_circuit
 from qverdict.circuits.generator import GENERATOR
 from qverdict.circuits.noise import check_noisy_size
-from qverdict.circuits.simulator import runner, simulator
+from qverdict.circuits.simulator import planning, runner, simulator
 from qverdict.errors import InputError
 
 WIRES = range(3)
@@ -144,7 +144,7 @@ def test_the_kernel_for_512_bit_vectors_agrees_too(monkeypatch):
         qml.StronglyEntanglingLayers(w.expand(2, 5, 3), range(5))
         return [qml.expval(qml.Z(i)) for i in range(5)]
 
-    monkeypatch.setattr(simulator, "vector_bytes", lambda: 64)
+    monkeypatch.setattr(planning, "vector_bytes", lambda: 64)
     assert_same(*pair(circuit, device=qml.device("default.qubit")), torch.randn(19, 21))
     assert_same(*pair(encoded(lambda x, w: None)), torch.randn(19, 3))
 
@@ -500,7 +500,7 @@ def test_an_edited_file_is_read_again(file):
         ("batched", {"w": [2, 2]}, 3, "does not fit.*IndexError"),
         ("batched", {"w": [2, 0]}, 3, "weight_shapes.w"),
         ("batched", {"w": [2, 3]}, 2, "does not fit 2 inputs"),
-        ("batched", {"w": [2, 3]}, 30, "limit is 20"),
+        ("batched", {"w": [2, 3]}, 3000, "limit is 1,000"),
         ("silent", {"w": 1}, 1, "must return measurements"),
     ],
 )

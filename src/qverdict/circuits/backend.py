@@ -22,8 +22,9 @@ from qverdict.errors import InputError
 OURS = "qverdict"
 IDEAL_DEVICES = ("DefaultQubit", "LightningQubit")
 SIMULATORS = (*IDEAL_DEVICES, "DefaultMixed")
-MAX_QUBITS = 20
-# Simulators that hold the whole state; "default.qubit" stands for ours as well.
+MAX_QUBITS = 20  # in one state
+MOST_WIRES = 1000  # in a circuit that our simulator splits up
+# Simulators that hold the whole state.
 MOST_QUBITS = {"default.qubit": MAX_QUBITS, "lightning.qubit": MAX_QUBITS, "default.mixed": 12}
 EXACT_GRADIENTS = ("best", "backprop", "adjoint", "parameter-shift")
 
@@ -92,10 +93,12 @@ class Backend:
         return self.qnode.shots if self.qnode is not None and own else Shots(shots)
 
     def check_width(self, n_qubits: int) -> None:
-        if n_qubits > (limit := MOST_QUBITS.get(self.name, n_qubits)):
+        """What can be told from the width alone. Our simulator also looks at the light cones."""
+        if self.reason:
+            self._check_state(n_qubits)
+        elif n_qubits > MOST_WIRES:
             raise InputError(
-                f"{n_qubits} qubits are too many to simulate: the limit is {limit}, and each "
-                "further one at least doubles memory and time. Lower n_qubits."
+                f"{n_qubits} qubits are too many: the limit is {MOST_WIRES:,}. Lower n_qubits."
             )
 
     @pennylane_lock()
@@ -130,6 +133,7 @@ class Backend:
         seed: int | None,
     ) -> Tensor:
         """Every measurement's results side by side, a row for each row."""
+        self._check_state(len(circuit.wires))
         qnode = self._qnode(circuit, shots, seed)
         if shots or not self._backpropagates(qnode):
             # Shift rules cannot differentiate a broadcast angle, so each row gets its own tape.
@@ -141,6 +145,13 @@ class Backend:
         calls = circuit.calls(inputs)
         results = [_columns(qnode(own, *weights), len(rows) // len(calls)) for own in calls]
         return torch.cat(results).to(rows)
+
+    def _check_state(self, n_qubits: int) -> None:
+        if n_qubits > (limit := MOST_QUBITS.get(self.name, n_qubits)):
+            raise InputError(
+                f"{n_qubits} qubits are too many to simulate on {self.name}: the limit is {limit}, "
+                "and each further one at least doubles memory and time. Lower n_qubits."
+            )
 
     @property
     def _is_ideal(self) -> bool:

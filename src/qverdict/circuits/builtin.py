@@ -7,11 +7,12 @@ from torch import nn
 
 from qverdict.arrays import Floats
 from qverdict.circuits.ansatz import Ansatz
-from qverdict.circuits.backend import Backend
+from qverdict.circuits.backend import MAX_QUBITS, Backend
 from qverdict.circuits.circuit import Circuit
 from qverdict.circuits.generator import GENERATOR
 from qverdict.circuits.initial import initial_weights
 from qverdict.circuits.layer import CircuitLayer
+from qverdict.circuits.simulator.widths import check_built_in
 
 
 class QuantumLayer(CircuitLayer):
@@ -20,7 +21,7 @@ class QuantumLayer(CircuitLayer):
     Parameters
     ----------
     n_qubits
-        The number of qubits, at most 20.
+        The number of qubits. Above 20, the circuit must be shallow; the limit is 1,000.
     n_layers
         The number of entangling layers.
     encoding_type
@@ -91,6 +92,8 @@ class QuantumLayer(CircuitLayer):
         self.circuit = Circuit(ansatz, shapes, n_inputs, tuple(range(n_qubits)), entangling)
         if self.backend.reason:
             self.backend.check(self.circuit, shots)
+        elif n_qubits > MAX_QUBITS:
+            check_built_in(self.circuit)
 
     def extra_repr(self) -> str:
         return ", ".join(f"{name}={value!r}" for name, value in asdict(self.ansatz).items())

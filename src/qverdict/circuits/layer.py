@@ -8,13 +8,13 @@ from typing import Any, Self
 import numpy as np
 import pennylane as qml
 import torch
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 from pennylane.tape import QuantumScript
 from torch import Tensor, nn
 from torch.autograd.forward_ad import unpack_dual
 
 from qverdict.arrays import Floats
-from qverdict.circuits.backend import OURS, Backend
+from qverdict.circuits.backend import MAX_QUBITS, OURS, Backend
 from qverdict.circuits.checks import check_count
 from qverdict.circuits.circuit import Circuit, RaggedError, expand, is_gate
 from qverdict.circuits.counts import gate_counts
@@ -22,6 +22,8 @@ from qverdict.circuits.generator import GENERATOR
 from qverdict.circuits.isolation import pennylane_lock
 from qverdict.circuits.noise import Noise, noisy_expectations
 from qverdict.circuits.simulator import DTYPES, Pullback, Simulator, simulator_for
+from qverdict.circuits.simulator.compiled import Compiled
+from qverdict.circuits.simulator.cones import LightCone
 from qverdict.errors import InputError
 
 NOISY_ENTRIES = 4**11  # of the density matrices that PennyLane holds at once
@@ -162,7 +164,49 @@ class CircuitLayer(nn.Module):
         simulator = self._simulator(circuit, rows.dtype, len(rows), None)
         if not isinstance(simulator, str):
             return simulator.states(rows, self._weights_like(rows))
+        Backend("default.qubit").check_width(len(circuit.wires))
         return self._by_tape(circuit, rows, partial(_states, wires=circuit.wires))
+
+    @torch.no_grad()
+    def bloch_vectors(self, angles: Tensor | Floats) -> Floats:
+        """<X>, <Y> and <Z> of each qubit before measurement, rows x qubits x 3, at any width.
+
+        Parameters
+        ----------
+        angles
+            One row of inputs, or several.
+        """
+        rows = as_rows(torch.as_tensor(angles))
+        simulator = simulator_for(self._circuit_for(rows), rows.dtype, len(rows))
+        if isinstance(simulator, str):
+            raise InputError(f"This circuit gives no Bloch vectors, because {simulator}.")
+        values = simulator.of_paulis.run(rows, self._weights_like(rows), None, None)
+        return values.numpy().reshape(len(rows), -1, 3)
+
+    def light_cones(self) -> list[LightCone] | None:
+        """What can move each readout. None if the circuit cannot be traced."""
+        simulator = simulator_for(self.circuit, torch.get_default_dtype())
+        return None if isinstance(simulator, str) else simulator.light_cones()
+
+    def compiled(self, dtype: DTypeLike) -> Compiled | None:
+        """The circuit for Numba functions to call. None if it takes shots or needs Python.
+
+        Parameters
+        ----------
+        dtype
+            NumPy's float32 or float64.
+        """
+        real = torch.float32 if dtype == np.float32 else torch.float64
+        simulator = self._simulator(self.circuit, real, 1, self._shots)
+        if isinstance(simulator, str) or simulator.needs_torch or self._shots:
+            return None
+        return simulator.runner.compiled if simulator.readouts.plain else None
+
+    def check_width(self) -> None:
+        """Refuse now, not at the first batch, a circuit that is too wide to simulate."""
+        self.backend.check_width(self.n_qubits)
+        if self.n_qubits > MAX_QUBITS:
+            self._simulator(self.circuit, torch.get_default_dtype(), 1, self._shots)
 
     def gate_counts(self, frozen: bool = False) -> dict[str, int]:
         """Depth, gates by part and size, and circuits per row for one gradient on hardware.

@@ -7,7 +7,7 @@ processor, and compiles far faster than having Numba infer types for the unrolle
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 from llvmlite import ir
 from numba.core import cgutils
@@ -174,6 +174,10 @@ class Pointer:
 
     def __init__(self, code: Code, address: Any) -> None:
         self.code, self.address = code, address
+
+    @classmethod
+    def at_address(cls, address: Value, element: Any) -> Self:
+        return cls(address.code, address.code.builder.inttoptr(address.ir, element.as_pointer()))
 
     def __add__(self, count: Value | int) -> Any:
         return type(self)(self.code, self.at(count))

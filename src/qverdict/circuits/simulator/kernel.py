@@ -1,34 +1,63 @@
 """The one compiled function: an interpreter that runs every circuit, at every width."""
 
-from collections.abc import Callable
 from functools import cache, partial
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
+from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from qverdict.circuits import simd
-from qverdict.circuits.simd import Code, Integers, Scalars, Value, Variable, Vectors
-from qverdict.circuits.simulator import diagonals, machine, passes, registers, starts
+from qverdict.circuits.simd import LANE, Code, Integers, Scalars, Value, Variable, Vectors
+from qverdict.circuits.simulator import diagonals, machine, passes, registers, starts, sums
 from qverdict.circuits.simulator.machine import MOST_QUBITS, Machine, RowArray
 from qverdict.compiling import kernel, processor
 
-# A program starts with the count of amplitudes and the step from tile to tile, 1 or -1.
-HEADER = 2
+
+class Arguments(NamedTuple):
+    """The kernel takes integers alone, so that it can be called by its address."""
+
+    # addresses
+    program: Value
+    constants: Value
+    weights: Value
+    grad_weights: Value
+    rows: Value
+    grad_rows: Value
+    values: Value
+    grad_values: Value
+    scratch: Value
+    states: Value
+    # counts
+    length: Value
+    n_rows: Value
+    n_inputs: Value
+    n_columns: Value
+    n_written: Value
+    tile_stride: Value
+
+
+def begin(m: Machine, args: Integers) -> None:
+    """Start a part. Arguments: its amplitudes, the step from tile to tile, its state's offset."""
+    m.amplitudes.value = args[0]
+    m.tile.value = (args[1] < 0).choose((m.n_rows - 1) / m.code.lanes, 0)
+    m.state_offset.value = (m.tile_stride < 1).choose(0, args[2])
 
 
 def next_tile(m: Machine, args: Integers) -> None:
-    """Jump back if there is another tile. Arguments: the step, the place to jump to."""
+    """Jump back if there is another tile. Arguments: the step, 1 or -1, and how far to jump."""
     tile = m.tile.value + args[0]
     with m.code.when(m.code.index(-1) < tile), m.code.when(tile * m.code.lanes < m.n_rows):
-        m.tile.value, m.counter.value = tile, args[1]
+        m.tile.value, m.counter.value = tile, m.counter.value - args[1]
 
 
 def _variants() -> list[tuple[Any, ...]]:
     """Each instruction with its compile-time options. Its place here is its opcode."""
     plain = [
-        *(next_tile, registers.weight, registers.weight_back, registers.column),
+        *(begin, next_tile, sums.output, sums.output_back),
+        *(registers.weight, registers.weight_back, registers.column),
         *(registers.column_back, registers.angle, registers.angle_back),
         *(diagonals.tabulate, diagonals.tabulate_back, diagonals.shared_phases),
         *(diagonals.shared_phases_back, diagonals.row_phases, diagonals.row_phases_back),
@@ -38,6 +67,7 @@ def _variants() -> list[tuple[Any, ...]]:
     sizes, either = range(1, MOST_QUBITS + 1), (False, True)
     return [
         *product(plain),
+        *product([sums.sums], range(sums.MOST_UNROLLED + 1)),
         *product([passes.turn], sizes),
         *product([passes.turn_back], sizes, [True], either),
         *product([passes.turn_back], sizes, [False], [True]),
@@ -47,6 +77,7 @@ def _variants() -> list[tuple[Any, ...]]:
 
 
 OPCODES = {variant: opcode for opcode, variant in enumerate(_variants())}
+_LOADED: list[object] = []  # held, so that their addresses stay valid
 
 
 @cache
@@ -64,46 +95,43 @@ def _interpret(m: Machine, program: Integers, length: Value) -> None:
         m.code.switch(instruction[0], cases)
 
 
+def _machine(code: Code, given: Arguments) -> Machine:
+    def floats(address: Value) -> Scalars:
+        return Scalars.at_address(address, code.vector_type.element)
+
+    return Machine(
+        code,
+        *map(floats, (given.constants, given.weights, given.grad_weights)),
+        RowArray(floats(given.rows), given.n_inputs),
+        RowArray(floats(given.grad_rows), given.n_inputs),
+        RowArray(floats(given.values), given.n_written),
+        RowArray(floats(given.grad_values), given.n_columns),
+        *(Vectors.aligned(floats(address)) for address in (given.scratch, given.states)),
+        *(given.tile_stride, given.n_rows),
+        *(Variable(code.index(0)) for _ in range(4)),
+    )
+
+
 @intrinsic(prefer_literal=True)
-def _run(typing_context: Any, lanes: Any, arrays: Any, tile_stride: Any) -> Any:
+def _run(typing_context: Any, lanes: Any, itemsize: Any, integers: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        real = arrays[1].dtype
-        code = Code(builder, context.get_value_type(real), real.bitwidth // 8, lanes.literal_value)
-        views = [
-            context.make_array(kind)(context, builder, builder.extract_value(args[1], place))
-            for place, kind in enumerate(arrays)
-        ]
+        real = ir.FloatType() if itemsize.literal_value == 4 else ir.DoubleType()
+        code = Code(builder, real, itemsize.literal_value, lanes.literal_value)
+        given = Arguments(*(Value(code, own) for own in cgutils.unpack_tuple(builder, args[2])))
+        _interpret(_machine(code, given), Integers.at_address(given.program, LANE), given.length)
 
-        def length(view: Any, axis: int) -> Value:
-            return Value(code, builder.extract_value(view.shape, axis))
-
-        program, n_rows = Integers(code, views[0].data), length(views[4], 0)
-        constants, weights, grad_weights = (Scalars(code, view.data) for view in views[1:4])
-        rows, grad_rows, values, grad_values = (
-            RowArray(Scalars(code, view.data), length(view, 1)) for view in views[4:8]
-        )
-        scratch, states = (Vectors.aligned(Scalars(code, view.data)) for view in views[8:])
-        first_tile = (program[1] < 0).choose((n_rows - 1) / code.lanes, 0)
-        m = Machine(
-            *(code, constants, weights, grad_weights, rows, grad_rows, values, grad_values),
-            *(scratch, states, Value(code, args[2]), n_rows, program[0]),
-            *(Variable(first_tile), Variable(code.index(HEADER))),
-        )
-        _interpret(m, program, length(views[0], 0))
-
-    return types.void(lanes, arrays, tile_stride), generate
+    return types.void(lanes, itemsize, integers), generate
 
 
 @cache
-def compiled(lanes: int) -> Callable[..., None]:
-    """The kernel for tiles of `lanes` rows."""
+def address(lanes: int, itemsize: int) -> int:
+    """That of the kernel for tiles of `lanes` rows, as a C function of `Arguments`."""
 
-    @kernel(uses=(simd, machine, registers, starts, diagonals, passes), nogil=True)
-    def sweep(  # type: ignore[no-untyped-def]
-        program, constants, weights, grad_weights, rows, grad_rows, values, grad_values,
-        scratch, states, tile_stride,
-    ):  # fmt: skip
-        flat, tables = (constants, weights, grad_weights), (rows, grad_rows, values, grad_values)
-        _run(lanes, (program, *flat, *tables, scratch, states), tile_stride)
+    @kernel(uses=(simd, machine, registers, starts, diagonals, passes, sums))
+    def interpret(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p):  # type: ignore[no-untyped-def]  # noqa: E741
+        _run(lanes, itemsize, (a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p))
 
-    return sweep
+    signature = (types.int64,) * len(Arguments._fields)
+    interpret.compile(signature)  # type: ignore[attr-defined]
+    _LOADED.append(own := types.CompileResultWAP(interpret.overloads[signature]))  # type: ignore[attr-defined]
+    return int(own.__wrapper_address__())

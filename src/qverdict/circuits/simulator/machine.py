@@ -37,19 +37,24 @@ class Machine:
     grad_weights: Scalars
     rows: RowArray
     grad_rows: RowArray
-    values: RowArray
+    values: RowArray  # of width 0 if none are wanted
     grad_values: RowArray
     scratch: Vectors  # the adjoint state, then registers and tables
     states: Vectors
     tile_stride: Value  # 0 when no tile's state is kept
     n_rows: Value
-    size: Value  # amplitudes
+    amplitudes: Variable  # in the state of the part that is running
+    state_offset: Variable  # of that state within a tile's
     tile: Variable
     counter: Variable  # where the next instruction starts
 
     @property
+    def size(self) -> Value:
+        return self.amplitudes.value
+
+    @property
     def state(self) -> Vectors:
-        return self.states + self.tile.value * self.tile_stride
+        return self.states + (self.tile.value * self.tile_stride + self.state_offset.value)
 
     @property
     def adjoint(self) -> Vectors:
@@ -72,6 +77,15 @@ class Machine:
         """Where each lane's row starts. Lanes past the batch's end repeat its last row."""
         first, last = self.tile.value * self.code.lanes, self.n_rows - 1
         return [(first + lane).call("smin", last) * table.width for lane in range(self.code.lanes)]
+
+    def write(self, column: Value, value: Value) -> None:
+        with self.code.when(self.code.index(0) < self.values.width):
+            (self.values.data + column).scatter(self.starts(self.values), value)
+
+    def gradient(self, column: Value) -> Value:
+        """The loss's gradient by a column of values, and 0 past the batch's end."""
+        given = (self.grad_values.data + column).gather(self.starts(self.grad_values))
+        return self.is_row().choose(given, 0)
 
     def is_row(self) -> Value:
         left = (self.n_rows - self.tile.value * self.code.lanes).call("smin", self.code.lanes)

@@ -135,8 +135,7 @@ def measure(m: Machine, args: Integers, n_qubits: int, tilted: bool) -> None:
         readings = m.notes + (column * 2 + READINGS)
         readings[0] = (norm.value - one.value * 2) / norm.value
         readings[1] = x.value * 2 / norm.value
-        value = register[COS] * readings[0] - register[SIN] * readings[1]
-        (m.values.data + column).scatter(m.starts(m.values), value)
+        m.write(column, register[COS] * readings[0] - register[SIN] * readings[1])
 
 
 def measure_back(m: Machine, args: Integers, n_qubits: int, tilted: bool, first: bool) -> None:
@@ -144,8 +143,7 @@ def measure_back(m: Machine, args: Integers, n_qubits: int, tilted: bool, first:
     group, state = Group(m, args, n_qubits), m.state
     diagonal, across = [m.code.vector(0)], []
     for register, column in zip(group.registers, group.columns, strict=True):
-        given = (m.grad_values.data + column).gather(m.starts(m.grad_values))
-        grad, readings = m.is_row().choose(given, 0), m.notes + (column * 2 + READINGS)
+        grad, readings = m.gradient(column), m.notes + (column * 2 + READINGS)
         cos, sin = grad * register[COS], grad * register[SIN]
         register[GRAD] -= sin * readings[0] + cos * readings[1]
         diagonal = [d + cos * 2 for d in diagonal] + [d - cos * 2 for d in diagonal]
@@ -163,22 +161,20 @@ def measure_back(m: Machine, args: Integers, n_qubits: int, tilted: bool, first:
 
 def export(m: Machine, args: Integers) -> None:
     """Write the state as a row of complex numbers. Arguments: count, first amplitude, steps."""
-    state, scale, starts = m.state, m.notes[SCALE], m.starts(m.values)
+    state, scale = m.state, m.notes[SCALE]
     for index, offset in m.walk(args[0], args[1], args + 2):
         for part in (0, 1):
-            target = m.values.data + (index * 2 + part)
-            target.scatter(starts, state.skip_bytes(offset)[part] * scale)
+            m.write(index * 2 + part, state.skip_bytes(offset)[part] * scale)
 
 
 def export_back(m: Machine, args: Integers) -> None:
     """Start the adjoint from the gradient of that row."""
     for index in m.code.range(m.size * 2):  # Idle qubits that pad the register get none.
         m.adjoint[index] = m.code.vector(0)
-    factor, starts = m.code.vector(1) / m.notes[SCALE], m.starts(m.grad_values)
+    factor = m.code.vector(1) / m.notes[SCALE]
     for index, offset in m.walk(args[0], args[1], args + 2):
         for part in (0, 1):
-            given = (m.grad_values.data + (index * 2 + part)).gather(starts)
-            m.adjoint.skip_bytes(offset)[part] = m.is_row().choose(given * factor, 0)
+            m.adjoint.skip_bytes(offset)[part] = m.gradient(index * 2 + part) * factor
 
 
 def _pairs(count: int, qubit: int) -> list[tuple[int, int]]:

@@ -12,8 +12,9 @@ import numpy as np
 import torch
 
 from qverdict.arrays import Floats, Ints
-from qverdict.circuits.simulator.assembler import Program
-from qverdict.circuits.simulator.kernel import compiled
+from qverdict.circuits.simulator.compiled import ALIGNMENT, Compiled, sweep
+from qverdict.circuits.simulator.kernel import address
+from qverdict.circuits.simulator.program import CYCLES_PER_WORK, Program
 from qverdict.errors import InputError
 
 FlatPullback = Callable[[Floats], tuple[Floats, Floats]]
@@ -22,9 +23,8 @@ MOST_WORKING_BYTES = 2**30
 # Final states are kept for the way back while reading them costs less than computing them again.
 KEPT_BYTES_PER_PASS = 2**21
 MOST_KEPT_BYTES = 2**28
-# Vectors that a chunk's passes visit: enough that handing it to a thread costs little beside it.
+# A chunk's work: enough that handing it to a thread costs little beside it.
 CHUNK_WORK = 2**19
-ALIGNMENT = 16  # floats to spare, so that the kernel can start on a cache line
 
 # The last batch's states: fresh pages would cost about as much as the simulation.
 _spare: deque[Floats] = deque(maxlen=1)
@@ -33,22 +33,28 @@ _thread = threading.local()
 
 class Runner:
     def __init__(self, program: Program) -> None:
-        self.program = program
-        self._dtype = program.constants.dtype
-        self._scratch_size = program.scratch_vectors * program.lanes + ALIGNMENT
-        self._tile_size = program.tile_vectors * program.lanes
-        self._working_size = self._scratch_size + self._tile_size + ALIGNMENT
-        needed = self._working_size * self._dtype.itemsize
-        if needed > MOST_WORKING_BYTES:
+        self.program, lanes = program, program.lanes
+        self._dtype = dtype = program.constants.dtype
+        scratch_size = program.scratch_vectors * lanes + ALIGNMENT
+        working_size = scratch_size + program.working_vectors * lanes + ALIGNMENT
+        if (needed := working_size * dtype.itemsize) > MOST_WORKING_BYTES:
             raise InputError(
                 f"This circuit needs {needed / 2**30:.1f} GiB of working memory, and the limit is "
                 f"{MOST_WORKING_BYTES / 2**30:g} GiB. Use fewer qubits or layers."
             )
-        n_passes = len(program.passes.forward)
-        kept_bytes = min(KEPT_BYTES_PER_PASS * n_passes, MOST_KEPT_BYTES)
-        self._most_kept = kept_bytes // self._dtype.itemsize
-        self._most_tiles = max(2, CHUNK_WORK // (n_passes * program.tile_vectors))
-        self._kernel = compiled(program.lanes)
+        n_passes = max(len(part.passes.forward) for part in program.parts)
+        self.compiled = Compiled(
+            address(lanes, dtype.itemsize),
+            *(program.forward, program.backward, program.both, program.constants),
+            n_outputs=program.n_columns,
+            cost=program.work * CYCLES_PER_WORK // lanes,
+            lanes=lanes,
+            scratch_size=scratch_size,
+            working_size=working_size,
+            tile_vectors=program.tile_vectors,
+            most_kept=min(KEPT_BYTES_PER_PASS * n_passes, MOST_KEPT_BYTES) // dtype.itemsize,
+        )
+        self._most_rows = max(2, CHUNK_WORK // program.work) * lanes
 
     def values(self, rows: Floats, weights: Floats, states: Floats | None = None) -> Floats:
         values = np.empty((len(rows), self.program.n_columns), self._dtype)
@@ -58,16 +64,16 @@ class Runner:
 
     def step(self, rows: Floats, weights: Floats) -> tuple[Floats, FlatPullback]:
         """Values, and the map from their gradient to those of rows and weights."""
-        size = -(-len(rows) // self.program.lanes) * self._tile_size + ALIGNMENT
-        kept = [_borrow(size, self._dtype)] if size <= self._most_kept else []
+        size = self.compiled.kept_size(len(rows))
+        kept = [_borrow(size, self._dtype)] if size else []
         values = self.values(rows, weights, *kept)
 
         def pullback(grad_values: Floats) -> tuple[Floats, Floats]:
             states = kept.pop() if kept else None
             code = self.program.both if states is None else self.program.backward
             grad_rows = np.zeros(rows.shape, self._dtype)
-            grad_weights = np.zeros(weights.shape, self._dtype)
-            tables = (rows, grad_rows, np.empty(grad_values.shape, self._dtype), grad_values)
+            grad_weights = np.zeros(len(weights), self._dtype)
+            tables = (rows, grad_rows, grad_values, grad_values)
             self._sweep(code, weights, grad_weights, tables, states)
             if states is not None:
                 _spare.append(states)
@@ -84,14 +90,13 @@ class Runner:
         states: Floats | None,
     ) -> None:
         """Run `code` on every row, in chunks and on threads if there are many."""
-        n_tiles = -(-len(tables[0]) // self.program.lanes)
-        if not n_tiles:
-            return
-        if n_tiles <= self._most_tiles:
-            self._call(code, weights, grad_weights, tables, states)
+        if (n_rows := len(tables[0])) <= self._most_rows:
+            if n_rows:
+                self._call(code, weights, grad_weights, tables, states)
             return
         # A power of two of equal chunks, whatever the count of threads, so sums keep their order.
-        n_chunks = 1 << ((n_tiles - 1) // self._most_tiles).bit_length()
+        n_chunks = 1 << ((n_rows - 1) // self._most_rows).bit_length()
+        n_tiles = -(-n_rows // self.program.lanes)
         size = -(-n_tiles // n_chunks) * self.program.lanes
 
         def run(start: int) -> Floats:
@@ -102,7 +107,7 @@ class Runner:
 
         n_threads = torch.get_num_threads()
         each = map if n_threads == 1 else _pool(os.getpid(), n_threads).map
-        for grad in each(run, range(0, len(tables[0]), size)):
+        for grad in each(run, range(0, n_rows, size)):
             if code is not self.program.forward:
                 grad_weights += grad
 
@@ -114,11 +119,12 @@ class Runner:
         tables: Sequence[Floats],
         states: Floats | None,
     ) -> None:
-        scratch, stride = _working(self._working_size, self._dtype), self.program.tile_vectors
+        compiled = self.compiled
+        scratch, stride = _working(compiled.working_size, self._dtype), compiled.tile_vectors
         if states is None:  # Every tile then uses the same room, past the scratch.
-            states, stride = scratch[self._scratch_size :], 0
-        constants = self.program.constants
-        self._kernel(code, constants, weights, grad_weights, *tables, scratch, states, stride)
+            states, stride = scratch[compiled.scratch_size :], 0
+        arrays = (code, compiled.constants, weights, grad_weights, *tables, scratch, states)
+        sweep(compiled.address, arrays, compiled.n_outputs if code is compiled.there else 0, stride)
 
 
 def _working(size: int, dtype: np.dtype[Any]) -> Floats:

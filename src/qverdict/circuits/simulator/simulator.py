@@ -1,6 +1,7 @@
 """A traced circuit, ready to run on arrays or inside torch's autograd."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -10,16 +11,19 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from qverdict.arrays import Floats
-from qverdict.circuits.simulator.assembler import assemble
-from qverdict.circuits.simulator.kernel import vector_bytes
+from qverdict.circuits.backend import MAX_QUBITS
+from qverdict.circuits.simulator.cones import ANY, Cones, Factors, LightCone
 from qverdict.circuits.simulator.measurements import measure
-from qverdict.circuits.simulator.readouts import Readouts, sample
-from qverdict.circuits.simulator.runner import FlatPullback, Runner
-from qverdict.circuits.simulator.tracer import Trace, Word
+from qverdict.circuits.simulator.planning import exporting, measuring, within
+from qverdict.circuits.simulator.readouts import Readouts, agreeing, sample, sample_apart
+from qverdict.circuits.simulator.runner import Runner
+from qverdict.circuits.simulator.tracer import Trace
 from qverdict.errors import InputError
 
 Pullback = Callable[[Floats], tuple[Floats, list[Floats]]]
 HELD_AMPLITUDES = 2**21  # at once, however many rows there are
+CALL = 64  # amplitudes a row that a further call through torch is worth
+UNMIXED = Readouts([])
 
 
 class Simulator:
@@ -28,6 +32,7 @@ class Simulator:
     def __init__(self, trace: Trace, dtype: np.dtype[Any]) -> None:
         self.trace, self.dtype = trace, dtype
         self.readouts = Readouts(trace.observables)
+        self.is_wide = len(trace.wires) > MAX_QUBITS
         self.needs_torch = bool(trace.preamble or trace.spectra or trace.bits)
 
     def run(
@@ -44,8 +49,7 @@ class Simulator:
         table, *arrays = _arrays(operands)
         if shots:
             return torch.from_numpy(self.sample(table, arrays, shots, seed))
-        table, flat = self._copies(table, arrays)
-        return torch.from_numpy(self.readouts.mix([r.values(table, flat) for r in self.runners]))
+        return torch.from_numpy(self.readouts.mix(self.runner.values(*self._copies(table, arrays))))
 
     def operands(self, rows: Tensor, weights: Sequence[Tensor]) -> list[Tensor]:
         operands = self.trace.preamble(rows, weights) if self.trace.preamble else [rows, *weights]
@@ -60,74 +64,111 @@ class Simulator:
     def step(
         self, rows: Floats, weights: Sequence[Floats], shots: int | None, seed: int | None
     ) -> tuple[Floats, Pullback]:
-        step = self.runners[0].step if self.readouts.plain else self._mixed_step
-        values, pullback = self._step(step, rows, weights)
+        values, pullback = self._step(self.runner, self.readouts, rows, weights)
         return self.sample(rows, weights, shots, seed) if shots else values, pullback
-
-    def _from_states(self, rows: Tensor, *weights: Tensor) -> Tensor:
-        step = partial(self._step, self._exporter.step)
-        parts = rows.split(max(1, HELD_AMPLITUDES >> len(self.trace.wires)))
-        spectra = self.trace.spectra
-        return torch.cat([measure(_Adjoint.apply(step, part, *weights), spectra) for part in parts])
-
-    def _step(
-        self,
-        step: Callable[[Floats, Floats], tuple[Floats, FlatPullback]],
-        rows: Floats,
-        weights: Sequence[Floats],
-    ) -> tuple[Floats, Pullback]:
-        values, flat_pullback = step(*self._copies(rows, weights))
-        shape = values.shape
-
-        def pullback(grad_values: Floats) -> tuple[Floats, list[Floats]]:
-            grad = np.array(grad_values, self.dtype, order="C").reshape(shape)
-            grad_rows, grad_flat = flat_pullback(grad)
-            return grad_rows, _split(grad_flat, weights)
-
-        return values, pullback
 
     def sample(
         self, rows: Floats, weights: Sequence[Floats], shots: int, seed: int | None
     ) -> Floats:
         table, flat = self._copies(rows, weights)
         wires, generator = self.trace.wires, np.random.default_rng(seed)
+        if self.is_wide:  # There is no whole state to draw bit strings from.
+            return self.readouts.mix(
+                sample_apart(self.runner.values(table, flat), shots, generator)
+            )
         at_once = max(1, HELD_AMPLITUDES >> len(wires))
-        means = []
-        for runner, words in zip(self._samplers, self.readouts.groups, strict=True):
-            parts = np.split(table, range(at_once, len(table), at_once))
-            states = (_complex(runner.values(part, flat)) for part in parts)
-            means.append(np.vstack([sample(s, words, wires, shots, generator) for s in states]))
+        means = np.empty((len(table), len(self.readouts.words)), self.dtype)
+        for runner, columns in self._samplers:
+            words = [self.readouts.words[column] for column in columns]
+            for start in range(0, len(table), at_once):
+                states = _complex(runner.values(table[start : start + at_once], flat))
+                means[start : start + at_once, columns] = sample(
+                    states, words, wires, shots, generator
+                )
         return self.readouts.mix(means)
 
     def states(self, rows: Tensor, weights: Sequence[Tensor]) -> NDArray[np.complexfloating]:
         table, *arrays = _arrays(self.operands(rows, weights))
         return _complex(self._exporter.values(*self._copies(table, arrays)))
 
-    @cached_property
-    def runners(self) -> list[Runner]:
-        return [self._runner(words, export=False) for words in self.readouts.groups]
+    def light_cones(self) -> list[LightCone]:
+        """One for each output."""
+        wires = self.trace.wires
+        readouts: list[Factors] = [frozenset().union(*own) for own in self.trace.observables]
+        readouts += [[(wires[k], ANY) for k in own.qubits] for own in self.trace.spectra]
+        cones = Cones(wires, self.trace.gates, readouts, self.trace.state_wires)
+        sizes = [
+            2 ** len(own.qubits) if own.eigenvalues is None else 1 for own in self.trace.spectra
+        ]
+        sizes = sizes or [1] * len(readouts)
+        return [cone for k, size in enumerate(sizes) for cone in [cones.joined([k])] * size]
 
     @cached_property
-    def _samplers(self) -> list[Runner]:
-        return [self._runner(words, export=True) for words in self.readouts.groups]
+    def cones(self) -> Cones:
+        """Those of what is measured: Pauli words, or else whole measurements."""
+        wires = self.trace.wires
+        whole = [[(wires[k], ANY) for k in own.qubits] for own in self.trace.spectra]
+        readouts: Sequence[Factors] = whole or self.readouts.words
+        return Cones(wires, self.trace.gates, readouts, self.trace.state_wires)
+
+    @cached_property
+    def runner(self) -> Runner:
+        return Runner(measuring(self.trace, self.readouts.words, self.cones, self.dtype))
+
+    @cached_property
+    def of_paulis(self) -> "Simulator":
+        """The same gates, with X, Y and Z of each wire as the readouts."""
+        words = [frozenset([(wire, pauli)]) for wire in self.trace.wires for pauli in "XYZ"]
+        trace = replace(self.trace, observables=[{word: 1.0} for word in words], spectra=[])
+        return Simulator(trace, self.dtype)
+
+    @cached_property
+    def _samplers(self) -> list[tuple[Runner, list[int]]]:
+        words = self.readouts.words
+        return [
+            (Runner(exporting(self.trace, [words[k] for k in columns], self.dtype)), columns)
+            for columns in agreeing(words)
+        ]
 
     @cached_property
     def _exporter(self) -> Runner:
-        return self._runner([], export=True)
+        return Runner(exporting(self.trace, [], self.dtype))
 
-    def _mixed_step(self, table: Floats, flat: Floats) -> tuple[Floats, FlatPullback]:
-        values, pullbacks = zip(*(r.step(table, flat) for r in self.runners), strict=True)
+    @cached_property
+    def _by_cone(self) -> list["Simulator"]:
+        """A small circuit for each measurement of the state, or none if the whole is cheaper."""
+        widths, trace = self.cones.has_wire.sum(1).tolist(), self.trace
+        if not self.is_wide and sum(2**width + CALL for width in widths) >= 2 ** len(trace.wires):
+            return []
+        small = []
+        for place, own in enumerate(trace.spectra):
+            cone = self.cones.joined([place])
+            qubits = tuple(cone.wires.index(trace.wires[k]) for k in own.qubits)
+            spectra = [own._replace(qubits=qubits)]
+            small.append(Simulator(replace(within(trace, cone), spectra=spectra), self.dtype))
+        return small
 
-        def pullback(grad: Floats) -> tuple[Floats, Floats]:
-            parts = zip(pullbacks, self.readouts.unmix(grad), strict=True)
-            by_rows, by_weights = zip(*(back(part) for back, part in parts), strict=True)
-            return np.sum(by_rows, axis=0), np.sum(by_weights, axis=0)
+    def _from_states(self, rows: Tensor, *weights: Tensor) -> Tensor:
+        if self._by_cone:
+            return torch.cat([own._from_states(rows, *weights) for own in self._by_cone], 1)
+        step = partial(self._step, self._exporter, UNMIXED)
+        parts = rows.split(max(1, HELD_AMPLITUDES >> len(self.trace.wires)))
+        spectra = self.trace.spectra
+        return torch.cat([measure(_Adjoint.apply(step, part, *weights), spectra) for part in parts])
 
-        return self.readouts.mix(values), pullback
+    def _step(
+        self, runner: Runner, readouts: Readouts, rows: Floats, weights: Sequence[Floats]
+    ) -> tuple[Floats, Pullback]:
+        values, flat_pullback = runner.step(*self._copies(rows, weights))
+        values = readouts.mix(values)
+        shape = values.shape
 
-    def _runner(self, words: Sequence[Word], export: bool) -> Runner:
-        lanes = vector_bytes() // self.dtype.itemsize
-        return Runner(assemble(self.trace, words, self.dtype, lanes, export))
+        def pullback(grad_values: Floats) -> tuple[Floats, list[Floats]]:
+            grad = np.array(grad_values, self.dtype, order="C").reshape(shape)
+            grad_rows, grad_flat = flat_pullback(readouts.unmix(grad))
+            return grad_rows, _split(grad_flat, weights)
+
+        return values, pullback
 
     def _copies(self, rows: Floats, weights: Sequence[Floats]) -> tuple[Floats, Floats]:
         """Contiguous, and safe from an optimiser's step between the way there and the way back."""
