@@ -2,6 +2,7 @@
 
 from qverdict.circuits.builtin import QuantumLayer, warm_up
 from qverdict.circuits.custom import TorchLayer, load_circuit
+from qverdict.circuits.imported import from_qiskit
 from qverdict.circuits.layer import CircuitLayer, MixedStateError
 from qverdict.circuits.noise import Noise
 from qverdict.hardware import DeviceNoise
@@ -13,6 +14,7 @@ __all__ = [
     "Noise",
     "QuantumLayer",
     "TorchLayer",
+    "from_qiskit",
     "load_circuit",
     "warm_up",
 ]

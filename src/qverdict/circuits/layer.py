@@ -162,7 +162,7 @@ class CircuitLayer(nn.Module):
         rows = as_rows(torch.as_tensor(angles))
         circuit = self._circuit_for(rows)
         simulator = self._simulator(circuit, rows.dtype, len(rows), None)
-        if not isinstance(simulator, str):
+        if not (isinstance(simulator, str) or circuit.measures_midway):
             return simulator.states(rows, self._weights_like(rows))
         Backend("default.qubit").check_width(len(circuit.wires))
         return self._by_tape(circuit, rows, partial(_states, wires=circuit.wires))
@@ -181,7 +181,7 @@ class CircuitLayer(nn.Module):
         if isinstance(simulator, str):
             raise InputError(f"This circuit gives no Bloch vectors, because {simulator}.")
         values = simulator.of_paulis.run(rows, self._weights_like(rows), None, None)
-        return values.numpy().reshape(len(rows), -1, 3)
+        return values.numpy().reshape(len(rows), len(simulator.trace.wires), 3)[:, : self.n_qubits]
 
     def light_cones(self) -> list[LightCone] | None:
         """What can move each readout. None if the circuit cannot be traced."""
