@@ -123,6 +123,16 @@ def test_a_file_may_hold_a_qnode_with_weights(tmp_path):
     assert k([0.2], [1.2]) == pytest.approx(1 - (np.sin(turn) * np.sin(0.5)) ** 2, abs=1e-6)
 
 
+def test_a_qiskit_circuit_may_have_more_qubits_than_features():
+    qiskit = pytest.importorskip("qiskit")
+    circuit = qiskit.QuantumCircuit(4)
+    circuit.compose(qiskit.circuit.library.zz_feature_map(3, reps=1), range(3), inplace=True)
+    circuit.h(3)
+    for kernel in ("fidelity", "projected"):
+        ours, theirs = (QuantumKernel(each, 3, 2, kernel, gamma=1) for each in ("zz", circuit))
+        np.testing.assert_allclose(clone(theirs)(X[:9]), ours(X[:9]), atol=1e-5)
+
+
 def test_a_change_in_what_a_circuit_reads_changes_the_kernel():
     speed = [1.0]
     k = QuantumKernel(lambda x: qml.RX(speed[0] * x[0], 0), 1)

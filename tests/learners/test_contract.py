@@ -15,7 +15,7 @@ from sklearn.metrics import roc_auc_score
 from qverdict import FittedRun, load_results, run_study
 from qverdict.config.models import KINDS, Kind
 from qverdict.config.settings import Study
-from qverdict.learners import Description, Learner, fit_run, learner_for
+from qverdict.learners import Description, Learner, fit_run, learner_of
 from qverdict.learners.base import WEIGHTS
 from qverdict.models import HybridBinaryClassifier
 
@@ -72,6 +72,10 @@ MODELS = {
     "boosting": {"kind": "boosting", "params": {"max_iter": 10}},
     "forest": {"kind": "forest", "params": {"n_estimators": 9}},
     "mlp": {"kind": "mlp", "params": {"hidden_layer_sizes": [4], "learning_rate_init": 0.1}},
+    "kernel": {"kind": "kernel", "n_qubits": 3},
+    "projected": {"kind": "kernel", "kernel": "projected", "n_qubits": 3, "shots": 500},
+    "rbf": {"kind": "control", "of": "kernel"},
+    "product": {"kind": "separable", "of": "kernel"},
     "pca": HYBRID | {"encoder": "pca"},
     "sklearn": {
         "kind": "sklearn",
@@ -116,7 +120,7 @@ def test_a_score_depends_on_its_own_row_alone(run, fold_of):
 
 
 def test_its_preview_foretells_its_size(run, recipe, fold_of):
-    preview = learner_for(recipe.kind).preview(recipe, fold_of().train.inputs.shape[1])
+    preview = learner_of(recipe).preview(recipe, fold_of().train.inputs.shape[1])
     assert preview[1:] == run.learner.describe()[1:]
 
 

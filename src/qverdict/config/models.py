@@ -5,21 +5,20 @@ from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Literal, Self, Union, get_args
 
 from pydantic import (
+    AfterValidator,
     Field,
     GetJsonSchemaHandler,
     GetPydanticSchema,
-    PlainSerializer,
     SerializeAsAny,
     TypeAdapter,
     ValidationInfo,
     ValidatorFunctionWrapHandler,
     WrapValidator,
-    field_validator,
     model_validator,
 )
-from pydantic.json_schema import SkipJsonSchema
 
-from qverdict.config.base import Count, Function, Name, Real, Settings, import_path
+from qverdict.config.base import Count, Function, Name, OrAuto, Real, Settings
+from qverdict.config.circuits import CircuitInputs, Observables, OwnCircuit
 from qverdict.config.hardware import NamedOrGiven
 from qverdict.errors import suggestion
 from qverdict.usercode import Reference
@@ -29,11 +28,17 @@ Space = Mapping[str, list[Any]]
 KINDS: dict[str, type["Kind"]] = {}
 """Every kind, under the name that a study gives as `kind`."""
 
+_MACHINE = ("C", "epsilon", "class_weight", "tol", "max_iter", "shrinking", "cache_size")
 _BUILT_IN_CIRCUIT = ("encoding_type", "embedding_rotation", "entangler", "readout")
 
 
-def _named(circuit: Any) -> Any:
-    return circuit and import_path(circuit)
+def _infinity_spelt(params: dict[str, Any]) -> dict[str, Any]:
+    # Settings reach jobs and the record as strict JSON, where it would become null.
+    return {name: "inf" if value == math.inf else value for name, value in params.items()}
+
+
+Positive = Annotated[Real, Field(gt=0)]
+Params = Annotated[dict[str, Any], AfterValidator(_infinity_spelt)]
 
 
 class Kind(Settings):
@@ -71,8 +76,39 @@ class NetworkOptions(Kind):
     }
 
 
-class HybridOptions(NetworkOptions):
+class QuantumOptions(Kind):
+    """What hybrids and kernels share."""
+
     has_control = True
+    shots: Count | None = None
+    circuit: OwnCircuit = None
+    circuit_inputs: CircuitInputs = None
+    weight_shapes: dict[str, Count | list[Count]] | None = None
+    sweep: dict[str, list[Any]] | None = Field(
+        default=None, exclude=True, description="Options to lists: a model for each combination."
+    )
+
+    @property
+    def circuit_file(self) -> str | None:
+        return Reference.parse(self.circuit).file if isinstance(self.circuit, str) else None
+
+    @model_validator(mode="after")
+    def _check_source(self, info: ValidationInfo) -> Self:
+        if self.sweep is not None:  # A study has spelt its sweeps out by now.
+            raise ValueError("sweep is for the models of a study's tables. Remove it here.")
+        if isinstance(self.circuit, str) and not (self.circuit_file or info.context):
+            raise ValueError(
+                f'circuit "{self.circuit}" should have the form file.py:name or file.qasm.'
+            )
+        for option in ("weight_shapes", "circuit_inputs", "observables"):
+            if self.circuit is None and getattr(self, option, None) is not None:
+                raise ValueError(
+                    f"{option} is for your own circuit. Give circuit too, or remove it."
+                )
+        return self
+
+
+class HybridOptions(NetworkOptions, QuantumOptions):
     n_qubits: Count = 8
     n_layers: Count = 2
     encoding_type: Literal["angle", "reuploading", "iqp", "amplitude"] = "angle"
@@ -83,36 +119,19 @@ class HybridOptions(NetworkOptions):
     encoder: Literal["linear", "pca", "none"] = Field(
         default="linear", description="From features to angles: trained, by PCA, or one for one."
     )
-    input_scale: Annotated[Real, Field(gt=0)] = Field(
+    input_scale: Positive = Field(
         default=0.5, description="Multiplies the angles of a pca or none encoder."
     )
     encoder_activation: Literal["tanh", "sigmoid"] = "tanh"
     init_strategy: Literal["restricted", "block_local", "normal"] = "restricted"
-    init_std: Annotated[Real, Field(gt=0)] = 0.1
+    init_std: Positive = 0.1
     dropout_p: Annotated[Real, Field(ge=0, lt=1)] = 0.0
-    shots: Count | None = None
-    circuit: Annotated[
-        str | SkipJsonSchema[Function] | None, PlainSerializer(_named, when_used="json")
-    ] = Field(default=None, description="Your own PennyLane function, as file.py:name.")
-    weight_shapes: dict[str, Count | list[Count]] | None = None
+    observables: Observables = None
     device_name: str | None = None
     diff_method: str | None = None
-    sweep: dict[str, list[Any]] | None = Field(
-        default=None, exclude=True, description="Options to lists: a model for each combination."
-    )
-
-    @property
-    def circuit_file(self) -> str | None:
-        return Reference.parse(self.circuit).file if isinstance(self.circuit, str) else None
 
     @model_validator(mode="after")
-    def _check_circuit(self, info: ValidationInfo) -> Self:
-        if self.sweep is not None:  # A study has spelt its sweeps out by now.
-            raise ValueError("sweep is for the models of a study's tables. Remove it here.")
-        if (self.circuit is None) != (self.weight_shapes is None):
-            raise ValueError("circuit and weight_shapes go together. Give both or neither.")
-        if isinstance(self.circuit, str) and not (self.circuit_file or info.context):
-            raise ValueError(f'circuit "{self.circuit}" should have the form file.py:name.')
+    def _check_circuit(self) -> Self:
         unused = "input_scale" if self.encoder == "linear" else "encoder_activation"
         if getattr(self, unused) != type(self).model_fields[unused].default:
             raise ValueError(f"{unused} has no effect with encoder: {self.encoder}. Remove it.")
@@ -141,6 +160,64 @@ class Parallel(BatchHybrid):
     kind: Literal["parallel"]
 
 
+class Kernel(QuantumOptions):
+    """A support vector machine on a quantum kernel."""
+
+    learner = "qverdict.learners.kernels:KernelMachine"
+    kind: Literal["kernel"]
+    kernel: Literal["fidelity", "projected"] = "fidelity"
+    feature_map: Literal["iqp", "angle", "zz", "evolution"] = "iqp"
+    n_qubits: OrAuto[Count] = Field(
+        default="auto", description="The features that the circuit takes; auto is all, up to 8."
+    )
+    n_layers: Count = 1
+    encoder: Literal["auto", "pca", "none"] = Field(
+        default="auto", description="auto is PCA if there are more features than n_qubits."
+    )
+    input_scale: OrAuto[Positive] = Field(default="auto", description="The bandwidth; auto tunes.")
+    gamma_factor: OrAuto[Positive] = Field(
+        default="auto", description="Multiplies the projected kernel's gamma."
+    )
+    params: Params = Field(default_factory=dict, description="Arguments of SVC or SVR, such as C.")
+    train_noise: NamedOrGiven | None = Field(
+        default=None, description="The name of a noise model to train under."
+    )
+
+    def changed(self, options: Mapping[str, Any]) -> Self:
+        own = {name: value for name, value in options.items() if name in Kernel.model_fields}
+        params = {name: value for name, value in options.items() if name not in own}
+        return super().changed({"params": self.params | params} | own)
+
+    def bandwidths(self, entangling: bool = True) -> list[float]:
+        """Values of `input_scale` that take standardised rows from all alike to all apart."""
+        # How fast the state moves with a feature, against one layer of iqp.
+        speeds = {"zz": (10 if entangling else 2) * self.n_layers, "evolution": 4}
+        speed = speeds.get(self.feature_map, self.n_layers)
+        return [float(f"{0.05 * 2**step / speed:.3g}") for step in range(6)]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _circuit_as_feature_map(cls, given: Any) -> Any:
+        """A circuit may stand in place of a map's name, as it does in `QuantumKernel`."""
+        name = given.get("feature_map", "") if isinstance(given, Mapping) else ""
+        if isinstance(name, str) and not Reference.parse(name).file:
+            return given
+        if given.get("circuit") is not None:
+            raise ValueError("feature_map and circuit are both circuits. Remove one.")
+        return {**given, "feature_map": "iqp", "circuit": name}
+
+    @model_validator(mode="after")
+    def _check_kernel(self) -> Self:
+        if self.circuit and self.feature_map != "iqp":
+            raise ValueError("feature_map has no effect beside your own circuit. Remove it.")
+        if self.gamma_factor != "auto" and self.kernel != "projected":
+            raise ValueError("gamma_factor is for kernel: projected. Remove it.")
+        for name in self.params.keys() - _MACHINE:
+            choices = (*_MACHINE, *Kernel.model_fields)
+            raise ValueError(f'"{name}" is not one of its params. {suggestion(name, choices, 7)}')
+        return self
+
+
 class Module(NetworkOptions):
     """From Python only: `build(n_input_features)` returns a fresh torch module."""
 
@@ -153,6 +230,11 @@ class Module(NetworkOptions):
 class Derived(NetworkOptions):
     kind: str
     of: Name = Field(description="The hybrid that this model is derived from.")
+
+    @property
+    def own(self) -> dict[str, Any]:
+        """Its options, as against those that it takes from that model."""
+        return self.model_dump(exclude={"kind", "of"})
 
 
 class Control(Derived):
@@ -178,16 +260,10 @@ class Clean(Derived):
 class Rival(Kind):
     """A scikit-learn estimator."""
 
-    params: dict[str, Any] = Field(default_factory=dict, description="The estimator's arguments.")
+    params: Params = Field(default_factory=dict, description="The estimator's arguments.")
 
     def changed(self, options: Mapping[str, Any]) -> Self:
         return super().changed({"params": self.params | dict(options)})
-
-    @field_validator("params")
-    @classmethod
-    def _spell_infinity(cls, params: dict[str, Any]) -> dict[str, Any]:
-        # Settings reach jobs and the record as strict JSON, where it would become null.
-        return {name: "inf" if value == math.inf else value for name, value in params.items()}
 
 
 class Logistic(Rival):
@@ -270,8 +346,8 @@ def with_controls(models: dict[str, Any]) -> dict[str, Any]:
             raise ValueError(
                 f"{name}: {model.of} has no train_noise, so they are alike. Remove it."
             )
-        if isinstance(model, Separable | Frozen) and isinstance(models[model.of], Module):
-            raise ValueError(f"{name}: a module of your own has no twins. Remove it.")
+        if isinstance(model, Separable | Frozen) and (fault := _no_twin(model, models[model.of])):
+            raise ValueError(f"{name}: {fault}. Remove it.")
     if not models:
         raise ValueError("name at least one model, or leave models out.")
     complete = dict(models)
@@ -288,6 +364,20 @@ def with_controls(models: dict[str, Any]) -> dict[str, Any]:
                 raise ValueError(f"{name} is the name of {hybrid}'s clean twin. Rename it.")
             complete[name] = Clean(kind="clean", of=hybrid)
     return complete
+
+
+def _no_twin(twin: Derived, model: Kind) -> str | None:
+    """Why the model can have no such twin."""
+    if isinstance(model, Module):
+        return "a module of your own has no twins"
+    if not isinstance(model, Kernel):
+        return None
+    if isinstance(twin, Frozen):
+        return "a kernel trains no circuit, so there is nothing to freeze"
+    return {
+        "angle": "the angle map entangles nothing, so the two are alike",
+        "evolution": "the evolution map without its entangling gates would see no data",
+    }.get(model.feature_map)
 
 
 def trained_clean(models: dict[str, Any], hybrid: str) -> str | None:

@@ -1,18 +1,20 @@
 """All that fitting one model takes."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
 from qverdict.config.base import Function, Settings
-from qverdict.config.models import Kind
+from qverdict.config.models import Kernel, Kind
 from qverdict.config.training import CrossEntropy, Focal, Training
 
 TUNABLE = ("lr", "batch_size", "max_epochs", "patience")
 """The training settings that tuning may search, beside a model's own options."""
+GAMMAS = ("gamma", "gamma_factor")
+"""The width of a kernel's control: outright, or in units of scikit-learn's `scale`."""
 
 
 class OwnLoss(Settings):
@@ -39,6 +41,8 @@ class Recipe:
         How it is trained, if by gradient.
     task, classes
         What it predicts, and the labels as the data spelled them.
+    own
+        A derived model's own options.
     """
 
     kind: str
@@ -47,6 +51,12 @@ class Recipe:
     loss: Loss | None = None
     task: str = "binary"
     classes: tuple[str, ...] = ("0", "1")
+    own: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def is_kernel(self) -> bool:
+        """Whether it is a kernel model, or derived from one."""
+        return isinstance(self.options, Kernel)
 
     @property
     def n_outputs(self) -> int:
@@ -63,4 +73,7 @@ class Recipe:
         if self.training:
             schedule = {name: options.pop(name) for name in TUNABLE if name in options}
             recipe = replace(self, training=Training.checked(dict(self.training) | schedule))
+        if self.is_kernel and self.kind == "control":
+            gammas = {name: options.pop(name) for name in GAMMAS if name in options}
+            recipe = replace(self, own={**self.own, **gammas})
         return replace(recipe, options=self.options.changed(options)) if options else recipe

@@ -8,11 +8,14 @@ from typing import Any
 from pydantic import Field, field_validator
 
 from qverdict.config.base import Count, Settings
-from qverdict.config.models import Derived, Kind, Space
+from qverdict.config.models import Control, Derived, Kernel, Kind, Separable, Space
 from qverdict.config.protocol import Folds
-from qverdict.config.recipe import TUNABLE, Recipe
+from qverdict.config.recipe import GAMMAS, TUNABLE, Recipe
 from qverdict.config.training import Training
 from qverdict.errors import InputError, counted, suggestion
+
+_PENALTIES = [0.1, 1, 10, 100]
+_KERNEL_INPUTS = ("encoder", "n_qubits")
 
 
 @dataclass(frozen=True)
@@ -22,11 +25,13 @@ class Search:
     space: Space
     n_trials: int
     inner_folds: int
+    alters_architecture: bool = False
+    """Whether it chooses something that the model's control and twins must then share."""
 
     @property
-    def alters_architecture(self) -> bool:
-        """Whether it searches more than how the model is trained."""
-        return not set(self.space) <= set(TUNABLE)
+    def is_exhaustive(self) -> bool:
+        """Whether every point is tried."""
+        return self.n_trials == _size(self.space)
 
 
 class TuningSettings(Settings):
@@ -52,7 +57,26 @@ class TuningSettings(Settings):
                 space = built_in | space
         elif space is None and (training.protocol != "published" or not self.search_spaces):
             space = built_in
-        return Search(space, min(n_trials, _size(space)), self.inner_folds) if space else None
+        return self._over(space, n_trials, not set(space or ()) <= set(TUNABLE))
+
+    def kernel_search(self, name: str, models: Mapping[str, Any], asked: bool) -> Search | None:
+        """The same for a kernel, or a model derived from one. Unless a study has `asked` for so
+        many trials, a bandwidth that it leaves open is tuned over the whole built-in grid."""
+        model, space = models[name], self.search_spaces.get(name)
+        of = getattr(model, "of", name)
+        kernel, named = models[of], self.search_spaces.get(of)
+        grid = _kernel_space(kernel, named, entangling=not isinstance(model, Separable))
+        if not (asked or kernel.input_scale == "auto"):
+            return None
+        if model is kernel or space is None:
+            space = _control_space(grid) if isinstance(model, Control) else grid
+        n_trials = self.n_trials if asked else _size(space)
+        return self._over(space, n_trials, any(key in space for key in _KERNEL_INPUTS))
+
+    def _over(self, space: Space | None, n_trials: int, shared: bool) -> Search | None:
+        if not space:
+            return None
+        return Search(space, min(n_trials, _size(space)), self.inner_folds, shared)
 
     def check(
         self,
@@ -67,17 +91,16 @@ class TuningSettings(Settings):
             place = f"tuning.search_spaces.{name}"
             if name not in models:
                 raise InputError(f'{place}: "{name}" is not a model. {suggestion(name, models)}')
+            free = _free_to_differ(recipe(name))
             for key in space:
-                if key == "kind" or (isinstance(models[name], Derived) and key not in TUNABLE):
-                    raise InputError(
-                        f'{place}: "{key}" cannot be tuned. {suggestion(key, TUNABLE)}'
-                    )
+                if key == "kind" or (isinstance(models[name], Derived) and key not in free):
+                    raise InputError(f'{place}: "{key}" cannot be tuned. {suggestion(key, free)}')
             for key, values in space.items():
                 try:
                     tried = [recipe(name).changed(first | {key: value}) for value in values]
                 except InputError as error:
                     raise InputError(f"{place}: {error}") from None
-                if key in TUNABLE and models[name].trained_by_gradient:
+                if key in TUNABLE and recipe(name).training:
                     # YAML reads 1e-3 as text, which must not count as a trial beside 0.001.
                     values[:] = dict.fromkeys(getattr(each.training, key) for each in tried)
         for name, model in models.items():
@@ -111,6 +134,50 @@ class TuningSettings(Settings):
             else space
             for name, space in spaces.items()
         }
+
+
+def search_of(
+    name: str, models: Mapping[str, Kind], training: Training, tuning: TuningSettings | None
+) -> Search | None:
+    """How a study with this `tuning`, or none, tunes the model of this name."""
+    if isinstance(models[getattr(models[name], "of", name)], Kernel):
+        return (tuning or TuningSettings()).kernel_search(name, models, tuning is not None)
+    return tuning.search(name, models, training) if tuning else None
+
+
+def _kernel_space(kernel: Kernel, named: Space | None, entangling: bool) -> Space:
+    """A named space gains the bandwidth if that is open. The built-in one has all that is open."""
+    scales, projected = kernel.bandwidths(entangling), kernel.kernel == "projected"
+    # The projected kernel has a second width, so half as many of the first will do.
+    space = (
+        {"input_scale": scales[1::2] if projected else scales}
+        if kernel.input_scale == "auto"
+        else {}
+    )
+    if named is not None:
+        return {**space, **named}
+    if projected and kernel.gamma_factor == "auto":
+        space["gamma_factor"] = [0.1, 1, 10]
+    return space if "C" in kernel.params else space | {"C": _PENALTIES}
+
+
+def _control_space(grid: Space) -> Space:
+    """The machine's own axes, and a value of gamma for each combination of the kernel's."""
+    space = {key: values for key, values in grid.items() if key not in Kernel.model_fields}
+    if (count := _size(grid) // _size(space)) == 1:
+        return space if space or not grid else {"gamma_factor": [1.0]}
+    # In powers of ten: at most 0.8 apart, and within 0.003 to 30 times scikit-learn's default.
+    step = min(0.8, 4 / (count - 1))
+    powers = (step * (at - (count - 1) / 2) - 0.5 for at in range(count))
+    return {"gamma_factor": [float(f"{10**power:.4g}") for power in powers], **space}
+
+
+def _free_to_differ(recipe: Recipe) -> tuple[str, ...]:
+    """What a derived model may search by itself."""
+    if not recipe.is_kernel:
+        return TUNABLE
+    widths = GAMMAS if recipe.kind == "control" else ("input_scale", "gamma_factor", "n_layers")
+    return "C", "epsilon", *widths
 
 
 def _size(space: Space) -> int:

@@ -1,5 +1,8 @@
 """Gram matrices from states or features. Without a second set of rows, half the work is spared."""
 
+import math
+from numbers import Real
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import get_blas_funcs
@@ -31,6 +34,12 @@ def check_states(n_rows: int, n_qubits: int) -> None:
             f"A fidelity kernel holds every row's state, and at {n_qubits} qubits the limit is "
             f"{most:,} rows, not {n_rows:,}. Use fewer qubits or rows, or the projected kernel."
         )
+
+
+def check_widths(gamma: object = None, **others: object) -> None:
+    for name, value in (others if gamma is None else others | {"gamma": gamma}).items():
+        if isinstance(value, bool) or not (isinstance(value, Real) and 0 < float(value) < math.inf):
+            raise InputError(f"{name} must be a number above 0, not {value!r}.")
 
 
 def fidelities(states: States, others: States | None = None) -> Floats:

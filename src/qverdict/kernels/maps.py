@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import combinations
 from typing import Any
@@ -16,10 +16,13 @@ from qverdict.circuits import CircuitLayer, load_circuit
 from qverdict.circuits.backend import Backend
 from qverdict.circuits.checks import Shapes, check_count, checked_shapes
 from qverdict.circuits.circuit import Circuit, hashable
+from qverdict.circuits.generator import GENERATOR
+from qverdict.circuits.imported import ImportedCircuit
 from qverdict.circuits.isolation import random_state_kept
+from qverdict.circuits.sources import as_function
 from qverdict.circuits.trial import in_order
 from qverdict.errors import InputError, suggestion
-from qverdict.usercode import Script
+from qverdict.usercode import Reference, Script, circuit_name
 
 
 def iqp(inputs: Tensor, n_layers: int) -> None:
@@ -76,6 +79,10 @@ class OwnMap:
     func: Callable[..., Any]  # By this name, the simulator watches the values that it reads.
     n_layers: int
 
+    @property
+    def __name__(self) -> str:
+        return circuit_name(self.func)
+
     def __call__(self, inputs: Tensor, **weights: Tensor) -> list[Any]:
         wires: dict[Hashable, None] = {}
         for _ in range(self.n_layers):
@@ -96,6 +103,7 @@ def feature_layer(
     entangling: bool = True,
     weight_shapes: Shapes | None = None,
     seed: int = 0,
+    circuit_inputs: Any = None,
 ) -> CircuitLayer:
     """The layer of a built-in map's name or a user's circuit. It is shared, so leave it as it is.
 
@@ -105,13 +113,24 @@ def feature_layer(
     check_count("n_layers", n_layers)
     shapes = tuple(checked_shapes(weight_shapes or {}).items())
     if not is_built_in(source):
-        function: Callable[..., Any] = OwnMap(_function_of(source), n_layers)
-    elif shapes:
-        raise InputError(f"weight_shapes is for your own circuit, not for {source}. Remove it.")
+        own = _function_of(source, n_inputs, circuit_inputs)
+        if isinstance(own, ImportedCircuit):
+            if (width := len(own.input_names)) != n_inputs:
+                raise InputError(f"The circuit takes {width} features. Set n_qubits: {width}.")
+            shapes = tuple(own.weight_shapes.items())
+        function: Callable[..., Any] = OwnMap(own, n_layers)
+    elif shapes or circuit_inputs is not None:
+        raise InputError(f"{source} takes no weight_shapes or circuit_inputs. Remove them.")
     else:
         function = BuiltInMap(source, n_layers, n_inputs + (source == "evolution"))
         shapes = (("start", (n_inputs + 1, 3)),) if source == "evolution" else ()
     return _layer(function, n_inputs, entangling, shapes, seed if shapes else 0)
+
+
+def width_of(source: Any, default: int, circuit_inputs: Any = None) -> int:
+    """How many features a user's circuit takes, if it says so, as one from Qiskit does."""
+    function = _function_of(source, default, circuit_inputs)
+    return len(function.input_names) if isinstance(function, ImportedCircuit) else default
 
 
 def is_built_in(source: Any) -> bool:
@@ -133,9 +152,8 @@ def _layer(
             function, shapes, n_inputs, wires, entangling, keeps_rows_apart=True
         )
         layer.n_outputs = 3 * len(wires)
-    else:  # Its own draw of the weights is discarded, and must not move the caller's generator.
-        with random_state_kept():
-            layer = load_circuit(function, dict(shapes), n_inputs, entangling=entangling)
+    else:
+        layer = _own_layer(function, n_inputs, entangling, dict(shapes))
     rng = np.random.default_rng(seed)
     for name, shape in shapes:
         weight = torch.tensor(rng.uniform(0, 2 * math.pi, shape))
@@ -143,15 +161,30 @@ def _layer(
     return layer
 
 
-def _function_of(source: Any) -> Callable[..., Any]:
-    if isinstance(source, str) and ":" not in source:
+def _own_layer(own: Any, n_inputs: int, entangling: bool, shapes: Shapes) -> CircuitLayer:
+    # The weights drawn here are replaced, and a cached layer draws none, so nobody must see it.
+    token = GENERATOR.set(torch.Generator())
+    try:
+        if not isinstance(own.func, ImportedCircuit):
+            return load_circuit(own, shapes, n_inputs, entangling=entangling)
+        layer = load_circuit(own.func, entangling=entangling)  # It may have any number of qubits.
+    finally:
+        GENERATOR.reset(token)
+    layer.circuit = replace(layer.circuit, function=own)
+    layer.n_outputs = len(layer.tape(torch.full((n_inputs,), 0.5)).measurements)
+    return layer
+
+
+def _function_of(source: Any, n_inputs: int, circuit_inputs: Any) -> Callable[..., Any]:
+    if isinstance(source, str) and not Reference.parse(source).file:
         raise InputError(
             f'feature_map cannot be "{source}". {suggestion(source, FEATURE_MAPS)} Your own '
-            "circuit is given as file.py:name."
+            "circuit is given as file.py:name or file.qasm."
         )
     if isinstance(source, str | Script):
         with random_state_kept():
             source = (Script.read(source) if isinstance(source, str) else source).load()
+    source = as_function(source, {"n_qubits": n_inputs}, circuit_inputs)
     if isinstance(source, qml.QNode):
         if reason := Backend(qnode=source).reason:
             raise InputError(
@@ -159,8 +192,6 @@ def _function_of(source: Any) -> Callable[..., Any]:
                 "and ask the kernel for shots or noise."
             )
         source = source.func
-    if not callable(source):
-        raise InputError(f"feature_map must be a name or a circuit, not {source!r}.")
     return hashable(source)
 
 

@@ -1,7 +1,6 @@
 """A quantum kernel as a callable that scikit-learn can clone, pickle and search over."""
 
-import math
-from numbers import Real
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,12 +9,14 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
 from qverdict.arrays import Floats
-from qverdict.circuits import CircuitLayer
+from qverdict.circuits import CircuitLayer, DeviceNoise, Noise
+from qverdict.circuits import noise as circuit_noise
 from qverdict.circuits.checks import Shapes, check_choice, check_count
 from qverdict.errors import InputError
 from qverdict.kernels import gram
 from qverdict.kernels.maps import feature_layer, is_built_in
 
+AnyNoise = Noise | DeviceNoise
 Seed = int | np.random.Generator | None
 
 
@@ -41,10 +42,10 @@ class QuantumKernel(BaseEstimator):
         variance of the expectations of `Y`, where scikit-learn puts the training rows).
     entangling
         False drops every gate on several qubits.
-    weight_shapes
-        Of your circuit's weights, if it has any.
+    weight_shapes, circuit_inputs
+        As for `load_circuit`.
     seed
-        Of those weights and of `evolution`'s first rotations, which are uniform on 0 to 2 pi.
+        Of your circuit's weights and `evolution`'s first rotations, all uniform on 0 to 2 pi.
     dtype
         Of the product behind fidelities. `float32` is right to about 1e-6, and twice as fast as
         `float64`.
@@ -62,6 +63,7 @@ class QuantumKernel(BaseEstimator):
         gamma: float | None = None,
         entangling: bool = True,
         weight_shapes: Shapes | None = None,
+        circuit_inputs: Any = None,
         seed: int = 0,
         dtype: str = "float32",
     ) -> None:
@@ -74,6 +76,7 @@ class QuantumKernel(BaseEstimator):
         self.gamma = gamma
         self.entangling = entangling
         self.weight_shapes = weight_shapes
+        self.circuit_inputs = circuit_inputs
         self.seed = seed
         self.dtype = dtype
 
@@ -82,6 +85,7 @@ class QuantumKernel(BaseEstimator):
         X: ArrayLike,
         Y: ArrayLike | None = None,
         *,
+        noise: AnyNoise | None = None,
         shots: int | None = None,
         seed: Seed = None,
     ) -> Floats:
@@ -91,6 +95,9 @@ class QuantumKernel(BaseEstimator):
         ----------
         X, Y
             Rows x `n_qubits` features. `Y` is `X` by default. Two single rows give one number.
+        noise
+            A `Noise` or `DeviceNoise`. A fidelity is then what hardware measures: the chance of
+            reading all zeros after one row's circuit and the inverse of the other's.
         shots
             Estimates each fidelity, or each of the projected kernel's bases, from this many.
         seed
@@ -100,12 +107,10 @@ class QuantumKernel(BaseEstimator):
         gram.check_size(len(rows), len(rows if others is None else others))
         if others is not None and np.array_equal(rows, others):
             others = None
-        if shots is not None:
-            check_count("shots", shots)
-        rng = np.random.default_rng(seed) if shots else None
-        ours = self.embed(rows, shots=shots, seed=rng)
-        theirs = None if others is None else self.embed(others, shots=shots, seed=rng)
-        matrix = self.gram(ours, theirs, shots=shots, seed=rng)
+        rng = np.random.default_rng(seed) if shots or noise else None
+        device: dict[str, Any] = {"noise": noise, "shots": shots, "seed": rng}
+        ours = self.embed(rows, **device)
+        matrix = self.gram(ours, None if others is None else self.embed(others, **device), **device)
         return matrix[0, 0] if Y is not None and np.ndim(X) == np.ndim(Y) == 1 else matrix
 
     @property
@@ -113,32 +118,51 @@ class QuantumKernel(BaseEstimator):
         """The feature map. It takes rows times `input_scale`, and reads X, Y, Z of each qubit."""
         return self._layer(self.n_qubits)
 
-    def embed(self, X: ArrayLike, *, shots: int | None = None, seed: Seed = None) -> np.ndarray:
+    @property
+    def holds_states(self) -> bool:
+        """Whether `embed` gives 2**n amplitudes a row."""
+        return self.kernel == "fidelity" and not self._is_product
+
+    def embed(
+        self,
+        X: ArrayLike,
+        *,
+        noise: AnyNoise | None = None,
+        shots: int | None = None,
+        seed: Seed = None,
+    ) -> np.ndarray:
         """What `gram` needs of each row, so that the circuit runs once for many matrices.
 
         That is its state or, for the projected kernel and for product states, its Bloch vectors.
+        A noisy fidelity needs just its angles.
 
         Parameters
         ----------
-        X, shots, seed
+        X, noise, shots, seed
             As in a call.
         """
         angles = torch.from_numpy(self._checked(X) * self.input_scale)
-        if self.kernel == "projected" and shots:
+        noise, shots = _device(noise, shots)
+        if self.kernel == "fidelity" and noise:
+            return angles.numpy()
+        if self.holds_states:
+            gram.check_states(len(angles), (layer := self.layer).n_qubits)
+            return _finite(layer.states(angles))
+        if self.kernel == "projected" and shots:  # One shot reads a basis on all qubits.
             drawn = int(np.random.default_rng(seed).integers(2**31))
-            return self.layer(angles, shots=shots, seed=drawn).numpy()
-        if self._is_product:
-            return self._layer(1)(angles.reshape(-1, 1)).numpy().reshape(len(angles), -1)
-        if self.kernel == "projected":
-            return self.layer(angles).numpy()
-        gram.check_states(len(angles), (layer := self.layer).n_qubits)
-        return layer.states(angles)
+            bloch = self.layer(angles, noise, shots, drawn)
+        elif self._is_product and not noise:
+            bloch = self._layer(1)(angles.reshape(-1, 1)).reshape(len(angles), -1)
+        else:
+            bloch = self.layer(angles, noise)
+        return _finite(bloch.numpy())
 
     def gram(
         self,
         embedded: np.ndarray,
         others: np.ndarray | None = None,
         *,
+        noise: AnyNoise | None = None,
         shots: int | None = None,
         seed: Seed = None,
     ) -> Floats:
@@ -147,19 +171,29 @@ class QuantumKernel(BaseEstimator):
         Parameters
         ----------
         embedded, others
-            What `embed` gave for `X` and for `Y`.
-        shots, seed
+            What `embed` gave for `X` and for `Y`, under the same `noise`.
+        noise, shots, seed
             As in a call.
         """
+        noise, shots = _device(noise, shots)
+        columns = embedded if others is None else others
         if self.kernel == "projected":
-            return gram.rbf(embedded, others, self.gamma_on(embedded if others is None else others))
-        if self._is_product:
+            return gram.rbf(embedded, others, self.gamma_on(columns))
+        if noise:
+            tapes = (self.layer.tape(torch.from_numpy(angles)) for angles in (embedded, columns))
+            matrix = np.asarray(circuit_noise.noisy_fidelities(*tapes, noise), float)
+        elif self._is_product:
             matrix = gram.product_fidelities(embedded, others)
         else:
             kind = np.result_type(self.dtype, np.complex64)
             given = [embedded] if others is None else [embedded, others]
             matrix = gram.fidelities(*(states.astype(kind, copy=False) for states in given))
-        return _sampled(matrix, shots, others is None, seed) if shots else matrix
+        if shots:
+            matrix = _sampled(matrix, shots, seed)
+        if others is None and (shots or noise):  # A pair is measured once.
+            for at, row in enumerate(matrix):
+                matrix[at:, at] = row[at:]
+        return matrix
 
     def gamma_on(self, embedded: Floats) -> float:
         """The projected kernel's `gamma`, given its training rows.
@@ -180,7 +214,13 @@ class QuantumKernel(BaseEstimator):
 
     def _layer(self, width: int) -> CircuitLayer:
         return feature_layer(
-            self.feature_map, width, self.n_layers, self.entangling, self.weight_shapes, self.seed
+            self.feature_map,
+            width,
+            self.n_layers,
+            self.entangling,
+            self.weight_shapes,
+            self.seed,
+            self.circuit_inputs,
         )
 
     def _checked(self, X: ArrayLike) -> Floats:
@@ -188,9 +228,7 @@ class QuantumKernel(BaseEstimator):
         check_choice("kernel", self.kernel, ("fidelity", "projected"))
         check_choice("dtype", getattr(self.dtype, "__name__", self.dtype), ("float32", "float64"))
         check_count("n_qubits", self.n_qubits)
-        for name in ("input_scale", "gamma_factor", *["gamma"] * (self.gamma is not None)):
-            if not (isinstance(value := getattr(self, name), Real) and 0 < float(value) < math.inf):
-                raise InputError(f"{name} must be a number above 0, not {value!r}.")
+        gram.check_widths(self.gamma, input_scale=self.input_scale, gamma_factor=self.gamma_factor)
         try:
             rows = np.atleast_2d(np.asarray(X, float))
         except (TypeError, ValueError) as error:
@@ -205,12 +243,27 @@ class QuantumKernel(BaseEstimator):
         return rows
 
 
-def _sampled(matrix: Floats, shots: int, symmetric: bool, seed: Seed) -> Floats:
-    """Each fidelity is the chance of one outcome. A pair is measured once, whichever is first."""
+def _device(noise: AnyNoise | None, shots: int | None) -> tuple[AnyNoise | None, int | None]:
+    """The noise without its shots, and the shots: those given, or else the device's."""
+    if shots is not None:
+        check_count("shots", shots)
+    if isinstance(noise, DeviceNoise) and noise.shots:
+        return replace(noise, shots=None), shots or noise.shots
+    return noise, shots
+
+
+def _sampled(chances: Floats, shots: int, seed: Seed) -> Floats:
+    """How often each outcome is seen. It is written in place, since a Gram matrix is large."""
     rng = np.random.default_rng(seed)
-    for at, row in enumerate(matrix):
-        start = at if symmetric else 0
-        row[start:] = rng.binomial(shots, row[start:]) / shots
-        if symmetric:
-            matrix[at:, at] = row[at:]
-    return matrix
+    for row in chances:
+        row[:] = rng.binomial(shots, row.clip(0, 1)) / shots
+    return chances
+
+
+def _finite(values: np.ndarray) -> np.ndarray:
+    if not np.isfinite(values[:, 0] if np.iscomplexobj(values) else values).all():
+        raise InputError(
+            "The feature map gave NaN. Look in it for a root, logarithm, arccos or division "
+            "outside its domain."
+        )
+    return values

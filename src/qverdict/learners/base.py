@@ -7,6 +7,8 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, NamedTuple, Self
 
+import numpy as np
+
 from qverdict.arrays import Floats
 from qverdict.circuits import CircuitLayer, Noise
 from qverdict.config.models import KINDS
@@ -17,8 +19,11 @@ from qverdict.splits.prepared import Rows
 from qverdict.splits.seeds import Seeds
 from qverdict.training.diagnosis import Attainment
 from qverdict.training.loop import Epoch
+from qverdict.usercode import Reference
 
 WEIGHTS = "weights.safetensors"
+CIRCUIT = "circuit.py"
+_AS_A_KERNEL = ("control", "separable", "clean")
 
 
 class Description(NamedTuple):
@@ -50,6 +55,21 @@ class Stored(NamedTuple):
     trusted: Sequence[str] = ()
     circuit: Callable[..., Any] | None = None
 
+    def own_circuit(self, named: str) -> Any:
+        """The user's circuit that the run recorded under this name, as `load_circuit` takes it."""
+        original, name = Reference.parse(named)
+        if self.circuit:
+            return self.circuit
+        if not original:
+            raise InputError(
+                f"{self.folder} was trained with the function {name}, which is in no file. Define "
+                "it again, and load the run with circuit=that_function."
+            )
+        # An unchanged original is better than the copy: the files it imports lie beside it.
+        kept, file = self.folder / CIRCUIT, Path(original).expanduser()
+        same = file.is_file() and file.read_bytes() == kept.read_bytes()
+        return named if same else str(Reference(str(kept), name))
+
 
 class Learner(ABC):
     """A model that is fitted on scaled rows, and then gives each row a raw score."""
@@ -61,6 +81,20 @@ class Learner(ABC):
     @abstractmethod
     def fit(cls, recipe: Recipe, train: Rows, validation: Rows, seeds: Seeds) -> Self:
         """A new model of this recipe, trained with no randomness but that of `seeds`."""
+
+    @classmethod
+    def try_each(
+        cls, recipes: Sequence[Recipe], train: Rows, validation: Rows, test: Floats, seeds: Seeds
+    ) -> list[tuple[Floats, Floats]]:
+        """For tuning, each recipe's scores of the validation rows and of `test`.
+
+        A kind whose trials can share work overrides this.
+        """
+        fits = (cls.fit(recipe, train, watched(train, validation), seeds) for recipe in recipes)
+        seed = seeds.init_seed
+        return [
+            (f.seeded_scores(validation.inputs, seed), f.seeded_scores(test, seed)) for f in fits
+        ]
 
     @classmethod
     @abstractmethod
@@ -101,6 +135,11 @@ class Learner(ABC):
         """A block in which its random draws depend on `seed` alone."""
         return seeded(seed)
 
+    def seeded_scores(self, inputs: Floats, seed: int) -> Floats:
+        """`scores`, with any shots drawn from `seed`, and none for no rows."""
+        with self.seeded(seed):
+            return self.scores(inputs) if len(inputs) else np.empty(0)
+
     def scores_on(
         self, inputs: Floats, *, noise: Noise | None = None, shots: int | None = None
     ) -> Floats:
@@ -110,8 +149,22 @@ class Learner(ABC):
         return self.scores(inputs)
 
 
-def learner_for(kind: str) -> type[Learner]:
-    """The learner behind a kind of model."""
+def watched(train: Rows, validation: Rows) -> Rows:
+    """The rows whose score stops training: with no validation rows, the real training ones."""
+    real = len(train.rows)
+    if len(validation.labels):
+        return validation
+    return Rows(train.inputs[:real], train.labels[:real], train.rows, train.columns)
+
+
+def learner_of(recipe: Recipe) -> type[Learner]:
+    """The learner that fits a recipe."""
+    return learner_for(recipe.kind, recipe.is_kernel)
+
+
+def learner_for(kind: str, of_kernel: bool = False) -> type[Learner]:
+    """The learner behind a kind of model. A kernel's control and twins are machines like it."""
+    kind = "kernel" if of_kernel and kind in _AS_A_KERNEL else kind
     if kind not in KINDS:
         raise InputError(f'"{kind}" is not a kind of model here. Import the code that defines it.')
     learner = KINDS[kind].learner

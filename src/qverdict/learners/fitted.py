@@ -72,8 +72,7 @@ class FittedRun:
 
     def scores(self, scaled: Floats) -> Floats:
         """Raw scores of rows that the preprocessor has already transformed."""
-        with self.learner.seeded(self.seed):
-            return self.learner.scores(scaled)
+        return self.learner.seeded_scores(scaled, self.seed)
 
     def decision_function(self, rows: Any) -> Floats:
         """The raw logit of each of `rows`."""
@@ -139,7 +138,8 @@ class FittedRun:
             )
         manifest = upgraded_run(read_json(path), path)
         task, kind = TASKS[manifest["task"]], manifest["model"]["kind"]
-        learner = learner_for(kind).load(Stored(manifest["model"], path.parent, trusted, circuit))
+        stored = Stored(manifest["model"], path.parent, trusted, circuit)
+        learner = learner_for(kind, stored.identity.get("key") == "kernel").load(stored)
         if witness := manifest["witness"] and Witness(**manifest["witness"]):
             witness.check(learner, folder)
         return cls(

@@ -4,7 +4,7 @@ import time
 from typing import NamedTuple
 
 from qverdict.config.recipe import Recipe
-from qverdict.learners.base import learner_for
+from qverdict.learners.base import learner_of, watched
 from qverdict.learners.fitted import FittedRun, Witness
 from qverdict.splits.prepared import Fold, Rows
 from qverdict.splits.seeds import Seeds
@@ -30,13 +30,12 @@ def encoded(task: Task, train: Rows, held_out: Rows) -> tuple[Rows, Rows]:
 
 
 def fit_run(fold: Fold, recipe: Recipe, seed_index: int = 0) -> Fit:
-    """Train, then choose the decision rule and the calibration on validation rows."""
+    """Train, then choose the decision rule and the calibration on any validation rows."""
     task, seeds, start = TASKS[recipe.task], fold.seeds.for_seed(seed_index), time.perf_counter()
     train, validation = encoded(task, fold.train, fold.validation)
-    learner = learner_for(recipe.kind).fit(recipe, train, validation, seeds)
+    learner = learner_of(recipe).fit(recipe, train, watched(train, validation), seeds)
     seconds = time.perf_counter() - start
-    with learner.seeded(seeds.init_seed):
-        scores = learner.scores(validation.inputs)
+    scores = learner.seeded_scores(validation.inputs, seeds.init_seed)
     rule = task.fit_rule(fold.validation.labels, scores, fold.train.labels)
     run = FittedRun(
         fold.preprocessor,

@@ -94,7 +94,7 @@ class RivalLearner(Learner):
     @classmethod
     def _build(cls, recipe: Any) -> Any:
         try:
-            return cls.estimator(recipe, **_with_numbers(recipe.options.params))
+            return cls.estimator(recipe, **with_numbers(recipe.options.params))
         except (ImportError, AttributeError, ValueError, TypeError, ZeroDivisionError) as error:
             name = getattr(recipe.options, "estimator", recipe.kind)
             raise InputError(
@@ -146,8 +146,8 @@ class NamedRival(RivalLearner):
         return resolve_name(recipe.options.estimator)(**params)
 
 
-def _with_numbers(value: Any) -> Any:
+def with_numbers(value: Any) -> Any:
     """YAML reads 1e-4 as text, and JSON makes text of infinity and of `class_weight`'s keys."""
     if isinstance(value, Mapping):
-        return {int(k) if str(k).isdecimal() else k: _with_numbers(v) for k, v in value.items()}
+        return {int(k) if str(k).isdecimal() else k: with_numbers(v) for k, v in value.items()}
     return float(value) if isinstance(value, str) and _SPELT_NUMBER.fullmatch(value) else value

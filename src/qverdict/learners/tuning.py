@@ -13,11 +13,12 @@ from qverdict.config.protocol import Preparation
 from qverdict.config.recipe import Recipe
 from qverdict.config.tuning import Search
 from qverdict.data import Dataset
-from qverdict.learners.fitting import fit_run
+from qverdict.learners.base import learner_of
+from qverdict.learners.fitting import encoded
 from qverdict.splits.prepared import prepared_fold
 from qverdict.splits.seeds import derive
 from qverdict.splits.splitters import Splitter
-from qverdict.tasks import Scored
+from qverdict.tasks import TASKS, Scored
 
 
 def tune(
@@ -32,15 +33,18 @@ def tune(
     """A row per trial and inner fold: `trial, inner_fold, hyperparameters`, and the metric."""
     seeds, part = splitter.seeds(fold), splitter.split(fold).training_part
     trials, rows = draw(search.space, search.n_trials, derive(seeds.inner_seed)), []
+    task, recipes = TASKS[recipe.task], [recipe.changed(settings) for settings in trials]
     for inner, split in enumerate(splitter.inner_splits(fold, part, search.inner_folds)):
         inner_seeds = replace(seeds, smote_seed=derive(seeds.smote_seed, inner))
         prepared = prepared_fold(dataset, splitter, split, inner_seeds, preparation)
-        for trial, settings in enumerate(trials):
-            run = fit_run(prepared, recipe.changed(settings)).run
-            scores = run.scores(prepared.test.inputs)
-            scored = Scored(prepared.test.labels, scores, run.rule.decide(scores))
-            score = run.task.metrics[metric].score(scored)
-            rows.append((trial, inner, json.dumps(settings, sort_keys=True), score))
+        train, validation, test = prepared.train, prepared.validation, prepared.test
+        tried = learner_of(recipe).try_each(
+            recipes, *encoded(task, train, validation), test.inputs, inner_seeds
+        )
+        for trial, (validated, scores) in enumerate(tried):
+            rule = task.fit_rule(validation.labels, validated, train.labels)
+            score = task.metrics[metric].score(Scored(test.labels, scores, rule.decide(scores)))
+            rows.append((trial, inner, json.dumps(trials[trial], sort_keys=True), score))
     columns = ["trial", "inner_fold", "hyperparameters", metric]
     return pd.DataFrame(sorted(rows), columns=columns)
 

@@ -32,8 +32,7 @@ def with_synthetic_rows(
 
     Columns past `n_numeric` are category codes.
     """
-    counts = np.bincount(labels)
-    shortfalls = (int(counts.max() * sampling_strategy) - counts).clip(0) * (counts > 0)
+    shortfalls = shortfalls_of(labels, sampling_strategy)
     if not shortfalls.any():
         return encoded, labels
     parts = [encoded]
@@ -44,8 +43,14 @@ def with_synthetic_rows(
             parts.append(minority[np.random.RandomState(seed).choice(len(minority), n_new)])
         else:
             parts.append(_interpolated(minority, n_numeric, k, n_new, seed))
-    new_labels = np.arange(len(counts), dtype=labels.dtype).repeat(shortfalls)
+    new_labels = np.arange(len(shortfalls), dtype=labels.dtype).repeat(shortfalls)
     return np.vstack(parts), np.append(labels, new_labels)
+
+
+def shortfalls_of(labels: Ints, sampling_strategy: float) -> Ints:
+    """How many synthetic rows each class gets."""
+    counts = np.bincount(labels)
+    return (int(counts.max() * sampling_strategy) - counts).clip(0) * (counts > 0)
 
 
 def _interpolated(minority: Floats, n_numeric: int, k: int, n_new: int, seed: int) -> Floats:

@@ -10,10 +10,10 @@ import numpy as np
 from qverdict.arrays import Floats, Ints
 from qverdict.config.protocol import Preparation
 from qverdict.data import Dataset
-from qverdict.splits.oversampling import with_synthetic_rows
+from qverdict.splits.oversampling import shortfalls_of, with_synthetic_rows
 from qverdict.splits.preprocessing import Preprocessor
 from qverdict.splits.seeds import Seeds, derive
-from qverdict.splits.splitters import Split, Splitter
+from qverdict.splits.splitters import FINAL, Split, Splitter
 
 
 class Rows(NamedTuple):
@@ -79,6 +79,13 @@ def prepared_fold(
     """As `prepare_fold`, with training rows that can be split again."""
     fold = prepare_fold(dataset, split, seeds, **preparation.model_dump())
     return with_refold(fold, dataset, splitter, preparation)
+
+
+def most_training_rows(splitter: Splitter, preparation: Preparation) -> int:
+    """Those of the final model, which has more than any fold, with the synthetic ones."""
+    labels = splitter.labels[splitter.split(FINAL).train]
+    synthetic = shortfalls_of(labels, preparation.smote_kwargs.sampling_strategy).sum()
+    return len(labels) + int(synthetic) * preparation.oversample
 
 
 def with_refold(fold: Fold, dataset: Dataset, splitter: Splitter, preparation: Preparation) -> Fold:

@@ -41,11 +41,11 @@ class Splitter:
     groups: Ints
     random_state: int
     n_splits: int
-    validation_folds: int
+    validation_folds: int | None
     classes: Sequence[str] = ()
 
     @staticmethod
-    def of(name: str, dataset: Dataset, *, duplicates: str, **settings: int) -> "Splitter":
+    def of(name: str, dataset: Dataset, *, duplicates: str, **settings: int | None) -> "Splitter":
         """The splitter that the dataset calls for."""
         labels: Any = dataset.labels
         if labels.dtype.kind == "f":
@@ -75,7 +75,9 @@ class Splitter:
         return self.with_validation(part, test, self.seeds(fold).inner_seed)
 
     def with_validation(self, part: Ints, test: Ints, seed: int) -> Split:
-        """Set validation rows aside from a training part."""
+        """Set validation rows aside from a training part, if the study has any."""
+        if self.validation_folds is None:
+            return Split(part, part[:0], test)
         held = self._assign(part, self.validation_folds, seed) == 0
         return Split(part[~held], part[held], test)
 
@@ -147,7 +149,7 @@ class Splitter:
         return assign_folds(self.labels[rows], self.groups[rows], n_folds, seed)
 
     def _fault(self, n_repeats: int, inner_folds: int | None) -> str | None:
-        if max(self.n_splits, self.validation_folds, inner_folds or 0) > len(self.labels):
+        if max(self.n_splits, self.validation_folds or 0, inner_folds or 0) > len(self.labels):
             return "there are more folds than rows"
         for fold in range(n_repeats * self.n_splits):
             outer = self.split(fold)
@@ -162,6 +164,8 @@ class Splitter:
 
     def _lacking(self, split: Split) -> str | None:
         for part, rows in split._asdict().items():
+            if part == "validation" and self.validation_folds is None:
+                continue
             counts = np.bincount(self.labels[rows], minlength=self.labels.max() + 1)
             if len(counts) == 1 and len(rows) < 2:
                 return f"would have {len(rows)} {part} rows"
@@ -180,12 +184,13 @@ class Splitter:
     @property
     def _design(self) -> str:
         folds = f"n_splits: {self.n_splits} and " * (self.n_splits > 1)
-        return f"{folds}validation_folds: {self.validation_folds}"
+        return f"{folds}validation_folds: {self.validation_folds or 'null'}"
 
     def _mend(self, n_repeats: int, inner_folds: int | None) -> str:
         most = min(self.units_of_rarer_class(), 10)
         for n_splits in range(min(self.n_splits, most), min(self.n_splits, 2) - 1, -1):
-            for validation_folds in range(min(self.validation_folds, most), 1, -1):
+            asked = self.validation_folds
+            for validation_folds in range(min(asked, most), 1, -1) if asked else [None]:
                 design = replace(self, n_splits=n_splits, validation_folds=validation_folds)
                 for inner in dict.fromkeys([inner_folds, inner_folds and 2]):
                     if design._fault(n_repeats, inner) is None:

@@ -94,7 +94,10 @@ class Task(ABC):
 
     @abstractmethod
     def fit_rule(self, labels: np.ndarray, scores: Floats, trained_on: np.ndarray) -> Rule:
-        """Choose the decision rule and the calibration on held-out rows."""
+        """Choose the decision rule and the calibration on held-out rows.
+
+        With no such rows, the model's own scores decide, and are left as they are.
+        """
 
     @abstractmethod
     def load_rule(self, stored: Mapping[str, Any]) -> Rule:

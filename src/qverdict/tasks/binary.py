@@ -87,6 +87,8 @@ class Binary(Task):
     }
 
     def fit_rule(self, labels: Ints, scores: Floats, trained_on: np.ndarray) -> Cut:
+        if not len(labels):
+            return Cut(0.0, Calibrator(1.0, 0.0))
         cut = metrics.best_threshold(labels, scores).cut
         return Cut(float(cut), metrics.fit_platt(labels, scores))
 

@@ -110,6 +110,8 @@ class Multiclass(Task):
     }
 
     def fit_rule(self, labels: Ints, scores: Floats, trained_on: np.ndarray) -> Likeliest:
+        if not len(labels):
+            return Likeliest(1.0, (0.0,) * (int(trained_on.max()) + 1))
         slope, intercepts = fit_softmax(labels, scores)
         return Likeliest(slope, tuple(intercepts.tolist()))
 
