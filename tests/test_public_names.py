@@ -7,6 +7,7 @@ from importlib import import_module
 import pytest
 
 PACKAGES = ["", ".circuits", ".circuits.noise", ".data", ".metrics", ".models", ".stats", ".stream"]
+PACKAGES += [".diagnostics"]
 MODULES = [import_module(f"qverdict{name}") for name in PACKAGES]
 # Users get these, or their subclasses, and never make one.
 RESULTS = re.compile(

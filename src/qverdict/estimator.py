@@ -124,7 +124,7 @@ class HybridClassifier(ClassifierMixin, _HybridEstimator):
         readout: str = "all",
         encoder: str = "linear",
         hybrid_options: Mapping[str, Any] | None = None,
-        validation_folds: int = 5,
+        validation_folds: int | None = 5,
         duplicates: str = "group",
         scaling: str = "standard",
         oversample: bool = True,
@@ -207,7 +207,7 @@ class HybridRegressor(RegressorMixin, _HybridEstimator):
         readout: str = "all",
         encoder: str = "linear",
         hybrid_options: Mapping[str, Any] | None = None,
-        validation_folds: int = 5,
+        validation_folds: int | None = 5,
         duplicates: str = "group",
         scaling: str = "standard",
         loss: LossBuilder | None = None,
@@ -246,6 +246,8 @@ def _recipe(given: Mapping[str, Any]) -> Recipe:
 def _split(splitter: Splitter) -> Split:
     """All rows are the training part; a rare class lowers the number of validation folds."""
     rows = np.arange(len(splitter.labels))
+    if splitter.validation_folds is None:
+        return Split(rows, rows[:0], rows[:0])
     folds = min(splitter.validation_folds, splitter.units_of_rarer_class())
     if folds < 2:
         raise InputError(

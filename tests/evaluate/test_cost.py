@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from qverdict.circuits import TorchLayer
-from qverdict.evaluate.cost import gradient_variance, meyer_wallach, model_cost, run_cost
+from qverdict.diagnostics import meyer_wallach
+from qverdict.evaluate.cost import gradient_variance, model_cost, run_cost
 from qverdict.models import HybridBinaryClassifier
 
 INPUTS = np.random.default_rng(0).normal(size=(20, 6)).astype(np.float32)

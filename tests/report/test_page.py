@@ -33,7 +33,7 @@ def data(finished):
 def test_a_whole_study_has_every_section_and_the_planned_figures(finished, data):
     text = (finished / "report.html").read_text(encoding="utf-8")
     assert " ".join(sections(text)) == (
-        "answer differences scores errors ranks noise shots training-size calibration "
+        "answer differences why scores errors ranks noise shots training-size calibration "
         "shifts constraints cost learning streams circuit data methods"
     )
     shown = set(re.findall(r'<figure id="figure-([^"]+)"', text))

@@ -33,7 +33,7 @@ def device_scores(predictions: pd.DataFrame, task: Task, metric: str) -> pd.Data
         row = {"level": level, "fold": fold} | {
             name: task.metrics[name].score(test) for name in names
         }
-        if "mcc" in names:
+        if "mcc" in names and len(validation.labels):
             # Noise shrinks expectations and so shifts logits. A rule chosen again on noisy
             # validation rows tells lost information from a stale threshold.
             again = task.fit_rule(*validation[:2], validation.labels).decide(test.scores)

@@ -93,7 +93,7 @@ def _detectable(datasets: Sequence[Mapping[str, Any]], study: Study) -> list[str
         return []
     margin = study.equivalence_margin
     text = (
-        "A hybrid that leads its control by the detectable difference is found in about "
+        "A model that leads its control by the detectable difference is found in about "
         f"{POWER:.0%} of studies.\nThat is a rough guide: easy tables need less, and unlike "
         "models more."
     )

@@ -49,7 +49,7 @@ def sweep_caution(members: Sequence[Mapping[Any, Any]]) -> list[str]:
 
 
 def threshold_caution(dataset: str, fewest_positives: int) -> list[str]:
-    if fewest_positives >= FEW_POSITIVES:
+    if not 0 < fewest_positives < FEW_POSITIVES:  # With none, no threshold is chosen.
         return []
     return [
         f"{dataset}: as few as {fewest_positives} validation positives in a fold. With under "

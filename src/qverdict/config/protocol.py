@@ -20,8 +20,9 @@ class Splitting(Settings):
         default=0, description="The root of every seed."
     )
     n_splits: Folds = Field(default=5, description="Outer folds.")
-    validation_folds: Folds = Field(
-        default=5, description="Validation rows are one part in this many of the training part."
+    validation_folds: Folds | None = Field(
+        default=5,
+        description="Validation rows are one part in this many of the training part; null is none.",
     )
     duplicates: Literal["group", "split"] = Field(
         default="group", description="Whether identical rows stay on one side of a split."

@@ -17,6 +17,7 @@ from qverdict.config.models import (
     Control,
     Derived,
     Frozen,
+    Kernel,
     Model,
     Rival,
     Separable,
@@ -30,7 +31,7 @@ from qverdict.config.recipe import Loss, Recipe
 from qverdict.config.streams import Streams
 from qverdict.config.sweeps import expanded
 from qverdict.config.training import Focal, Training
-from qverdict.config.tuning import Search, TuningSettings
+from qverdict.config.tuning import Search, TuningSettings, search_of
 from qverdict.errors import InputError, suggestion
 from qverdict.hardware import DeviceNoise
 
@@ -189,20 +190,19 @@ class Study(Splitting, Preparation, Training, NoiseSweep, Inference):
         """All that fitting a model takes. It has no names, so renaming a hybrid is harmless."""
         model: Any = self.models[name]
         options = self.models[model.of] if isinstance(model, Derived) else model
-        if isinstance(options, BatchHybrid) and (noise := options.train_noise):
+        if isinstance(options, BatchHybrid | Kernel) and (noise := options.train_noise):
             # Only the runs that train under it must be redone when a noise model changes.
             under = model is options or isinstance(model, Separable | Frozen)
             given = self.noise_models[noise] if isinstance(noise, str) else noise
             options = options.model_copy(update={"train_noise": given if under else None})
-        if not model.trained_by_gradient:
-            return Recipe(model.kind, options)
-        return Recipe(model.kind, options, self.section(Training), self.loss)
+        own = model.own if isinstance(model, Derived) else {}
+        if not (model.trained_by_gradient and options.trained_by_gradient):
+            return Recipe(model.kind, options, own=own)
+        return Recipe(model.kind, options, self.section(Training), self.loss, own=own)
 
     def search(self, name: str) -> Search | None:
         """How a model is tuned, or None if it is not."""
-        if self.tuning is None:
-            return None
-        return self.tuning.search(name, self.models, self)
+        return search_of(name, self.models, self, self.tuning)
 
     def circuit_file(self, name: str) -> str | None:
         """The user's file behind a model, or behind the hybrid that it is derived from."""

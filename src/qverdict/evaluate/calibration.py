@@ -102,7 +102,10 @@ def _calibrators(
     labels: Ints, logits: Floats, base_rate: Any
 ) -> dict[str, Callable[[Floats], Floats]]:
     fitted: list[Any]
-    if logits.ndim == 2:
+    if not len(labels):  # With no validation rows, the scores stay as they are.
+        blind = Likeliest(0.0, np.log(base_rate)).calibrated if logits.ndim == 2 else None
+        fitted = [*[Calibrator(1.0, 0.0)] * 3, blind or Calibrator(0.0, logit(base_rate))]
+    elif logits.ndim == 2:
         lines = [
             (1.0, 0.0),
             fit_softmax(labels, logits, intercepts=False),

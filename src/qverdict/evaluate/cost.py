@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from qverdict.arrays import Floats
 from qverdict.circuits import CircuitLayer, MixedStateError
+from qverdict.diagnostics import meyer_wallach
 from qverdict.learners import FittedRun
+from qverdict.learners.kernels import KernelMachine
 from qverdict.models import Hybrid
 from qverdict.models.parameters import LIVE_GRADIENT
 from qverdict.models.randomness import seeded
@@ -39,10 +40,14 @@ def run_cost(
 
     `hardware_executions` counts circuits, each of which would still need its shots.
     """
-    calls = _circuit_calls(run, test_scaled[:: -(-len(test_scaled) // N_STATES)])
+    learner, sample = run.learner, test_scaled[:: -(-len(test_scaled) // N_STATES)]
     seconds = _inference_seconds(run, test_scaled)
     executions = entanglement = None
-    if calls and epochs:
+    if isinstance(learner, KernelMachine):
+        for layer in learner.circuits:
+            executions = learner.executions(rows_per_epoch, validation_rows)
+            entanglement = _entanglement([(layer, torch.from_numpy(learner.angles(sample)))])
+    elif epochs and (calls := _circuit_calls(run, sample)):
         per_gradient = sum(_executions_per_gradient(layer) for layer, _ in calls)
         executions = int(epochs) * (rows_per_epoch * per_gradient + validation_rows * len(calls))
         entanglement = _entanglement(calls)
@@ -65,18 +70,6 @@ def model_cost(run: FittedRun, seed: int) -> dict[str, Any]:
         **{name: sum(each[name] for each in counts) if counts else None for name in GATE_COLUMNS},
         "gradient_variance": gradient_variance(model, seed) if isinstance(model, Hybrid) else None,
     }
-
-
-def meyer_wallach(states: NDArray[np.complexfloating]) -> Floats:
-    """For each of rows x 2**n pure states: 0 for a product, 1 if every qubit is fully mixed."""
-    n_qubits = states.shape[1].bit_length() - 1
-    determinants = []
-    for qubit in range(n_qubits):
-        by_qubit = states.reshape(len(states), 2**qubit, 2, -1).swapaxes(1, 2)
-        halves = by_qubit.reshape(len(states), 2, -1)
-        determinants.append(np.linalg.det(halves @ halves.conj().mT).real)
-    # For one qubit's density matrix, 2 (1 - purity) is 4 det.
-    return (4 * np.mean(determinants, axis=0)).clip(0, 1)
 
 
 @torch.enable_grad()

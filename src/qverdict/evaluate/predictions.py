@@ -22,7 +22,9 @@ def prediction_table(
     `scores` are the run's own, unless a `condition` at some `level` has changed them.
     """
     if scores is None:
-        scores = np.concatenate([run.scores(rows.inputs) for rows in parts.values()])
+        scores = np.concatenate(
+            [run.scores(rows.inputs) for rows in parts.values() if len(rows.labels)]
+        )
     sizes = [len(rows.labels) for rows in parts.values()]
     return pa.table(
         {

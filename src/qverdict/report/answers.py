@@ -92,7 +92,7 @@ def _tally(rows: Sequence[Row], noun: str) -> str:
 def _by_ranks(data: ReportData, hybrid: str) -> Iterator[str]:
     test = data.recorded("cross_dataset").get("hybrids", {}).get(hybrid)
     if test and test["n_pairs"] and test["wilcoxon_min_p"] < data.study.alpha:
-        ahead = "the hybrid" if test["rank_biserial"] > 0 else "the control"
+        ahead = "the quantum model" if test["rank_biserial"] > 0 else "the control"
         found, least = test["wilcoxon_p"] < data.study.alpha, test["wilcoxon_min_p"]
         who = ahead if found else "neither"
         floor = f"; the smallest possible is {p_value(least)}" * (least >= 0.001)

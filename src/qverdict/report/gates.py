@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from pkgutil import resolve_name
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, cast
 
 import pennylane as qml
 import torch
@@ -11,6 +11,8 @@ from pennylane.operation import Operator, StatePrepBase
 
 from qverdict.circuits.circuit import Circuit, expand, is_gate
 from qverdict.circuits.isolation import random_state_kept
+from qverdict.kernels import QuantumKernel
+from qverdict.learners.kernels import kernel_of
 
 Role = Literal["data", "trained", "fixed", "readout"]
 
@@ -26,10 +28,22 @@ class Gate(NamedTuple):
 
 def gates_of(recorded: Mapping[str, Any]) -> tuple[list[str], list[Gate]]:
     """The wires' names, and the gates and readouts, of one of the models in `record.json`."""
+    if "feature_map" in recorded["config"]:
+        return _feature_map(cast(QuantumKernel, kernel_of(recorded["config"])))
     # Drawing must not open the device that training used, which may be remote.
     config = recorded["config"] | {"device_name": None, "diff_method": None}
     with random_state_kept():
         return describe(resolve_name(recorded["class"])(**config).quantum.circuit)
+
+
+def _feature_map(kernel: QuantumKernel) -> tuple[list[str], list[Gate]]:
+    """Nothing in it is trained. Only the projected kernel reads it out, in three bases."""
+    wires, gates = describe(kernel.layer.circuit)
+    fixed = (g._replace(role="fixed") if g.role == "trained" else g for g in gates)
+    read = dict.fromkeys(g.wires for g in gates if g.role == "readout")
+    label = "⟨X,Y,Z⟩" if kernel.kernel == "projected" else "state"
+    ends = [Gate(label, wire, "readout") for wire in read]
+    return wires, [*(gate for gate in fixed if gate.role != "readout"), *ends]
 
 
 @torch.enable_grad()

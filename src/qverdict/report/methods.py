@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pydantic import BaseModel
 
 from qverdict.compare.comparisons import has_corrected_t
-from qverdict.config.models import Derived, HybridOptions
+from qverdict.config.models import Derived, HybridOptions, Kernel
 from qverdict.config.settings import Study
 from qverdict.config.streams import Streams, verdict_metric
 from qverdict.config.training import Focal
@@ -36,7 +36,14 @@ _KINDS = {
     "module": "a PyTorch module",
     "no_change": "a baseline that repeats the last target",
 }
+_KERNEL_CONTROL = "a support vector machine with an RBF kernel on the same inputs as {}"
+_KERNELS = {
+    "fidelity": "the squared overlap of two rows' states",
+    "projected": "an RBF kernel on each qubit's X, Y and Z expectations (Huang et al., 2021)",
+}
 _ENCODERS = {
+    "auto": "one feature a qubit, after a PCA (fitted within the fold, and also fed to its "
+    "control) where there were more features than qubits",
     "linear": "a linear encoder",
     "pca": "a PCA (fitted within the fold, and also fed to its control)",
     "none": "one feature a qubit",
@@ -108,7 +115,7 @@ def _models(study: Study) -> Iterator[str]:
     later = {name for members in sweeps.values() for name in list(members)[1:]}
     for name, model in study.models.items():
         if getattr(model, "of", name) not in later:
-            yield _model(name, model)
+            yield _model(name, model, study.recipe(name).is_kernel)
     for name, members in sweeps.items():
         points = list(members.values())
         values = {key: list(dict.fromkeys(_written(p[key]) for p in points)) for key in points[0]}
@@ -119,12 +126,16 @@ def _models(study: Study) -> Iterator[str]:
         )
 
 
-def _model(name: str, model: BaseModel) -> str:
+def _model(name: str, model: BaseModel, is_kernel: bool = False) -> str:
+    if isinstance(model, Kernel):
+        told = f"{_OF_HYBRIDS} kernel feature_map" + " gamma_factor" * (model.kernel == "fidelity")
+        return f"“{name}” is {_kernel(model)}{_aside(_rest(model, told))}."
     if isinstance(model, HybridOptions):
         unused = " input_scale" if model.encoder == "linear" else " encoder_activation"
         return f"“{name}” is {_hybrid(model)}{_aside(_rest(model, _OF_HYBRIDS + unused))}."
     kind = dict(model)["kind"]
     text = _KINDS.get(kind, f"a model of the kind {kind}")
+    text = _KERNEL_CONTROL if is_kernel and kind == "control" else text
     if isinstance(model, Derived):
         text = text.format(model.of) if kind in _KINDS else f"{text}, derived from {model.of}"
     return f"“{name}” is {text}{_aside(_rest(model, 'kind of'))}."
@@ -143,6 +154,20 @@ def _hybrid(model: HybridOptions) -> str:
     return (
         f"{_ENCODERS[model.encoder]}, a quantum layer of {counted(model.n_qubits, 'qubit')} "
         f"({circuit}; {shots}){parallel} and a linear head"
+    )
+
+
+def _kernel(model: Kernel) -> str:
+    own = model.model_dump(mode="json")["circuit"]
+    name = {"iqp": "IQP", "zz": "ZZ"}.get(model.feature_map, model.feature_map)
+    circuit = f"the circuit {own}" if own else f"the {name} feature map"
+    inputs = "at most 8" if model.encoder != "none" else "all"
+    inputs = inputs if model.n_qubits == "auto" else str(model.n_qubits)
+    shots = f"{model.shots:,} shots a circuit" if model.shots else "exact values"
+    return (
+        f"a support vector machine whose kernel is {_KERNELS[model.kernel]} under {circuit} "
+        f"({counted(model.n_layers, 'layer')} on {inputs} features; {shots}), with "
+        f"{_ENCODERS[model.encoder]}"
     )
 
 
@@ -185,34 +210,47 @@ def _folds(data: ReportData) -> Iterator[str]:
         )
     yield (
         f"Imputation, encoding and scaling ({study.scaling}) were fitted on each fold's training "
-        f"part, of which 1/{study.validation_folds} was then held out for validation."
+        + (
+            f"part, of which 1/{study.validation_folds} was then held out for validation."
+            if study.validation_folds
+            else "part, and every model was trained on all of it."
+        )
     )
     if study.oversample and data.tasks != {"regression"}:
         yield (
-            "SMOTE (Chawla et al., 2002) oversampled the rarer classes in the remaining training "
+            "SMOTE (Chawla et al., 2002) oversampled the rarer classes in the "
+            f"{'remaining ' * bool(study.validation_folds)}training "
             f"rows ({_rest(study.smote_kwargs)})."
         )
 
 
 def _training(data: ReportData) -> Iterator[str]:
     study = data.study
-    if any(model.trained_by_gradient for model in study.models.values()):
+    if any(study.recipe(name).training for name in study.models):
         yield from _networks(data)
-    if study.tuning:
+    if searches := {name: search for name in study.models if (search := study.search(name))}:
         alike: dict[str, list[str]] = {}
-        for name in study.models:
-            if search := study.search(name):
-                how = f"{_written(dict(search.space))} in {counted(search.n_trials, 'trial')}"
-                alike.setdefault(how, []).append(name)
+        for name, search in searches.items():
+            how = f"{_written(dict(search.space))} in {counted(search.n_trials, 'trial')}"
+            alike.setdefault(how, []).append(name)
+        kind = "grid" if all(each.is_exhaustive for each in searches.values()) else "random"
+        given = (
+            _rest(study.tuning, "search_spaces")
+            if study.tuning
+            else f"inner_folds: {search.inner_folds}"
+        )
         spaces = [
             f"{listed(names) if len(names) < 6 else counted(len(names), 'model')} over {how}"
             for how, names in alike.items()
         ]
         yield (
-            f"In each fold, a random search ({_rest(study.tuning, 'search_spaces')}) chose other "
+            f"In each fold, a {kind} search ({given}) chose other "
             f"settings by {data.label()}: {'; '.join(spaces)}."
         )
-    yield from (text for task, text in _DECISIONS.items() if task in data.tasks)
+    if study.validation_folds is None and data.tasks != {"regression"}:
+        yield "Each model decided by its own scores: by their sign, or by the largest."
+    told = data.tasks if study.validation_folds else data.tasks & {"regression"}
+    yield from (text for task, text in _DECISIONS.items() if task in told)
     if study.n_seeds > 1:
         yield f"Scores are means over {study.n_seeds} initialisations."
 
@@ -231,6 +269,7 @@ def _networks(data: ReportData) -> Iterator[str]:
         f"Networks followed qverdict's {study.protocol} protocol{scaled * fair}. They were trained "
         f"with Adam (learning rate {lr}, batches of {batch}) for at most {epochs} epochs{stop}."
     )
+    rows = "validation" if study.validation_folds else "training"
     for task, (name, gain, kept) in {
         "binary": ("two classes", "MCC", "ROC AUC" if fair else "MCC"),
         "multiclass": ("more than two classes", "MCC", "MCC"),
@@ -238,8 +277,8 @@ def _networks(data: ReportData) -> Iterator[str]:
     }.items():
         if task in data.tasks:
             yield (
-                f"For {name} they minimised {_loss(study, task)}, watched the validation {gain}, "
-                f"and kept the epoch with the best validation {kept}."
+                f"For {name} they minimised {_loss(study, task)}, watched the {rows} {gain}, "
+                f"and kept the epoch with the best {rows} {kept}."
             )
 
 
@@ -284,7 +323,7 @@ def _tests(data: ReportData) -> Iterator[str]:
             )
     if study.noise_levels and study.controls:
         yield (
-            f"Trained hybrids were also scored with {noise_in_words(study)}, at the levels "
+            f"Trained quantum models were also scored with {noise_in_words(study)}, at the levels "
             f"{listed(f'{level:g}' for level in study.noise_levels)}."
         )
     if study.noise_models:

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 
-from qverdict.config.models import HybridOptions
+from qverdict.config.diagnosed import circuits_of
+from qverdict.config.models import QuantumOptions
 from qverdict.config.settings import Study
 
 CURVE_FOLDS = 10
@@ -32,7 +33,7 @@ def noise_in_words(study: Study) -> str:
 def with_circuits(study: Study) -> list[str]:
     """The hybrids whose circuits are drawn: of a sweep, only the last."""
     skipped = {name for members in study.sweeps.values() for name in list(members)[:-1]}
-    hybrids = (name for name, model in study.models.items() if isinstance(model, HybridOptions))
+    hybrids = (name for name, model in study.models.items() if isinstance(model, QuantumOptions))
     return [name for name in hybrids if name not in skipped]
 
 
@@ -43,6 +44,7 @@ def planned_figures(study: Study, tasks: Mapping[str, str] | None = None) -> lis
     classes = kinds - {"regression"}
     wanted = {
         "differences": study.pairs,
+        "gradient_variance light_cones": circuits_of(study),
         " ".join(f"sweep_{name}" for name in sweeps): True,
         "folds": True,
         "roc precision_recall confusion": classes,
@@ -55,7 +57,7 @@ def planned_figures(study: Study, tasks: Mapping[str, str] | None = None) -> lis
         "reliability_platt reliability_raw": classes,
         "shifts": study.shifts,
         "shifts_brier": study.shifts and classes,
-        "learning learning_loss": any(model.trained_by_gradient for model in models),
+        "learning learning_loss": any(study.recipe(name).training for name in study.models),
         " ".join(f"circuit_{name}" for name in with_circuits(study)): True,
     }
     names = " ".join(names for names, due in wanted.items() if due and study.datasets).split()

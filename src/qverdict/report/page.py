@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from qverdict.compare.wording import EARNS, question
 from qverdict.errors import counted
-from qverdict.report import devices, prose, tables
+from qverdict.report import devices, prose, tables, why
 from qverdict.report.answers import answers
 from qverdict.report.charts import Chart
 from qverdict.report.data import ReportData
@@ -20,6 +20,7 @@ from qverdict.report.rendering import Rendered, swatch
 # Each yields figures, tables or paragraphs. A section to which none yields anything is absent.
 SECTIONS = {
     "Differences": (scores.differences, tables.comparisons),
+    "Why": (why.readings, why.gradient_variance, why.light_cones),
     "Sweeps": (prose.on_sweeps, scores.sweeps, tables.sweeps),
     "Scores": (scores.folds, tables.summary, tables.metrics),
     "Errors": (errors.curves, errors.confusion, errors.residuals),
@@ -46,7 +47,7 @@ SECTIONS = {
 @dataclass
 class Section:
     title: str
-    parts: list[Chart | tables.Table | str]
+    parts: list[Chart | tables.Table | why.Readings | str]
 
 
 def sections_of(data: ReportData) -> list[Section]:

@@ -54,6 +54,11 @@ def _unscored(data: ReportData) -> Iterator[str]:
 
 
 def cautions(data: ReportData) -> Iterator[str]:
+    if data.study.validation_folds is None and data.tasks - {"regression"}:
+        yield (
+            "With validation_folds: null, no rows were left to calibrate on, so calibrated "
+            "probabilities are the raw ones."
+        )
     for dataset, runs in grouped(data.recorded("metrics"), "dataset").items():
         fewest = columns_of(runs, "n_validation_positives").min()
         if data.task(dataset) == "binary" and known(fewest):

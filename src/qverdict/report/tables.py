@@ -119,7 +119,7 @@ def summary(data: ReportData) -> Iterator[Table]:
         f"Mean test scores over {data.folds}, the first ± its standard deviation."
         + " AP is average precision." * ("AP" in columns)
         + " Live parameters are those that can move the output."
-        + " A hybrid is judged against its matched control." * bool(matched)
+        + " A quantum model is judged against its matched control." * bool(matched)
         + pooled * bool(matched and data.study.protocol == "fair")
     )
     return _table("summary", caption, rows, columns)
@@ -275,7 +275,8 @@ def cost(data: ReportData) -> Iterator[Table]:
     }
     caption = (
         "Gates are counted as encoding + trainable part. Circuits on hardware are those that one "
-        "training run would take with parameter-shift gradients, each with all its shots. Gradient "
+        "training run would take, for parameter-shift gradients or for a kernel's Gram matrix, "
+        "each with all its shots. Gradient "
         "variance is at initialisation. Entanglement is the Meyer-Wallach measure of the trained "
         "states, from 0 to 1."
     )

@@ -38,7 +38,9 @@ def circuits(data: ReportData) -> Iterator[Chart | str]:
         if (circuit := _as_trained(data, name, built[name])) is None:
             yield f"The circuit of {name} is not drawn: the code that trained it is not at hand."
             continue
-        panels, left_out = draw_circuit(name, *gates_of(circuit))
+        wires, gates = gates_of(circuit)
+        panels, left_out = draw_circuit(name, wires, gates)
+        trained = any(gate.role == "trained" for gate in gates)
         rest = (
             f" It goes on for {counted(left_out, 'more operation')}, not drawn." if left_out else ""
         )
@@ -48,7 +50,7 @@ def circuits(data: ReportData) -> Iterator[Chart | str]:
             f"The circuit of {name}{f' ({described[0]})' if described else ''}. "
             f"{'Its parts follow one another in reading order.' * (len(panels) > 1)}{rest}".strip(),
             panels,
-            _ROLES,
+            {role: style for role, style in _ROLES.items() if trained or role != "trained"},
         )
 
 

@@ -39,7 +39,8 @@ def epochs(data: ReportData) -> Iterator[Chart]:
                 for (of, model), each in medians.items()
                 if of == dataset
             }
-            labels[column] = _BY_EPOCH[column]
+            watched = "validation" if data.study.validation_folds else "training"
+            labels[column] = _BY_EPOCH[column].replace("validation", watched)
             panels.append(_lines(dataset, "epoch", labels[column], curves, data.looks))
         if panels:
             caption = (
