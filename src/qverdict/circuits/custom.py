@@ -128,7 +128,7 @@ def load_circuit(
         layer.circuit, layer.n_outputs = trial.circuit, sum(trial.sizes)
         if trial.has_channels:
             layer.backend = layer.backend.for_channels()
-        layer.backend.check_width(n_qubits)
+        layer.check_width()
         if layer.backend.reason:
             layer.backend.check(layer.circuit, layer.shots)
     except InputError as error:

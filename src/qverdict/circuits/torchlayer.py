@@ -76,6 +76,8 @@ class TorchLayer(qml.qnn.TorchLayer, CircuitLayer):
         # One input a wire is the usual case, and lets the layer describe itself at once.
         with suppress(InputError):
             self._trial(len(getattr(qnode.func, "input_names", self.circuit.wires)))
+        if self.n_outputs:
+            self.check_width()
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name == "_shots":  # PennyLane would set the QNode's attribute of that name.
