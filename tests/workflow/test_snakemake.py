@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from qverdict.config.settings import Study
-from qverdict.launch.environment import pinned_versions
+from qverdict.launch import environment
 from qverdict.pipeline.jobs import Jobs
 from qverdict.pipeline.steps import STEPS
 
@@ -77,7 +77,7 @@ def test_the_rules_read_and_make_what_the_steps_declare(project, imbalanced):
     with contextlib.chdir(project.folder):
         jobs = Jobs(Study.checked(project.study))
         wanted = [*jobs.whole_study(), jobs("plan"), jobs("calibration_control")]
-    declared = {str(job.stamp_file): job for job in wanted}
+    declared = {job.stamp_file: job for job in wanted}
     assert {rule for rule, _, _ in shown} == set(STEPS)
     assert len(shown) == len(declared)
     for rule, *lists in shown:
@@ -162,7 +162,7 @@ def test_with_conda_jobs_run_in_the_pinned_environment(project, imbalanced):
     conda.chmod(0o755)
     project.env["PATH"] = f"{project.folder}:/usr/bin:/bin"
     project.add_table("table", *imbalanced())
-    pins = pinned_versions(ROOT / "workflow/envs/jobs.yaml")
+    pins = environment.pins(ROOT / "workflow/envs/jobs.yaml").versions
     if pins["pandas"] != version("pandas"):
         pytest.skip("This environment stands in for the pinned one, and has other versions.")
     project.snakemake("datasets", "--sdm", "conda", anew=True)
@@ -174,7 +174,7 @@ def test_with_conda_jobs_run_in_the_pinned_environment(project, imbalanced):
 def test_the_environment_pins_every_library_that_jobs_need_as_it_is_tested():
     needed = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
     tested = (ROOT / "envs/constraints.txt").read_text().lower().replace("_", "-").splitlines()
-    pins = pinned_versions(ROOT / "workflow/envs/jobs.yaml")
+    pins = environment.pins(ROOT / "workflow/envs/jobs.yaml").versions
     assert {*pins, "snakemake", "typer"} == {re.match(r"[\w-]+", each)[0] for each in needed}
     assert {f"{name}=={pin}" for name, pin in pins.items()} < set(tested)
 

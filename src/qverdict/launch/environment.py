@@ -9,16 +9,18 @@ from typing import Any
 import yaml
 from snakemake.settings.types import DeploymentMethod
 
+from qverdict.pipeline.stamps import Pins
+
 
 def uses_conda(workflow: Any) -> bool:
     return DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
 
 
-def pinned_versions(file: str) -> dict[str, str]:
+def pins(file: str | Path) -> Pins:
     """What the environment will hold, which stamps must know before it is built."""
     listed = yaml.safe_load(Path(file).read_bytes())["dependencies"]
-    pins = next(entry["pip"] for entry in listed if isinstance(entry, dict))
-    return dict(pin.split("==") for pin in pins)
+    pinned = next(entry["pip"] for entry in listed if isinstance(entry, dict))
+    return Pins(versions=dict(pin.split("==") for pin in pinned), elsewhere=True)
 
 
 def of_conda(job: Any, scratch: Path) -> tuple[str, dict[str, str]]:

@@ -141,7 +141,7 @@ class Estimates:
         if dataset not in self.sizes:
             job = self.jobs("dataset", dataset)
             try:
-                made = Stamps(self.jobs.stamps.pinned).is_current(job)  # Perhaps just now.
+                made = Stamps(self.jobs.stamps.pins).is_current(job)  # Perhaps just now.
                 profile = read_json(job.paths.profile) if made else {}
                 rows, categorical = profile["n_samples"], len(profile["categorical"])
             except (OSError, ValueError, KeyError):

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from shutil import rmtree
-from typing import Any
+from typing import Any, ClassVar
 
 from snakemake_interface_common.exceptions import WorkflowError
 from snakemake_interface_executor_plugins.executors.base import SubmittedJobInfo
@@ -19,7 +19,7 @@ from qverdict.errors import InputError
 from qverdict.launch import environment
 from qverdict.launch.console import last_words
 from qverdict.launch.estimates import Estimates
-from qverdict.launch.workers import Workers
+from qverdict.launch.workers import Workers, started
 from qverdict.pipeline.folder import Folder
 from qverdict.pipeline.jobs import Job
 from qverdict.pipeline.snapshot import Snapshot
@@ -41,6 +41,8 @@ class Execution:
         """The jobs that the targets need, by the names of their stamps."""
         self.failed: set[Job] = set()
         self.opened = self.started = self.interrupted = self.closed = False
+        self.describes_jobs = True
+        """Whether anyone sees Snakemake's account of each job, which costs more than some jobs."""
         self.python, self.env = sys.executable, dict[str, str]()
         self.scratch = Path(self.jobs.layout.path(f"jobs/.run-{secrets.token_hex(8)}"))
         # The study as it was at the start. Jobs read this file, and stop when it is gone.
@@ -129,7 +131,8 @@ class Execution:
     def _pin_again(self) -> None:
         """The importing workflow may have made our data since the jobs were planned."""
         jobs = self.jobs
-        jobs.stamps.unpin_files()
+        jobs.stamps.pins.files.clear()
+        jobs.stamps.forget()
         for name in jobs.study.datasets:
             planned = jobs.folds(name), jobs.shapes.pop(name).task
             if planned != (jobs.folds(name), jobs.shape(name).task):
@@ -137,7 +140,8 @@ class Execution:
         jobs.pin()
 
     def _start_workers(self) -> None:
-        self._workers = Workers(self.scratch.absolute(), python=self.python, env=self.env)
+        self._workers = Workers(self.python, self.env) if self.env else started()
+        self._workers.remove_at_end(self.scratch)
 
     def _stop_workers(self) -> None:
         if self._workers:
@@ -166,7 +170,12 @@ class Execution:
 class Executing(RealExecutor):
     """Put before another executor, it takes the study's jobs and passes on the rest."""
 
-    limits: dict[str, int] = {}  # noqa: RUF012 (replaced, never changed)
+    of_dag: ClassVar[dict[Any, list["Executing"]]] = defaultdict(list)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.limits: dict[str, int] = {}
+        self.of_dag[self.dag].append(self)
 
     def execution_of(self, job: Any) -> Any:
         return next((each for each in _executions[id(self.workflow)] if each.runs(job)), None)

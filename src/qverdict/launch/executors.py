@@ -7,34 +7,36 @@ subclass: `--executor slurm` and all of its options then stay what they are.
 
 import heapq
 import threading
-from collections import Counter, defaultdict
+import time
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import count
 from typing import Any
 
-from snakemake_interface_executor_plugins.executors.base import SubmittedJobInfo
+from snakemake.settings.enums import Quietness
+from snakemake_interface_executor_plugins.executors.base import AbstractExecutor, SubmittedJobInfo
 from snakemake_interface_executor_plugins.registry import ExecutorPluginRegistry
 
 from qverdict.launch.execution import Executing
 from qverdict.launch.submissions import Packing
 
-_executors: dict[Any, list[Executing]] = defaultdict(list)
+_REPORT_EVERY_SECONDS = 0.5
+_JOBS_IN_HAND = 8  # For each core: enough to last while Snakemake finds more.
 
 
 def register() -> None:
     plugins = ExecutorPluginRegistry().plugins
     for name, plugin in plugins.items():
         ours = Packing if plugin.common_settings.non_local_exec else _LOCAL.get(name)
-        if ours and not issubclass(plugin.executor, Executing):
-            executor = type("Executor", (_Registered, ours, plugin.executor), {})
-            plugins[name] = replace(plugin, executor=executor)
+        if ours and not issubclass(plugin.executor, ours):
+            plugins[name] = replace(plugin, executor=type("Executor", (ours, plugin.executor), {}))
 
 
 def will_queue(dag: Any, jobs: Iterable[Any], limits: Mapping[str, int | str]) -> bool:
     """Have the executors keep to `limits` themselves, if they run all of `jobs` that do work."""
-    executors = _executors[dag]
+    executors = Executing.of_dag[dag]
     if not executors or not all(executors[0].execution_of(job) or not job.output for job in jobs):
         return False
     for executor in executors:
@@ -42,21 +44,21 @@ def will_queue(dag: Any, jobs: Iterable[Any], limits: Mapping[str, int | str]) -
     return True
 
 
-class _Registered(Executing):
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        _executors[self.dag].append(self)
-
-
 class Warm(Executing):
-    """Runs jobs on this machine's warm workers, by priority and then in order of arrival."""
+    """Runs jobs on this machine's warm workers, by priority and then in order of arrival.
+
+    Snakemake goes through all remaining jobs each time that it hears of one's end. So while there
+    is work in hand, it hears of many at once.
+    """
 
     def __post_init__(self) -> None:
         super().__post_init__()
         settings = self.workflow.resource_settings
         cores = settings.cores if self.workflow.local_exec else settings.local_cores
-        self.runners = ThreadPoolExecutor(cores or 1)
-        self.waiting: list[tuple[int, int, Any]] = []
+        self.runners, self.reporter = ThreadPoolExecutor(cores or 1), ThreadPoolExecutor(1)
+        self.waiting: list[tuple[int, bool, int, Any]] = []
+        self.ended: list[tuple[Any, bool]] = []
+        self.in_hand, self.reported_at = _JOBS_IN_HAND * (cores or 1), 0.0
         self.arrivals = count()
         self.used: Counter[str] = Counter()
         self.changed = threading.Condition()
@@ -64,12 +66,15 @@ class Warm(Executing):
     def take(self, jobs: list[Any]) -> None:
         # Neighbours share their data, which a worker keeps from one job to the next.
         for job in sorted(jobs, key=lambda job: job.output.stamp):
+            # Nothing waits for the final fits, so they can keep the report company.
+            rank = -job.priority, self.execution_of(job).own(job).step == "final"
             with self.changed:
-                heapq.heappush(self.waiting, (-job.priority, next(self.arrivals), job))
+                heapq.heappush(self.waiting, (*rank, next(self.arrivals), job))
             self.runners.submit(self._run_next)
 
     def shutdown(self) -> None:
         self.runners.shutdown(cancel_futures=True)
+        self.reporter.shutdown(wait=False)
         super().shutdown()
 
     def _run_next(self) -> None:
@@ -90,8 +95,25 @@ class Warm(Executing):
     def _run(self, job: Any) -> None:
         execution = self.execution_of(job)
         if not execution.interrupted:
-            self.printjob(job)
-            self.conclude(job, execution.run(execution.own(job), job.threads))
+            if execution.describes_jobs:
+                self.printjob(job)
+            self._note(job, execution.run(execution.own(job), job.threads))
+
+    def _note(self, job: Any, succeeded: bool) -> None:
+        with self.changed:
+            self.ended.append((job, succeeded))
+            busy = len(self.waiting) > self.in_hand and not self.waiting[0][1]
+            if succeeded and busy and time.monotonic() < self.reported_at + _REPORT_EVERY_SECONDS:
+                return
+            ended, self.ended, self.reported_at = self.ended, [], time.monotonic()
+        self.reporter.submit(self._report, ended)  # It waits for Snakemake, and a core must not.
+
+    def _report(self, ended: list[tuple[Any, bool]]) -> None:
+        try:
+            for job, succeeded in ended:
+                self.conclude(job, succeeded)
+        except Exception as error:
+            self.workflow.scheduler.executor_error_callback(error)
 
     def _needs(self, job: Any) -> dict[str, int]:
         return {name: job.scheduler_resources.get(name, 0) for name in self.limits}
@@ -112,4 +134,13 @@ class Touching(Executing):
             self.report_job_success(SubmittedJobInfo(job))
 
 
-_LOCAL = {"local": Warm, "touch": Touching}
+class Foretelling(AbstractExecutor):
+    """`--dry-run`: with `--quiet rules`, it words no account of each job only to drop it."""
+
+    def printjob(self, job: Any) -> None:
+        shown = self.workflow.output_settings
+        if shown.log_handler_settings or Quietness.RULES not in (shown.quiet or ()):
+            super().printjob(job)
+
+
+_LOCAL: dict[str, type] = {"local": Warm, "touch": Touching, "dryrun": Foretelling}

@@ -26,7 +26,7 @@ class Reruns:
 
     def triggers(self, job: Job) -> list[str]:
         """The inputs of a job whose times count."""
-        self.execution.planned[job.paths.stamp(job.step)] = job
+        self.execution.planned[job.stamp_file] = job
         if not self._is_due(job):
             return self._ties(job) if self.imported else []
         study, outputs = self._study_file(), _products(job)
@@ -36,8 +36,15 @@ class Reruns:
                 "Check the clock, or touch the results."
             )
         # After a job that runs, Snakemake looks at no times, and follows only inputs like these.
-        before = [each.paths.stamp(each.step) for each in job.after if self._is_due(each)]
-        return [study, *(before[:1] or _declarable(job.files))]
+        before = next(filter(self._is_due, job.after), None)
+        return [study, *([before.stamp_file] if before else _declarable(job.files))]
+
+    def matters(self, job: Job) -> bool:
+        """Whether Snakemake must know what lies behind a job. To run the rest, it need not."""
+        asked = self.workflow.dag_settings
+        whole = self.imported or asked.until or asked.omit_from or asked.batch
+        running = self.workflow.execution_settings and not self.execution.closed
+        return bool(whole or not running or self._is_due(job))
 
     def inputs(self, job: Job, name: str) -> list[str]:
         """The files behind one of a job's inputs, or the user's own."""
@@ -49,11 +56,12 @@ class Reruns:
             )
         # Only some jobs of a rule keep final trials or a circuit, so it cannot promise those.
         elif job.step == "final" and name in job.inputs:
-            files = [each.paths.stamp("final") for each in job.after if each.step == "final"]
+            files = [each.stamp_file for each in job.after if each.step == "final"]
         else:
             return [file for file in job.input_files.get(name, ()) if not file.endswith(".py")]
         # Listed twice, a trigger might count as `ancient`.
-        return [file for file in files if file not in self.triggers(job)]
+        triggers = self.triggers(job) if files else ()
+        return [file for file in files if file not in triggers]
 
     def _study_file(self) -> str:
         # With `--report-after-run`, Snakemake plans once more when the run is over.
@@ -100,12 +108,12 @@ class Reruns:
         """The importing workflow may be about to remake our data, which times must then pass on."""
         made = min(map(_time, _products(job)))
         before = _declarable(self.jobs.stamps.named_files(job))
-        before += [each.paths.stamp(each.step) for each in job.after]
+        before += [each.stamp_file for each in job.after]
         return [file for file in before if _time(file) <= made]
 
 
 def _products(job: Job) -> list[str]:
-    return [job.paths.stamp(job.step), *job.output_files]
+    return [job.stamp_file, *job.output_files]
 
 
 def _declarable(files: Iterable[str]) -> list[str]:

@@ -1,5 +1,7 @@
 """One call of Snakemake on one study: what the Snakefile and its rules use."""
 
+import gc
+import inspect
 import logging
 import shlex
 import signal
@@ -16,14 +18,13 @@ from snakemake.logging import logger
 from qverdict.config.files import read_study
 from qverdict.config.settings import Study
 from qverdict.errors import InputError, counted
-from qverdict.launch import environment, executors, overhead
+from qverdict.launch import environment, executors, overhead, workers
 from qverdict.launch.console import MOST_LINES, Console, failure, last_words, why_again
 from qverdict.launch.execution import Execution
 from qverdict.launch.nulls import with_nulls
 from qverdict.launch.reruns import Reruns
-from qverdict.launch.workers import COLD
 from qverdict.pipeline.folder import Folder
-from qverdict.pipeline.jobs import Jobs, Shape
+from qverdict.pipeline.jobs import Job, Jobs, Shape
 from qverdict.pipeline.stamps import NEW
 from qverdict.pipeline.steps import AGGREGATES
 from qverdict.storage.layout import wildcards_of
@@ -50,6 +51,12 @@ def _refusing() -> Iterator[None]:
         sys.exit(str(error))
 
 
+def _signed(function: Any) -> Inputs:
+    """Snakemake asks for an input function's signature twice a job."""
+    function.__signature__ = inspect.signature(function)
+    return function
+
+
 def _reported(file: str) -> str:
     """Flagged for `snakemake --report`, if it is for people to read."""
     kinds = {".csv": "Tables", ".pdf": "Figures", ".html": "Report"}
@@ -66,10 +73,12 @@ class Session:
         for file in () if self.imported else workflow.overwrite_configfiles or ():
             read_study(file)  # Snakemake lets a repeated key replace the first.
         self.study = Study.checked(with_nulls(config, workflow.config_settings.config_args))
-        self.jobs = Jobs(self.study)
+        pins = environment.pins(conda_file) if environment.uses_conda(workflow) else None
+        self.jobs = Jobs(self.study, pins)
         self.layout = self.jobs.layout
-        if environment.uses_conda(workflow):
-            self.jobs.stamps.assume_versions(environment.pinned_versions(conda_file))
+        finished = Path(self.layout.stamp("report")).exists()
+        if not (finished or pins or self.imported or workflow.output_settings.dryrun):
+            workers.start_early()
         if self.imported:
             self._expect_files()
         self.jobs.pin()
@@ -77,12 +86,13 @@ class Session:
         folder.check()
         self.execution = Execution(workflow, folder, self.imported)
         self.reruns, self.estimates = Reruns(self.execution), self.execution.estimates
+        self._targets: list[Job] = []
         executors.register()
         self._watch_console()
 
     def command(self, step: str) -> str:
         """A rule's shell line. A warm worker takes the same arguments in place of a new Python."""
-        python = shlex.join([sys.executable, *COLD]).replace("{", "{{").replace("}", "}}")
+        python = shlex.join([sys.executable, *workers.COLD]).replace("{", "{{").replace("}", "}}")
         study = shlex.quote(str(self.execution.snapshot))
         where = [f"{name}={{wildcards.{name}:q}}" for name in wildcards_of(step)]
         return " ".join([python, "{log:q}", study, "{threads}", step, *where])
@@ -96,26 +106,28 @@ class Session:
             with _refusing():
                 return self.reruns.triggers(self.jobs.find(step, wildcards))
 
-        return study_if_due
+        return _signed(study_if_due)
 
     def declared(self, step: str, *names: str) -> dict[str, Any]:
-        """Input functions for those of a step's inputs whose number depends on the study."""
+        """An input function for those of a step's inputs whose number depends on the study."""
 
-        def files(name: str) -> Inputs:
-            def as_declared(wildcards: Any) -> list[str]:
-                with _refusing():
-                    return self.reruns.inputs(self.jobs.find(step, wildcards), name)
+        def as_declared(wildcards: Any) -> list[str]:
+            with _refusing():
+                job = self.jobs.find(step, wildcards)
+                wanted = names if self.reruns.matters(job) else ()
+                return [file for name in wanted for file in self.reruns.inputs(job, name)]
 
-            return as_declared
-
-        return {name: ancient(files(name)) for name in names}
+        return {"_".join(names): ancient(_signed(as_declared))}
 
     def target(self, *steps: str) -> Inputs:
         """An input function: the stamps of all that the study asks of these steps."""
 
         def stamps(_: Any) -> list[str]:
-            wanted = self.jobs.whole_study()
-            return [job.paths.stamp(job.step) for job in wanted if job.step in steps]
+            wanted = [job for job in self.jobs.whole_study() if job.step in steps]
+            self._targets += wanted
+            return [job.stamp_file for job in wanted if self.reruns.matters(job)] or [
+                job.stamp_file for job in wanted[:1]
+            ]
 
         return stamps
 
@@ -143,6 +155,7 @@ class Session:
     def finish(self) -> None:
         self.execution.close()
         self.console.progress.close()
+        gc.freeze()  # Else Python spends its exit on searching the graph for garbage.
         texts = {"plan": self.layout.plan_text, "summary": self.layout.verdicts}
         texts["streams"] = self.layout.stream_table
         steps = self._steps
@@ -183,23 +196,27 @@ class Session:
 
     @property
     def _steps(self) -> set[str]:
-        return {job.step for job in self.execution.planned.values()}
+        needed: dict[Job, None] = {}
+        for job in (*self._targets, *self.execution.planned.values()):
+            job.with_upstream(needed)
+        return {job.step for job in needed}
 
     def _expect_files(self) -> None:
         """The importing workflow's rules may have yet to make the study's data."""
         for job in map(partial(self.jobs, "dataset"), self.study.datasets):
             for file in job.files:
                 if not Path(file).expanduser().exists():
-                    self.jobs.stamps.expect_file(file)
+                    self.jobs.stamps.pins.files[file] = ""
                     self.jobs.shapes[job.at["dataset"]] = Shape(1, "binary")
         for source in self.study.streams.sources.values() if self.study.streams else ():
             if source.path and not Path(source.path).expanduser().exists():
-                self.jobs.stamps.expect_file(source.path)
+                self.jobs.stamps.pins.files[source.path] = ""
 
     def _watch_console(self) -> None:
         shown = self.workflow.output_settings
         brief = not (self.imported or shown.dryrun or shown.verbose or shown.printshellcmds)
         self.console = Console(brief, self._say_why, self.finish)
+        self.execution.describes_jobs = not brief or bool(shown.log_handler_settings)
         logging.raiseExceptions = False  # Else a full disk costs a traceback for each message.
         for handler in logger.handlers:
             if getattr(handler, "stream", None) in (sys.stdout, sys.stderr):

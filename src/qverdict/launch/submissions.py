@@ -188,8 +188,8 @@ class Packing(Executing):
 
     def _submit(self, pack: Pack) -> None:
         for job in map(self.execution_of(pack.jobs[0]).own, pack.jobs):
-            job.stamp_file.unlink(missing_ok=True)  # These two will say how far the job got.
-            Path(job.log).unlink(missing_ok=True)
+            for file in (job.stamp_file, job.log):  # These will say how far the job got.
+                Path(file).unlink(missing_ok=True)
         self.pass_on([pack])
 
     def _packs(self, ready: list[Any]) -> Iterator[Pack]:

@@ -1,5 +1,6 @@
 """The processes that run jobs on one machine, none of which outlives the run."""
 
+import atexit
 import contextlib
 import os
 import signal
@@ -10,7 +11,7 @@ import threading
 from collections.abc import Mapping
 from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from qverdict.launch.server import NUMBER_BYTES, SIGNALLED, exit_code
 
@@ -19,8 +20,9 @@ SERVER = ["-Pm", "qverdict.launch.server"]
 STOPPED = "The job was stopped from outside, along with the server that ran it."
 _SERVER_GONE = 255
 
-# Its input closes however its parent ends, `kill -9` included. It then kills its process group.
-_GUARD = 'read _; rm -rf -- "$@"; kill -9 0'
+# Its input, which may name a folder to remove, closes however its parent ends, `kill -9` included.
+# It then kills its process group.
+_GUARD = 'rm -rf -- "$(cat)"; kill -9 0'
 _ENVIRONMENT = {
     # Thread pools do not survive a fork, so a job starts its own.
     **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"),
@@ -35,16 +37,15 @@ class _Worker(NamedTuple):
 
 
 class Workers:
-    """Runs jobs for any number of threads. The `scratch` folders go when the run does."""
+    """Runs jobs for any number of threads."""
 
-    def __init__(
-        self, *scratch: Path, python: str = sys.executable, env: Mapping[str, str] | None = None
-    ) -> None:
-        self.python = python
-        self.env = {**_kernel_cache(), **os.environ, **_ENVIRONMENT, **(env or {})}
+    def __init__(self, python: str = sys.executable, env: Mapping[str, str] | None = None) -> None:
+        self.python, self.folder, self.env = python, Path.cwd(), _environment(env or {})
         self.guard = subprocess.Popen(
-            ["/bin/sh", "-c", _GUARD, "qverdict-guard", *scratch],
+            ["/bin/sh", "-c", _GUARD, "qverdict-guard"],
+            bufsize=0,
             stdin=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
             process_group=0,
         )
         self.idle: list[_Worker] = []
@@ -53,17 +54,19 @@ class Workers:
 
     def run(self, arguments: list[str]) -> int:
         """The exit code of the job that `arguments` describe. The first of them is its log."""
-        log = Path(arguments[0])
         try:
-            log.parent.mkdir(parents=True, exist_ok=True)
             worker = self._worker()
             code = self._warm(worker, arguments) if worker else self._cold(arguments)
             if code > SIGNALLED:
-                with log.open("a") as file:
+                with _opened(arguments[0], "a") as file:
                     print(_cause_of_death(code), file=file)
         except OSError:  # The disk is full, or the run is over.
             return 1
         return code
+
+    def remove_at_end(self, scratch: Path) -> None:
+        assert self.guard.stdin
+        self.guard.stdin.write(os.fsencode(scratch.absolute()))
 
     def stop(self) -> None:
         if self.guard.returncode is None:
@@ -108,7 +111,7 @@ class Workers:
         return code
 
     def _cold(self, arguments: list[str]) -> int:
-        with Path(arguments[0]).open("w") as log:  # A broken installation explains itself there.
+        with _opened(arguments[0], "w") as log:  # A broken installation explains itself there.
             done = subprocess.run(
                 [self.python, *COLD, *arguments],
                 stdin=subprocess.DEVNULL,
@@ -131,6 +134,35 @@ class Workers:
             if answer := self.control.recv(NUMBER_BYTES):
                 return int.from_bytes(answer)
         return None
+
+
+_early: list[Workers] = []
+
+
+def start_early() -> None:
+    """Have the server import the library while the caller finds out whether any job must run."""
+    if not _early and sys.platform == "linux":
+        _early.append(Workers())
+        atexit.register(_early[0].stop)
+
+
+def started() -> Workers:
+    """Those of `start_early`, if they are what new ones would be."""
+    if _early:
+        early = _early.pop()
+        if (early.folder, early.env) == (Path.cwd(), _environment({})):
+            return early
+        early.stop()
+    return Workers()
+
+
+def _environment(own: Mapping[str, str]) -> dict[str, str]:
+    return {**_kernel_cache(), **os.environ, **_ENVIRONMENT, **own}
+
+
+def _opened(log: str, mode: str) -> IO[str]:
+    Path(log).parent.mkdir(parents=True, exist_ok=True)
+    return Path(log).open(mode)
 
 
 def _cause_of_death(code: int) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from qverdict.data import Dataset
 from qverdict.data.dataset import RESERVED
@@ -25,6 +26,8 @@ from qverdict.storage.files import (
 )
 from qverdict.storage.layout import FORMAT_VERSION, Layout
 from qverdict.storage.tables import read_arrow, read_parquet, write_parquet
+
+_PARTS = pa.array(Split._fields)
 
 
 def read(artifact: str, paths: Layout) -> Any:
@@ -63,15 +66,15 @@ def _write_dataset(dataset: Dataset, paths: Layout) -> None:
 
 def _read_split(paths: Layout) -> Split:
     table = read_arrow(paths.indices)
-    rows, parts = table["row"].to_numpy(), table["split"].to_numpy()
-    return Split(*(rows[parts == part] for part in Split._fields))
+    rows, parts = table["row"].to_numpy(), pc.index_in(table["split"], _PARTS).to_numpy()
+    return Split(*(rows[parts == part] for part in range(len(_PARTS))))
 
 
 def _write_split(split: Split, paths: Layout) -> None:
     rows = np.concatenate(split)
-    parts = pa.array(Split._fields).take(np.repeat(range(3), [len(part) for part in split]))
+    parts = np.repeat(range(len(split)), [len(part) for part in split])
     order = rows.argsort()
-    write_parquet({"row": rows[order], "split": parts.take(order)}, paths.indices)
+    write_parquet({"row": rows[order], "split": _PARTS.take(parts[order])}, paths.indices)
 
 
 def _read_rows(path: str) -> Rows:

@@ -5,7 +5,7 @@ import sys
 import time
 import traceback
 from contextlib import nullcontext
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -35,7 +35,9 @@ class Files:
         return job.is_current()
 
     def load(self, job: Job, artifact: str) -> Any:
-        return _dataset(job) if artifact == "dataset" else artifacts.read(artifact, job.paths)
+        if artifact == "dataset":
+            return _dataset(job)
+        return _of_fold(job, artifact) if job.step == "fold" else _read(job, artifact)
 
 
 def preload() -> None:
@@ -49,7 +51,8 @@ def run(arguments: list[str]) -> int:
     """`LOG SNAPSHOT THREADS STEP NAME=VALUE...`; returns the exit code."""
     log, snapshot, threads, step, *pairs = arguments
     try:
-        with Path(log).open("w") as file:
+        Path(log).parent.mkdir(parents=True, exist_ok=True)
+        with Path(log).open("wb", buffering=0) as file:
             os.dup2(file.fileno(), 1)
             os.dup2(file.fileno(), 2)
         use_threads(int(threads))
@@ -72,8 +75,8 @@ def _run_step(snapshot: str, step: str, at: dict[str, str]) -> None:
             print(note)
         return
     job = jobs.find(step, at)
-    for file in (job.stamp_file, *map(Path, job.output_files)):
-        file.unlink(missing_ok=True)
+    for file in filter(os.path.lexists, (job.stamp_file, *job.output_files)):
+        Path(file).unlink()
     if "partial" in at:  # No stamp, so the next run makes it again.
         _execute(job)
         return
@@ -99,7 +102,7 @@ def _await_inputs(job: Job, latency: float) -> None:
             late = job.first_failure()
             advice = " If this node is slow to see files, raise --latency-wait." * bool(latency)
             raise InputError(
-                f"It needs the {late.step} job in {late.stamp_file.parent}, but "
+                f"It needs the {late.step} job in {Path(late.stamp_file).parent}, but "
                 f"{stamps.reason(late)}. Run again.{advice}"
             )
         time.sleep(_LOOK_EVERY_SECONDS)
@@ -132,7 +135,11 @@ def _stored_or_read(jobs: Jobs, name: str) -> Dataset:
     return load_dataset(name, **job.settings["source"].model_dump())
 
 
-# A warm worker runs many jobs on one dataset. Jobs are keys, so a changed one is read anew.
-@lru_cache(maxsize=8)
-def _dataset(made_by: Job) -> Dataset:
-    return artifacts.read("dataset", made_by.paths)
+def _read(made_by: Job, artifact: str) -> Any:
+    return artifacts.read(artifact, made_by.paths)
+
+
+# A warm worker runs many jobs on one dataset, and one fold's in a row. Jobs are keys, so those of
+# another run are read anew.
+_dataset = lru_cache(maxsize=8)(partial(_read, artifact="dataset"))
+_of_fold = lru_cache(maxsize=5)(_read)

@@ -57,10 +57,10 @@ class Folder:
         ]
         self.ledger.remove(self._files_of(outdated, logs=False))
         # What the study no longer has stays, for the day it is added again, while it is still true.
-        remade = [job for job in running if job.stamp_file.exists() and not job.is_current()]
+        remade = [job for job in running if job.was_stamped() and not job.is_current()]
         split_anew = {job.at["dataset"] for job in remade if job.step == "split"}
         retrained = {
-            Path(self._inner(str(job.stamp_file))).parent
+            Path(self._inner(job.stamp_file)).parent
             for job in remade
             if job.step in ("train", "final")
         }
@@ -88,7 +88,7 @@ class Folder:
         return [
             self._inner(file)
             for job in jobs
-            for file in (job.paths.stamp(job.step), *job.output_files, *[job.log] * logs)
+            for file in (job.stamp_file, *job.output_files, *[job.log] * logs)
         ]
 
     def _inner(self, path: str) -> str:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+import os
+from collections.abc import Iterable, Mapping
 from functools import cache, cached_property
 from itertools import product
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import Any, NamedTuple
 
 from qverdict.config.settings import Study
 from qverdict.errors import InputError
-from qverdict.pipeline.stamps import Stamps
+from qverdict.pipeline.stamps import Pins, Stamps
 from qverdict.pipeline.steps import STEPS, Needs
 from qverdict.report.names import planned_files
 from qverdict.storage.files import read_json
@@ -49,6 +50,7 @@ class Job:
         self.jobs, self.step, self.at = jobs, step, at
         self.settings, self.inputs, self.outputs, self.files, self.code = needs
         self.paths = jobs.layout.at(**at)
+        self.stamp_file = self.paths.stamp(step)
 
     @property
     def names(self) -> dict[str, Any]:
@@ -89,9 +91,9 @@ class Job:
     def log(self) -> str:
         return self.paths.log(self.step)
 
-    @cached_property
-    def stamp_file(self) -> Path:
-        return Path(self.paths.stamp(self.step))
+    def was_stamped(self) -> bool:
+        """Whether it has ever finished, for this study or another."""
+        return os.path.exists(self.stamp_file)  # noqa: PTH110
 
     def is_current(self) -> bool:
         """Whether its stored outputs are those that the study calls for."""
@@ -112,17 +114,17 @@ class Job:
 
 
 class Jobs:
-    """`pinned` holds code and files, and `shapes` each table's, as a run found them."""
+    """`pins` holds code and files, and `shapes` each table's, as a run found them."""
 
     def __init__(
         self,
         study: Study,
-        pinned: Mapping[str, Any] | None = None,
-        shapes: Mapping[str, Sequence[Any]] | None = None,
+        pins: Pins | None = None,
+        shapes: Mapping[str, Shape] | None = None,
     ) -> None:
         self.study, self.layout = study, Layout(study.output_dir)
-        self.stamps = Stamps(pinned)
-        self.shapes = {name: Shape(*shape) for name, shape in (shapes or {}).items()}
+        self.stamps = Stamps(pins)
+        self.shapes = dict(shapes or {})
         self._known: dict[tuple[Any, ...], Job] = {}
         # Thousands of jobs share these, and so each is hashed once.
         self.section = cache(study.section)

@@ -4,17 +4,21 @@ A job is current while all of that is still so, for it and for every job before 
 times, so touching, moving or copying results changes nothing.
 """
 
+# ruff: noqa: PTH (a Path for each of 10,000 files costs more than reading them)
+
 from __future__ import annotations
 
 import hashlib
 import json
 import os
-from collections.abc import Iterator, Mapping
-from dataclasses import is_dataclass
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, is_dataclass
 from functools import lru_cache
 from importlib import metadata
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from stat import S_ISREG
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from pydantic import BaseModel
 
@@ -25,6 +29,8 @@ from qverdict.storage.layout import FORMAT_VERSION
 
 if TYPE_CHECKING:
     from qverdict.pipeline.jobs import Job
+
+Value = TypeVar("Value")
 
 _PACKAGE = Path(__file__).parents[1]
 _MOST_NAMED = 3
@@ -47,11 +53,21 @@ class Stamp(NamedTuple):
     outputs: dict[str, str | None]
 
 
-class Stamps:
-    """`pinned` holds source, named files and versions as the run found them."""
+@dataclass
+class Pins:
+    """Code, libraries and named files as a run found them, so that all its jobs see one state."""
 
-    def __init__(self, pinned: Mapping[str, Any] | None = None) -> None:
-        self.pinned = dict(pinned or {})
+    sources: dict[str, str] = field(default_factory=dict)
+    """A hash of qverdict's code for each step."""
+    versions: dict[str, str | None] = field(default_factory=dict)
+    files: dict[str, str] = field(default_factory=dict)
+    elsewhere: bool = False
+    """Whether jobs run on `versions` and no other libraries that we know of."""
+
+
+class Stamps:
+    def __init__(self, pins: Pins | None = None) -> None:
+        self.pins = pins or Pins()
         self._settings: dict[int, tuple[Any, str]] = {}
         self.forget()
 
@@ -95,33 +111,20 @@ class Stamps:
             for library in step.libraries:
                 self.version(library)
 
-    def assume_versions(self, versions: Mapping[str, str]) -> None:
-        """Jobs will run elsewhere, on these libraries and no others that we know of."""
-        self.pinned |= {f"version:{name}": version for name, version in versions.items()}
-        self.pinned["elsewhere"] = True
-
     def version(self, library: str) -> str | None:
-        if (key := f"version:{library.lower()}") not in self.pinned:
-            self.pinned[key] = None if "elsewhere" in self.pinned else installed_version(library)
-        return self.pinned[key]
+        if (key := library.lower()) not in self.pins.versions:
+            self.pins.versions[key] = None if self.pins.elsewhere else installed_version(library)
+        return self.pins.versions[key]
 
     def digest_of_file(self, path: str) -> str:
-        if (key := f"file:{path}") not in self.pinned:
-            self.pinned[key] = file_digest(path)
-        return self.pinned[key]
-
-    def expect_file(self, path: str) -> None:
-        """Plan for a file that does not exist yet."""
-        self.pinned[f"file:{path}"] = ""
-
-    def unpin_files(self) -> None:
-        self.pinned = {k: value for k, value in self.pinned.items() if not k.startswith("file:")}
-        self.forget()
+        if path not in self.pins.files:
+            self.pins.files[path] = file_digest(path)
+        return self.pins.files[path]
 
     def _faults(self, job: Job) -> Iterator[str]:
         """A job's own reasons come first, since they tell the user most."""
         if (stored := self._stored(job)) is None:
-            yield "it was made by another release, or cut short" if job.stamp_file.exists() else NEW
+            yield "it was made by another release, or cut short" if job.was_stamped() else NEW
             return
         if stored.settings != (settings := self._texts(job)):
             yield _changed_settings(stored.settings, settings)
@@ -145,13 +148,8 @@ class Stamps:
                 yield f"{path} is {'not as it was made' if digest else 'missing'}"
 
     def _stored(self, job: Job) -> Stamp | None:
-        try:
-            text = job.stamp_file.read_bytes()
-            stamp = Stamp(**json.loads(text))
-        except (OSError, ValueError, TypeError):
-            return None
-        self._hashes[job] = hashlib.sha256(text).digest()
-        return stamp if stamp.format_version == FORMAT_VERSION else None
+        stamp, self._hashes[job] = _while_unchanged(_read_stamp, job.stamp_file) or (None, b"")
+        return stamp
 
     def _write(self, job: Job, loaded: dict[str, str | None], libraries: list[str]) -> None:
         for upstream in job.after:
@@ -168,7 +166,7 @@ class Stamps:
             {_name(job, path): content(path) for path in job.output_files},
         )
         write_text(json.dumps(stamp._asdict()), job.stamp_file)
-        self._stored(job)
+        self._hashes.pop(job, None)
 
     def _inputs(self, job: Job) -> str:
         return hashlib.sha256(
@@ -176,10 +174,10 @@ class Stamps:
         ).hexdigest()
 
     def _source(self, step: str) -> str:
-        if (key := f"step:{step}") not in self.pinned:
+        if step not in self.pins.sources:
             digests = "".join(map(source_digest, STEPS[step].sources))
-            self.pinned[key] = hashlib.sha256(digests.encode()).hexdigest()
-        return self.pinned[key]
+            self.pins.sources[step] = hashlib.sha256(digests.encode()).hexdigest()
+        return self.pins.sources[step]
 
     def _texts(self, job: Job) -> dict[str, str]:
         for setting in job.settings.values():
@@ -189,17 +187,41 @@ class Stamps:
 
 
 def content(path: str) -> str | None:
-    """The SHA-256 of a file, or None if there is none. A worker reads an unchanged file once."""
+    """The SHA-256 of a file, or None if there is none."""
+    return _while_unchanged(_digest, path)
+
+
+def _while_unchanged(read: Callable[[str], Value], path: str) -> Value | None:
+    """What `read` makes of a file, if there is one. A worker reads an unchanged file once."""
     try:
         facts = os.stat(path)  # noqa: PTH116 (a Path for each of 10,000 files costs more)
+        if not S_ISREG(facts.st_mode):  # Reading a pipe would empty it.
+            return None
+        return _read_once(read, path, facts.st_ino, facts.st_size, facts.st_ctime_ns)
     except OSError:
         return None
-    return _content(path, facts.st_ino, facts.st_size, facts.st_ctime_ns)
 
 
 @lru_cache(maxsize=100_000)
-def _content(path: str, *_: int) -> str | None:
-    return usercode.digest(path)
+def _read_once(read: Callable[[str], Any], path: str, *_: int) -> Any:
+    return read(path)
+
+
+def _digest(path: str) -> str:
+    digest = hashlib.sha256()
+    # `file_digest` would clear 256 kB for each file.
+    with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+        while block := file.read(1 << 16):
+            digest.update(block)
+    return digest.hexdigest()
+
+
+def _read_stamp(path: str) -> tuple[Stamp, bytes] | None:
+    """A stamp of this format, and its own hash."""
+    with open(path, "rb", buffering=0) as file, suppress(ValueError, TypeError):  # noqa: PTH123
+        if (stamp := Stamp(**json.loads(text := file.read()))).format_version == FORMAT_VERSION:
+            return stamp, hashlib.sha256(text).digest()
+    return None
 
 
 def installed_version(library: str) -> str | None:

@@ -1,5 +1,9 @@
 """Atomic writers. The Snakefile imports this module, so it loads no numerical library."""
 
+# ruff: noqa: PTH103, PTH105, PTH108, PTH111, PTH112, PTH118, PTH122, PTH123 (a Path is slow)
+
+# ruff: noqa: PTH (a Path costs more than writing a small file does)
+
 from __future__ import annotations
 
 import hashlib
@@ -8,7 +12,7 @@ import math
 import os
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -22,26 +26,30 @@ PathLike = str | os.PathLike[str]
 
 # What a spreadsheet would evaluate; numbers, and lists of them such as `fold_mcc`, are harmless.
 _FORMULA = re.compile(r"(?!-[\d.][\d.;e+-]*$)[=+\-@\t\r]")
+_AS_THEY_ARE = {str, int, bool, type(None)}
 _TEXT = ("dataset", "model", "against", "framework", "constraint", "error", "fold_mcc", "sweep")
 
 
 @contextmanager
-def atomic(path: PathLike) -> Iterator[Path]:
+def atomic(path: PathLike) -> Iterator[str]:
     """Yield a scratch path that takes the place of `path` only once it is whole."""
-    target = Path(path).expanduser()
-    target.parent.mkdir(parents=True, exist_ok=True)
+    folder, name = os.path.split(target := os.path.expanduser(path))
+    if folder and not os.path.isdir(folder):
+        os.makedirs(folder, exist_ok=True)
     # A fixed name lets the next attempt overwrite what a killed one left behind.
-    scratch = target.with_name(f".{target.stem}.partial{target.suffix}")
+    scratch = os.path.join(folder, ".{}.partial{}".format(*os.path.splitext(name)))
     try:
         yield scratch
-        scratch.replace(target)
-    finally:
-        scratch.unlink(missing_ok=True)
+        os.replace(scratch, target)
+    except BaseException:
+        with suppress(OSError):
+            os.unlink(scratch)
+        raise
 
 
 def write_bytes(content: bytes, path: PathLike) -> None:
-    with atomic(path) as scratch:
-        scratch.write_bytes(content)
+    with atomic(path) as scratch, open(scratch, "wb") as file:
+        file.write(content)
 
 
 def write_text(text: str, path: PathLike) -> None:
@@ -54,7 +62,8 @@ def write_json(value: Any, path: PathLike, indent: int | None = 1) -> None:
 
 
 def read_json(path: PathLike) -> Any:
-    return json.loads(Path(path).read_bytes())
+    with open(path, "rb") as file:
+        return json.loads(file.read())
 
 
 def check_format(stored: dict[str, Any], path: PathLike) -> dict[str, Any]:
@@ -90,10 +99,14 @@ def read_table(path: PathLike) -> pd.DataFrame:
 
 def plain(value: Any) -> Any:
     """`value` in the types that JSON has."""
+    if type(value) in _AS_THEY_ARE:
+        return value
     if isinstance(value, Mapping):
         return {str(key): plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
+        kinds = set(map(type, value))  # A record's indices are millions of numbers.
+        fine = kinds <= _AS_THEY_ARE or (kinds == {float} and math.isfinite(sum(value)))
+        return list(value if fine else map(plain, value))
     if hasattr(value, "tolist"):
         return value.tolist() if value.dtype.kind in "iub" else plain(value.tolist())
     if isinstance(value, float) and not math.isfinite(value):

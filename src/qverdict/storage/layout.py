@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from functools import cache
 from string import Formatter
 
 FORMAT_VERSION = 2
@@ -27,8 +28,9 @@ STEP_FOLDERS = {
 }
 
 
-def wildcards_of(step: str) -> list[str]:
-    return [name for _, name, _, _ in Formatter().parse(STEP_FOLDERS.get(step, "")) if name]
+@cache
+def wildcards_of(step: str) -> tuple[str, ...]:
+    return tuple(name for _, name, _, _ in Formatter().parse(STEP_FOLDERS.get(step, "")) if name)
 
 
 class _File:

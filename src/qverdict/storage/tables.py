@@ -1,8 +1,11 @@
 """Parquet through PyArrow directly: jobs are short, and pandas adds milliseconds to each file."""
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import groupby
 from typing import Any, TypeAlias
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -11,6 +14,8 @@ from qverdict.storage.files import PathLike, atomic
 from qverdict.storage.layout import FORMAT_VERSION
 
 Content: TypeAlias = pa.Table | pd.DataFrame | Mapping[str, Any] | list[dict[str, Any]]
+
+_BUFFER_BYTES = 1 << 16
 
 
 def as_arrow(content: Content) -> pa.Table:
@@ -21,18 +26,20 @@ def as_arrow(content: Content) -> pa.Table:
         ).replace_schema_metadata()
     if isinstance(content, pa.Table):
         return content
-    return pa.Table.from_pylist(content) if isinstance(content, list) else pa.table(content)
+    if isinstance(content, list) and content:
+        return pa.Table.from_struct_array(pa.array(content))
+    return pa.table(content or {})
 
 
 def write_parquet(content: Content, path: PathLike) -> None:
     table = as_arrow(content).replace_schema_metadata({"format_version": str(FORMAT_VERSION)})
-    with atomic(path) as scratch, scratch.open("wb") as file:
+    with atomic(path) as scratch, pa.output_stream(scratch, None, _BUFFER_BYTES) as file:
         pq.write_table(table, file, use_dictionary=False, write_statistics=False)
 
 
 def read_arrow(path: PathLike, columns: Sequence[str] | None = None) -> pa.Table:
-    with pq.ParquetFile(path, pre_buffer=False) as file:
-        return file.read(columns, use_threads=False)
+    with pa.OSFile(os.fspath(path)) as file:
+        return pq.ParquetFile(file, pre_buffer=False).read(columns, use_threads=False)
 
 
 def read_parquet(path: PathLike) -> pd.DataFrame:
@@ -48,7 +55,14 @@ def labelled(table: pa.Table, labels: Mapping[str, Any]) -> pa.Table:
 
 def stacked(tables: Iterable[tuple[pa.Table, Mapping[str, Any]]]) -> pd.DataFrame:
     """Many tables as one, each one's rows led by the labels that come with it."""
-    parts = [labelled(table, labels) for table, labels in tables if len(table)]
+    parts = []
+    for names, alike in groupby((t for t in tables if len(t[0])), lambda each: list(each[1])):
+        pieces, labels = zip(*alike, strict=True)
+        part = pa.concat_tables(pieces, promote_options="permissive")
+        piece_of_row = np.repeat(np.arange(len(pieces)), list(map(len, pieces)))
+        for at, name in enumerate(names):
+            part = part.add_column(at, name, pa.array(of[name] for of in labels).take(piece_of_row))
+        parts.append(part)
     if not parts:
         return pd.DataFrame()
     return pa.concat_tables(parts, promote_options="permissive").to_pandas(use_threads=False)
