@@ -19,14 +19,15 @@ rule summary:
 
 
 rule sweeps:
-    """Scores by noise level, number of shots and training size."""
+    """Scores by noise level, noise model, number of shots and training size."""
     input:
         **declared("sweeps", "dataset", "predictions"),
         **declared("sweeps", "noise_predictions", "shot_predictions", "curve_predictions"),
+        **declared("sweeps", "device_predictions"),
         runs=ancient(layout.runs),
         due=if_due("sweeps"),
     output:
-        **optional("sweeps", "noise", "noise_summary", "shots", "learning_curves"),
+        **optional("sweeps", "noise", "noise_summary", "shots", "noise_models", "learning_curves"),
         stamp=layout.stamp("sweeps"),
     log:
         layout.log("sweeps"),

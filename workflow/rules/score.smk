@@ -42,6 +42,28 @@ rule shots:
         step("shots")
 
 
+rule device:
+    """Predict with one trained quantum model under each noise model."""
+    input:
+        **declared("device", "files"),
+        manifest=ancient(layout.manifest),
+        weights=ancient(layout.weights),
+        validation=ancient(layout.validation_rows),
+        test=ancient(layout.test_rows),
+        due=if_due("device"),
+    output:
+        predictions=layout.device_predictions,
+        stamp=layout.stamp("device"),
+    log:
+        layout.log("device"),
+    conda:
+        ENVIRONMENT
+    resources:
+        **needs("device"),
+    shell:
+        step("device")
+
+
 rule shift:
     """Put shifted test rows to one model's runs on one dataset."""
     input:
@@ -122,4 +144,6 @@ rule calibrate:
 
 rule scores:
     input:
-        session.target("noise", "shots", "curve", "shift", "constrain", "cost", "calibrate"),
+        session.target(
+            "noise", "shots", "device", "curve", "shift", "constrain", "cost", "calibrate"
+        ),

@@ -98,8 +98,9 @@ class Estimates:
                     fits += search.n_trials * search.inner_folds
                     megabytes += search.inner_folds * 6 * size.megabytes
                 return fits * seconds, megabytes
-            case "noise" if circuit:
-                states, levels = 4**circuit.n_qubits, len(study.noise_levels)
+            case "noise" | "device" if circuit:
+                asked = study.noise_levels if job.step == "noise" else study.noise_models
+                states, levels = 4**circuit.n_qubits, len(asked)
                 evolved = circuit.n_qubits if circuit.encoding_type == "angle" else 2 * test_rows
                 passes = evolved * circuit.n_qubits * circuit.n_layers + test_rows
                 megabytes = size.megabytes + states * circuit.n_qubits * 24 / 1e6

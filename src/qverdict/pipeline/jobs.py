@@ -210,6 +210,7 @@ class Jobs:
         files = [file for source in study.datasets.values() for file in (source.path, source.test)]
         files += [
             *map(study.circuit_file, study.models),
+            *(each.file for each in study.noise_models.values()),
             *(study.streams.files if study.streams else []),
         ]
         return {file: self.stamps.digest_of_file(file) for file in sorted(filter(None, files))}

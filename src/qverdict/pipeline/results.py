@@ -29,7 +29,13 @@ from qverdict.training.diagnosis import Attainment
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_PREDICTIONS = ("predictions", "noise_predictions", "shot_predictions", "curve_predictions")
+_PREDICTIONS = (
+    "predictions",
+    "noise_predictions",
+    "shot_predictions",
+    "device_predictions",
+    "curve_predictions",
+)
 
 
 class Results:

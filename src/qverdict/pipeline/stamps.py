@@ -267,12 +267,9 @@ def _plain(setting: Any) -> Any:
 def source_digest(source: str) -> str:
     root = _PACKAGE / source
     files = [root] if root.is_file() else sorted(root.rglob("*"))
-    # Noise acts only on trained runs, so editing its simulator must not retrain them.
-    apart = {"__pycache__", "noise"} if source == "circuits" else {"__pycache__"}
     kept = [
         file.read_bytes()
         for file in files
         if file.suffix in (".py", ".html", ".css", ".tex", ".jinja")
-        and apart.isdisjoint(file.relative_to(_PACKAGE).parts)
     ]
     return hashlib.sha256(b"\0".join(kept)).hexdigest()

@@ -67,7 +67,16 @@ STEPS: dict[str, Step] = {}
 # These work from whatever has finished, so that one failed job does not withhold the rest.
 AGGREGATES = ["streams", "summary", "sweeps", "collect", "report"]
 
-_FITTING = ["circuits", "models", "metrics", "tasks", "training", "learners", "config/training.py"]
+_FITTING = [
+    "circuits",
+    "models",
+    "metrics",
+    "tasks",
+    "training",
+    "learners",
+    "config/training.py",
+    "hardware.py",
+]
 _COMPARING = ["compare", "tasks", "stats", "training/diagnosis.py"]
 _DRAWN = ("curves", "confusion", "residuals", "sweep")
 _FOLD = ("train_rows", "validation_rows", "test_rows", "preprocessor", "seeds")
@@ -164,6 +173,13 @@ def shots(jobs: Jobs, dataset: str, fold: int, model: str, seed: int) -> Needs:
 
 
 @step("score", ["evaluate"])
+def device(jobs: Jobs, dataset: str, fold: int, model: str, seed: int) -> Needs:
+    inputs, models = _run_and_rows(jobs, dataset, fold, model, seed), jobs.study.noise_models
+    code = dict.fromkeys([*_code(jobs, model), *_given(*(each.model for each in models.values()))])
+    return Needs({"models": models}, inputs, ["device_predictions"], code=list(code))
+
+
+@step("score", ["evaluate"])
 def shift(jobs: Jobs, dataset: str, model: str) -> Needs:
     inputs = _runs_and_tests(jobs, dataset, model, "metrics")
     outputs = ["shift_predictions", "shift_scores"]
@@ -236,7 +252,10 @@ def summary(jobs: Jobs) -> Needs:
 def sweeps(jobs: Jobs) -> Needs:
     study, outputs = jobs.study, []
     inputs = _from(jobs("summary"), "runs") | _from(jobs.each("dataset"), "dataset")
-    inputs |= _from(jobs.each("train", model=list(study.controls.values())), "predictions")
+    on_devices = [m for m in study.models if any(m in pair for pair in study.device_pairs)]
+    exact = [*study.controls.values(), *(on_devices if study.noise_models else ())]
+    inputs |= _from(jobs.each("train", model=exact), "predictions")
+    noisy = study.quantum if study.device_pairs else []
     for asked, name, models, artifact, tables in (
         (
             study.noise_levels,
@@ -246,6 +265,7 @@ def sweeps(jobs: Jobs) -> Needs:
             ["noise", "noise_summary"],
         ),
         (study.shots, "shots", study.controls, "shot_predictions", ["shots"]),
+        (study.noise_models, "device", noisy, "device_predictions", ["noise_models"]),
         (study.train_sizes, "curve", study.compared, "curve_predictions", ["learning_curves"]),
     ):
         inputs |= _from(jobs.each(name, model=list(models) if asked else []), artifact)
@@ -294,6 +314,7 @@ def plan(jobs: Jobs) -> Needs:
         *(file for source in study.datasets.values() for file in (source.path, source.test))
     )
     code = [source for model in study.models for source in _code(jobs, model)]
+    code += _given(*(each.model for each in study.noise_models.values()))
     return Needs(settings, {}, ["plan", "plan_text"], files, list(dict.fromkeys(code)))
 
 
@@ -328,7 +349,8 @@ def _whole_study(jobs: Jobs) -> dict[str, Any]:
 def _code(jobs: Jobs, model: str) -> list[str]:
     options = jobs.recipe(model).options
     named = options.estimator if isinstance(options, Sklearn) else None
-    return _given(getattr(options, "circuit", None), named)
+    noise = getattr(options, "train_noise", None)
+    return _given(getattr(options, "circuit", None), named, noise and noise.model)
 
 
 def _trials(jobs: Jobs, dataset: str, fold: int, model: str) -> dict[str, Input]:

@@ -21,7 +21,7 @@ STEP_FOLDERS = {
     "dataset": _DATASET,
     **dict.fromkeys(["split", "fold"], _FOLD),
     "tune": _TUNING,
-    **dict.fromkeys(["train", "noise", "shots", "curve"], _RUN),
+    **dict.fromkeys(["train", "noise", "shots", "device", "curve"], _RUN),
     **dict.fromkeys(["shift", "constrain", "cost", "calibrate"], _MODEL),
     "final": _FINAL,
     "stream": _STREAM_RUN,
@@ -70,6 +70,7 @@ class Layout:
     circuit = _File(f"{_RUN}/circuit.py")
     noise_predictions = _File(f"{_RUN}/noise.parquet")
     shot_predictions = _File(f"{_RUN}/shots.parquet")
+    device_predictions = _File(f"{_RUN}/noise_models.parquet")
     curve_predictions = _File(f"{_RUN}/train_sizes.parquet")
 
     final_run = _File(_FINAL)
@@ -100,6 +101,7 @@ class Layout:
     noise = _File("noise.csv")
     noise_summary = _File("noise_summary.csv")
     shots = _File("shots.csv")
+    noise_models = _File("noise_models.csv")
     learning_curves = _File("learning_curves.csv")
     shifts = _File("shifts.csv")
     constraints = _File("constraints.csv")
@@ -150,7 +152,7 @@ class Layout:
 TABLES = (
     *("comparisons", "summary", "noise", "noise_summary", "shots", "learning_curves", "shifts"),
     *("constraints", "cost", "calibration", "calibration_differences", "reliability"),
-    *("sweep", "curves", "confusion", "residuals"),
+    *("noise_models", "sweep", "curves", "confusion", "residuals"),
     *("stream_runs", "stream_curves", "stream_comparisons"),
 )
 """The CSVs that a study may have."""

@@ -9,6 +9,7 @@ import pyarrow as pa
 from qverdict.compare import conditions
 from qverdict.compare.comparisons import Comparison, compare, overall_answers
 from qverdict.compare.console import closing_text
+from qverdict.compare.devices import on_devices
 from qverdict.compare.errors import error_tables
 from qverdict.compare.evidence import Evidence, evidence_of
 from qverdict.compare.ranks import rank_tests
@@ -89,6 +90,7 @@ def sweeps(
     predictions: Tables,
     noise_predictions: Tables,
     shot_predictions: Tables,
+    device_predictions: Tables,
     curve_predictions: Tables,
 ) -> Outputs:
     found = _Runs(study, runs.to_pandas(), dataset, n_folds, {})
@@ -101,6 +103,9 @@ def sweeps(
         "noise": noise,
         "noise_summary": conditions.summarise_noise(found.scores, noise),
         "shots": shots,
+        "noise_models": on_devices(
+            found.scores, clean, found.complete(device_predictions), found.evidence
+        ),
         "learning_curves": conditions.learning_curves(
             found.scores, *found.by_level(curve_predictions, conditions.attainments)
         ),
@@ -151,9 +156,9 @@ class _Runs:
         self, predictions: Tables, with_errors: bool = False
     ) -> tuple[dict[Cell, Evidence], dict[str, dict[Cell, pd.DataFrame]]]:
         evidence, errors = {}, dict[str, dict[Cell, pd.DataFrame]]()
-        for cell, rows in self._complete(predictions):
+        for cell, rows in self.complete(predictions):
             name, tested = cell[0], rows[rows["split"] == "test"]
-            evidence[cell] = self._evidence(cell, tested)
+            evidence[cell] = self.evidence(cell, tested)
             if with_errors:
                 passes = self.scores.n_runs(name) // self.study.folds_a_repeat(name)
                 classes = self.scores.profiles[name]["classes"]
@@ -168,9 +173,9 @@ class _Runs:
     ) -> tuple[dict[float, dict[Cell, Evidence]], dict[Cell, pd.DataFrame]]:
         evidence: dict[float, dict[Cell, Evidence]] = {}
         measured = {}
-        for cell, rows in self._complete(predictions):
+        for cell, rows in self.complete(predictions):
             for level, of_level in rows[rows["split"] == "test"].groupby("level"):
-                evidence.setdefault(level, {})[cell] = self._evidence(cell, of_level)
+                evidence.setdefault(level, {})[cell] = self.evidence(cell, of_level)
             measured[cell] = measure(cell, rows)
         return dict(sorted(evidence.items())), measured
 
@@ -178,12 +183,12 @@ class _Runs:
         name = cell[0]
         return conditions.device_scores(rows, self.scores.task(name), self.scores.metric_name(name))
 
-    def _complete(self, predictions: Tables) -> Iterator[tuple[Cell, pd.DataFrame]]:
+    def complete(self, predictions: Tables) -> Iterator[tuple[Cell, pd.DataFrame]]:
         for cell, tables in predictions.by("dataset", "model").items():
             if not tables.failed and len(rows := tables.frame("fold", "seed_index")):
                 yield cell, rows
 
-    def _evidence(self, cell: Cell, tested: pd.DataFrame) -> Evidence:
+    def evidence(self, cell: Cell, tested: pd.DataFrame) -> Evidence:
         name, scores = cell[0], self.scores
         folds = self.study.folds_a_repeat(name)
         return evidence_of(tested, scores.task(name), scores.metric(name), self.units[name], folds)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, get_args
 
+import numpy as np
 import pandas as pd
 import torch
 
@@ -146,12 +147,18 @@ def _preview(study: Study, name: str, recipe: Recipe, width: int) -> Description
     if not (issubclass(learner, Network) and name in study.controls):
         return learner.preview(recipe, width)
     model = learner.untrained(recipe, width)
-    if (study.noise_levels or study.shots) and not model.circuits:
+    if (study.noise_levels or study.shots or study.noise_models) and not model.circuits:
         raise InputError(
-            "noise_levels and shots need a QuantumLayer or TorchLayer of qverdict.circuits."
+            "noise_levels and shots need a QuantumLayer or TorchLayer of qverdict.circuits, and so "
+            "do noise_models."
         )
     for layer in model.circuits if study.noise_levels else ():
         check_noisy_size(layer.tape(torch.full((2, layer.n_inputs), 0.5).cumsum(0) / 2))
+    for device, noise in study.noise_models.items():
+        try:
+            model.scores_on(np.zeros((1, model.width), np.float32), noise=noise.device)
+        except InputError as error:
+            raise InputError(f"under noise_models.{device}: {error}") from None
     for fixed in ("init_seed", "seed") if study.n_seeds > 1 else ():
         if model.identity()["config"].get(fixed) is not None:
             raise InputError(

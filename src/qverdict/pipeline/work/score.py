@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from qverdict.config.hardware import NoiseModel
 from qverdict.config.protocol import NoiseSweep, Splitting
 from qverdict.config.settings import Shift
 from qverdict.data import Dataset
 from qverdict.evaluate import calibration
 from qverdict.evaluate.constraints import Constraint, score_constraints
 from qverdict.evaluate.cost import model_cost, run_cost
-from qverdict.evaluate.devices import under_noise, with_shots
+from qverdict.evaluate.devices import under_models, under_noise, with_shots
 from qverdict.evaluate.shifts import shift_scores, under_shifts
 from qverdict.learners import FittedRun
 from qverdict.pipeline.execution import Gathered, Outputs
@@ -35,6 +36,12 @@ def shots(
     at: Place, counts: list[int], run: FittedRun, validation_rows: Rows, test_rows: Rows
 ) -> Outputs:
     return {"shot_predictions": with_shots(run, validation_rows, test_rows, counts)}
+
+
+def device(
+    at: Place, models: dict[str, NoiseModel], run: FittedRun, validation_rows: Rows, test_rows: Rows
+) -> Outputs:
+    return {"device_predictions": under_models(run, validation_rows, test_rows, models)}
 
 
 def shift(
