@@ -35,6 +35,7 @@ rule all:
 include: "workflow/rules/prepare.smk"
 include: "workflow/rules/train.smk"
 include: "workflow/rules/score.smk"
+include: "workflow/rules/why.smk"
 include: "workflow/rules/aggregate.smk"
 include: "workflow/rules/stream.smk"
 include: "workflow/rules/report.smk"

@@ -86,7 +86,7 @@ def test_a_new_model_adds_only_its_own_jobs(copy):
 
 def test_a_hybrids_setting_retrains_it_and_its_control(copy):
     copy.study["models"]["hybrid"]["n_layers"] = 3
-    assert copy.pending() == {"train": 8, "final": 4, **scoring(4)} | AGGREGATION
+    assert copy.pending() == {"train": 8, "final": 4, "diagnose": 1, **scoring(4)} | AGGREGATION
 
 
 @pytest.mark.parametrize("name", ["second", "third"])
@@ -140,7 +140,10 @@ def test_scores_follow_runs_that_were_forced_for_another_target(copy):
 
 @pytest.mark.parametrize(
     ("library", "expected"),
-    [("torch", {"train": 12, "final": 6, **scoring(6), **AGGREGATION}), ("river", {})],
+    [
+        ("torch", {"train": 12, "final": 6, "diagnose": 1, **scoring(6), **AGGREGATION}),
+        ("river", {}),
+    ],
 )
 def test_an_upgrade_reruns_what_the_library_shaped(copy, library, expected):
     (facts := copy.folder / f"{library}-99.dist-info").mkdir()

@@ -62,7 +62,13 @@ def test_the_rules_read_and_make_what_the_steps_declare(project, imbalanced):
     (project.folder / "mine.py").touch()
     own = {"kind": "serial", "circuit": "mine.py:mine", "weight_shapes": {"weights": [1]}}
     project.study |= {
-        "models": {"hybrid": {"kind": "serial"}, "own": own, "bayes": BAYES},
+        "models": {
+            "hybrid": {"kind": "serial"},
+            "own": own,
+            "bayes": BAYES,
+            "k": {"kind": "kernel"},
+        },
+        "noise_models": {"chip": {"two_qubit": 0.01}},
         "tuning": {"search_spaces": {"hybrid": {"n_layers": [1, 2]}}},
         "n_splits": 2,
         "noise_levels": [0.1],

@@ -1,5 +1,5 @@
 # What jobs run on with `--sdm conda`. Stamps take their versions from these pins.
-channels: [conda-forge, nodefaults]
+channels: [conda-forge]
 dependencies:
   - python=3.11
   - pip

@@ -43,10 +43,11 @@ rule collect:
     input:
         **declared("collect", "calibration_resamples", "reliability_scores"),
         **declared("collect", "cost_scores", "shift_scores", "constraint_scores"),
+        **declared("collect", "circuit_diagnostics", "kernel_diagnostics"),
         due=if_due("collect"),
     output:
         **optional("collect", "cost", "calibration", "calibration_differences", "reliability"),
-        **optional("collect", "shifts", "constraints"),
+        **optional("collect", "shifts", "constraints", "diagnostics"),
         stamp=layout.stamp("collect"),
     log:
         layout.log("collect"),

@@ -1,7 +1,7 @@
 rule report:
     """The page that people read, with its figures and main table for a paper."""
     input:
-        **declared("report", "history", "curves", "confusion", "residuals", "sweep"),
+        **declared("report", "history", "curves", "confusion", "residuals", "sweep", "diagnostics"),
         **declared("report", "noise", "noise_summary", "shots", "noise_models", "learning_curves"),
         **declared(
             "report", "cost", "calibration", "calibration_differences", "reliability", "shifts"

@@ -84,6 +84,8 @@ class Estimates:
     def _work(self, job: Job) -> tuple[float, float]:
         if job.step == "stream":
             return self._stream(job)
+        if job.step.startswith("diagnose"):  # Its own budget bounds it.
+            return 10, 600
         if "dataset" not in job.at:
             return 5, 0
         size, study = self._size(job.at["dataset"]), self.study

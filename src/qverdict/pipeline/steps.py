@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from qverdict.config.diagnosed import circuits_of, first_with_each_circuit, kernels_of
 from qverdict.config.models import Derived, Sklearn
 from qverdict.config.protocol import NoiseSweep, Preparation, Splitting
 from qverdict.config.streams import Evaluation
@@ -210,6 +211,23 @@ def calibrate(jobs: Jobs, dataset: str, model: str) -> Needs:
     )
 
 
+@step("why", ["diagnostics", "circuits", "models"], FITTING)
+def diagnose(jobs: Jobs, model: str) -> Needs:
+    circuit = circuits_of(jobs.study)[model]
+    first = jobs("fold", next(iter(jobs.study.datasets)), 0)
+    inputs = _from(first, "preprocessor") if circuit.kind == "module" else {}
+    return Needs({"circuit": circuit}, inputs, ["circuit_diagnostics"], code=_code(jobs, model))
+
+
+@step("why", ["diagnostics"])
+def diagnose_kernel(jobs: Jobs, dataset: str, model: str) -> Needs:
+    inputs = _from(jobs("dataset", dataset), "dataset")
+    inputs |= _from(jobs("split", dataset, 0), "indices")
+    for name, of in (("run", model), ("control_run", kernels_of(jobs.study)[model])):
+        inputs[name] = Input(jobs("train", dataset, 0, of, 0), "run")
+    return Needs({}, inputs, ["kernel_diagnostics"], code=_code(jobs, model))
+
+
 @step("streams", ["stream", "data", "circuits", "models", "training"], STREAMING)
 def stream(jobs: Jobs, dataset: str, model: str, seed: int) -> Needs:
     section: Any = jobs.study.streams
@@ -273,7 +291,7 @@ def sweeps(jobs: Jobs) -> Needs:
     return Needs(_whole_study(jobs), inputs, outputs)
 
 
-@step("aggregate", ["evaluate"])
+@step("aggregate", ["evaluate", "pipeline/work/why.py"])
 def collect(jobs: Jobs) -> Needs:
     study = jobs.study
     constrained = [name for name in study.datasets if study.constraints_on(name)]
@@ -284,11 +302,16 @@ def collect(jobs: Jobs) -> Needs:
     inputs |= _from(jobs.each("cost"), "cost_scores")
     inputs |= _from(jobs.each("shift") if study.shifts else [], "shift_scores")
     inputs |= _from(jobs.each("constrain", dataset=constrained), "constraint_scores")
+    firsts, kernels = first_with_each_circuit(study), list(kernels_of(study))
+    circuits = [jobs("diagnose", model) for model in dict.fromkeys(firsts.values())]
+    inputs |= _from(circuits, "circuit_diagnostics")
+    inputs |= _from(jobs.each("diagnose_kernel", model=kernels), "kernel_diagnostics")
     optional = dict.fromkeys(["calibration", "reliability"], bool(classified))
     optional["calibration_differences"] = bool(classified and study.controls)
     optional |= {"shifts": bool(study.shifts), "constraints": bool(study.constraints)}
+    optional["diagnostics"] = bool(firsts or kernels)
     outputs = ["cost", *(name for name in optional if optional[name])]
-    return Needs({"pairs": list(study.controls.items())}, inputs, outputs)
+    return Needs({"pairs": list(study.controls.items()), "measured_by": firsts}, inputs, outputs)
 
 
 @step("report", ["report"], ["matplotlib"])

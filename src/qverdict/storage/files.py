@@ -91,6 +91,7 @@ def read_table(path: PathLike) -> pd.DataFrame:
 
     # In `confusion.csv`, classes are names too.
     text = [*_TEXT, *(("label", "predicted") if Path(path).stem == "confusion" else ())]
+    text += ["qubits"] * (Path(path).stem == "diagnostics")
     table = pd.read_csv(path, dtype=dict.fromkeys(text, str), keep_default_na=False, na_values=[""])
     for column in table.columns.intersection(text):
         table[column] = table[column].str.replace(r"^'([=+\-@\t\r])", r"\1", regex=True)

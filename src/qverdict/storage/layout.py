@@ -13,6 +13,7 @@ _FOLD = "folds/{dataset}/{fold}"
 _TUNING = "tuning/{dataset}/{fold}/{model}"
 _RUN = "runs/{dataset}/{fold}/{model}/{seed}"
 _MODEL = "scores/{dataset}/{model}"
+_CIRCUIT = "diagnostics/{model}"
 _FINAL = "final/{dataset}/{model}"
 _STREAM_RUN = "stream_runs/{dataset}/{model}/{seed}"
 
@@ -22,7 +23,8 @@ STEP_FOLDERS = {
     **dict.fromkeys(["split", "fold"], _FOLD),
     "tune": _TUNING,
     **dict.fromkeys(["train", "noise", "shots", "device", "curve"], _RUN),
-    **dict.fromkeys(["shift", "constrain", "cost", "calibrate"], _MODEL),
+    **dict.fromkeys(["shift", "constrain", "cost", "calibrate", "diagnose_kernel"], _MODEL),
+    "diagnose": _CIRCUIT,
     "final": _FINAL,
     "stream": _STREAM_RUN,
 }
@@ -85,6 +87,8 @@ class Layout:
     cost_scores = _File(f"{_MODEL}/cost.parquet")
     calibration_resamples = _File(f"{_MODEL}/calibration.parquet")
     reliability_scores = _File(f"{_MODEL}/reliability.parquet")
+    kernel_diagnostics = _File(f"{_MODEL}/diagnostics.parquet")
+    circuit_diagnostics = _File(f"{_CIRCUIT}/diagnostics.parquet")
 
     runs = _File("runs.parquet")
     summary = _File("summary.csv")
@@ -109,6 +113,7 @@ class Layout:
     calibration = _File("calibration.csv")
     calibration_differences = _File("calibration_differences.csv")
     reliability = _File("reliability.csv")
+    diagnostics = _File("diagnostics.csv")
 
     stream_result = _File(f"{_STREAM_RUN}/result.json")
     streams = _File("streams")
@@ -152,7 +157,7 @@ class Layout:
 TABLES = (
     *("comparisons", "summary", "noise", "noise_summary", "shots", "learning_curves", "shifts"),
     *("constraints", "cost", "calibration", "calibration_differences", "reliability"),
-    *("noise_models", "sweep", "curves", "confusion", "residuals"),
+    *("noise_models", "sweep", "curves", "confusion", "residuals", "diagnostics"),
     *("stream_runs", "stream_curves", "stream_comparisons"),
 )
 """The CSVs that a study may have."""

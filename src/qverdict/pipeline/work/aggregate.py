@@ -23,6 +23,7 @@ from qverdict.evaluate.calibration import calibration_tables
 from qverdict.pipeline.execution import Gathered, Outputs
 from qverdict.pipeline.jobs import Place
 from qverdict.pipeline.record import build_record
+from qverdict.pipeline.work import why
 from qverdict.pipeline.work.prepare import splitter_of
 from qverdict.splits.seeds import Seeds
 from qverdict.splits.splitters import Split
@@ -120,6 +121,9 @@ def collect(
     cost_scores: Tables,
     shift_scores: Tables,
     constraint_scores: Tables,
+    measured_by: dict[str, str],
+    circuit_diagnostics: Tables,
+    kernel_diagnostics: Tables,
 ) -> Outputs:
     calibrations, differences = {}, {}
     for name, of_dataset in calibration_resamples.by("dataset").items():
@@ -130,6 +134,7 @@ def collect(
     return {name: whole_counts(part.frame("dataset", "model")) for name, part in parts.items()} | {
         "calibration": _joined(calibrations, "dataset"),
         "calibration_differences": _joined(differences, "dataset"),
+        "diagnostics": why.joined(measured_by, circuit_diagnostics, kernel_diagnostics),
     }
 
 
