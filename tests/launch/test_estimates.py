@@ -65,16 +65,18 @@ def test_every_step_on_a_table_is_expected_to_cost_more_on_a_larger_one(estimate
             rows,
             tuning={"search_spaces": spaces},
             noise_levels=[0.1],
+            noise_models={"chip": {"two_qubit": 0.01}},
             shots=[10],
             train_sizes=[50],
             shifts=[{"kind": "gaussian", "strength": 1}],
             constraints=[{"dataset": "d", "flip": ["x"]}],
         )
         jobs = (job for job in full.jobs.whole_study() if job.at.get("model", "hybrid") == "hybrid")
-        return {job.step: full.of(job) for job in jobs if job.at}
+        return {job.step: full.of(job) for job in jobs if "dataset" in job.at}
 
     small, large = needs(1000), needs(10_000_000)
-    assert set(small) == {step for step in STEPS if wildcards_of(step)} - {"stream"}
+    on_tables = {step for step in STEPS if "dataset" in wildcards_of(step)}
+    assert set(small) == on_tables - {"stream", "diagnose_kernel"}
     table_megabytes = 10_000_000 * 30 * 8 / 1e6
     for step in small:
         assert large[step].seconds > 20 * small[step].seconds, step

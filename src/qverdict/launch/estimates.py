@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from qverdict.config.models import Derived, HybridOptions, Logistic
+from qverdict.config.models import Derived, HybridOptions, Kernel, Logistic
 from qverdict.pipeline.jobs import Job, Jobs
 from qverdict.pipeline.stamps import Stamps
 from qverdict.storage.files import read_json
@@ -20,6 +20,8 @@ _JOB_SECONDS = 0.1
 _BATCH_SECONDS = 3e-4
 _CELL_SECONDS = 1e-8  # One feature of one row, through one epoch.
 _AMPLITUDE_SECONDS = 4e-10  # One amplitude of one row, through one qubit of one layer and back.
+_ENTRY_SECONDS = 5e-8  # One entry of a Gram matrix, through a support vector machine's fit.
+_PRODUCT_SECONDS = 5e-11  # One term of the dot product behind it.
 _PENNYLANE_SLOWDOWN = 100
 _THREADED_FROM_QUBITS = 14
 _COLUMNS_PER_CATEGORY = 20
@@ -92,7 +94,16 @@ class Estimates:
         circuit = self._circuit(job.at["model"]) if "model" in job.at else None
         schedule = study.schedule(size.rows)
         test_rows = size.rows / study.n_splits
+        kernel = self.jobs.recipe(job.at["model"]).options if "model" in job.at else None
         match job.step:
+            case "noise" | "device" if isinstance(kernel, Kernel):
+                seconds, megabytes = _gram(size.balanced_rows, size, kernel, noisy=True)
+                return (len(study.noise_levels) + len(study.noise_models)) * seconds, megabytes
+            case "shots" | "shift" | "constrain" | "cost" if isinstance(kernel, Kernel):
+                seconds, megabytes = _gram(size.balanced_rows, size, kernel)
+                return len(job.after) * (
+                    1 + len(study.shots) + len(study.shifts)
+                ) * seconds, megabytes
             case "train" | "curve" | "tune" | "final":
                 seconds, megabytes = self._fit(job, size, circuit)
                 fits = len(study.train_sizes) if job.step == "curve" else job.step != "tune"
@@ -119,7 +130,9 @@ class Estimates:
     def _fit(self, job: Job, size: Size, circuit: HybridOptions | None) -> tuple[float, float]:
         study, model = self.study, self.study.models[job.at["model"]]
         rows: float = size.balanced_rows if study.oversample else size.rows
-        rows *= (1 - 1 / study.n_splits) * (1 - 1 / study.validation_folds)
+        rows *= (1 - 1 / study.n_splits) * (1 - 1 / (study.validation_folds or math.inf))
+        if isinstance(options := self.jobs.recipe(job.at["model"]).options, Kernel):
+            return _gram(rows, size, options)
         schedule = study.schedule(round(rows))
         megabytes = 6 * size.megabytes + _state_megabytes(circuit, schedule.batch_size)
         if not model.trained_by_gradient:
@@ -159,6 +172,17 @@ class Estimates:
         if isinstance(model, Derived) and model.kind != "control":
             return self._circuit(model.of)
         return model if isinstance(model, HybridOptions) else None
+
+
+def _gram(rows: float, size: Size, kernel: Kernel, noisy: bool = False) -> tuple[float, float]:
+    """One Gram matrix, and one machine on it."""
+    most = size.columns if kernel.encoder == "none" else 8
+    n_qubits = min(size.columns, most, 20) if kernel.n_qubits == "auto" else kernel.n_qubits
+    numbers = (4 if noisy or kernel.train_noise else 2) ** (n_qubits + 1)
+    held = numbers if kernel.kernel == "fidelity" else 3 * n_qubits
+    seconds = rows * numbers * n_qubits**2 * kernel.n_layers * _AMPLITUDE_SECONDS
+    seconds += rows**2 * (_ENTRY_SECONDS + held * _PRODUCT_SECONDS)
+    return seconds, 6 * size.megabytes + (24 * rows**2 + 16 * rows * held) / 1e6 + 300
 
 
 def _guessed_size(dataset: Job) -> Size:

@@ -68,16 +68,8 @@ STEPS: dict[str, Step] = {}
 # These work from whatever has finished, so that one failed job does not withhold the rest.
 AGGREGATES = ["streams", "summary", "sweeps", "collect", "report"]
 
-_FITTING = [
-    "circuits",
-    "models",
-    "metrics",
-    "tasks",
-    "training",
-    "learners",
-    "config/training.py",
-    "hardware.py",
-]
+_FITTING = ["circuits", "kernels", "models", "metrics", "tasks", "training", "learners"]
+_FITTING += ["config/training.py", "config/models.py", "hardware.py"]
 _COMPARING = ["compare", "tasks", "stats", "training/diagnosis.py"]
 _DRAWN = ("curves", "confusion", "residuals", "sweep")
 _FOLD = ("train_rows", "validation_rows", "test_rows", "preprocessor", "seeds")

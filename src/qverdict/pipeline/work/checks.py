@@ -8,21 +8,23 @@ import numpy as np
 import pandas as pd
 import torch
 
-from qverdict.circuits.noise import check_noisy_size
+from qverdict.circuits.noise import Noise, check_noisy_size
 from qverdict.compare.plan import plan_dataset, plan_text
 from qverdict.config.models import Space
-from qverdict.config.protocol import MetricName, Splitting
+from qverdict.config.protocol import MetricName, Preparation, Splitting
 from qverdict.config.recipe import TUNABLE, Recipe
 from qverdict.config.settings import Study
 from qverdict.data import Dataset, load_dataset
 from qverdict.errors import InputError
 from qverdict.evaluate.constraints import check_constraints
-from qverdict.learners import Description, learner_for
+from qverdict.learners import Description, learner_of
+from qverdict.learners.kernels import KernelMachine
 from qverdict.learners.networks import Network
 from qverdict.learners.tuning import draw
 from qverdict.pipeline.execution import Outputs
 from qverdict.pipeline.jobs import Place
 from qverdict.pipeline.work.prepare import splitter_of
+from qverdict.splits.prepared import most_training_rows
 from qverdict.splits.preprocessing import Preprocessor
 from qverdict.splits.splitters import Splitter
 from qverdict.storage.tables import whole_counts
@@ -47,9 +49,8 @@ def check_study(study: Study, load: Callable[[str], Dataset]) -> list[str]:
             # Only an encoder that is not trained cares how wide the table is.
             fixed = getattr(study.recipe(model).options, "encoder", "linear") != "linear"
             fixed = fixed or "encoder" in _searched(study, model)
-            if (
-                case := (model, checked.dataset.profile["task"], fixed and checked.width)
-            ) not in tried:
+            case = model, checked.dataset.profile["task"], fixed and checked.width
+            if case not in tried or study.recipe(model).is_kernel:  # A kernel has a limit on rows.
                 tried.add(case)
                 _check_model(study, model, checked)
     if study.streams:
@@ -80,7 +81,7 @@ def plan(at: Place, study: Study, n_jobs: dict[str, int]) -> Outputs:
 
 
 def _checked_datasets(study: Study, load: Callable[[str], Dataset]) -> Iterator[_Checked]:
-    tuned = study.tuning and any(map(study.search, study.models))
+    search = next(filter(None, map(study.search, study.models)), None)
     sizes_fit = not study.train_sizes or not study.datasets
     for name in study.datasets:
         dataset = load(name)
@@ -88,7 +89,7 @@ def _checked_datasets(study: Study, load: Callable[[str], Dataset]) -> Iterator[
         check_constraints(dataset.features, study.constraints_on(name), name)
         splitter = splitter_of(name, dataset, study.section(Splitting))
         n_repeats = study.repeats(len(dataset.labels))
-        splitter.check(n_repeats, study.tuning.inner_folds if study.tuning and tuned else None)
+        splitter.check(n_repeats, search.inner_folds if search else None)
         splitter.check_sizes(study.train_sizes, n_repeats)
         sizes_fit = sizes_fit or bool(splitter.sizes_that_fit(study.train_sizes))
         rows = dataset.features.iloc[splitter.split(0).training_part]
@@ -127,8 +128,8 @@ def _check_model(study: Study, name: str, checked: _Checked) -> Description:
     singly = [first | {key: value} for key, values in space.items() for value in values[1:]]
     try:
         for changes in [*singly, *draw(space, _MOST_PREVIEWS, 0)] if len(space) > 1 else singly:
-            _preview(study, name, recipe.changed(changes), checked.width)
-        return _preview(study, name, recipe.changed(first), checked.width)
+            _preview(study, name, recipe.changed(changes), checked)
+        return _preview(study, name, recipe.changed(first), checked)
     except InputError as error:
         raise InputError(
             f"models.{name}{f' on {checked.splitter.name}' * (len(study.datasets) > 1)}: {error}"
@@ -138,12 +139,27 @@ def _check_model(study: Study, name: str, checked: _Checked) -> Description:
 def _searched(study: Study, name: str) -> Space:
     """The options in the space that the study names for a model, without its training settings."""
     space = study.tuning.search_spaces.get(name, {}) if study.tuning else {}
-    training = TUNABLE if study.models[name].trained_by_gradient else ()
+    training = TUNABLE if study.recipe(name).training else ()
     return {key: values for key, values in space.items() if key not in training}
 
 
-def _preview(study: Study, name: str, recipe: Recipe, width: int) -> Description:
-    learner = learner_for(recipe.kind)
+def _preview_kernel(study: Study, recipe: Recipe, checked: _Checked) -> Description:
+    model = KernelMachine.untrained(recipe, checked.width)
+    model.check_rows(most_training_rows(checked.splitter, study.section(Preparation)))
+    noises = {f"noise_models.{name}": each.device for name, each in study.noise_models.items()}
+    levels = {"noise_levels": Noise(0.01)} if study.noise_levels else {}
+    for setting, noise in {**noises, **levels}.items() if model.circuits else ():
+        try:
+            model.scores_on(np.zeros((1, checked.width), np.float32), noise=noise)
+        except InputError as error:
+            raise InputError(f"under {setting}: {error}") from None
+    return model.describe()
+
+
+def _preview(study: Study, name: str, recipe: Recipe, checked: _Checked) -> Description:
+    learner, width = learner_of(recipe), checked.width
+    if learner is KernelMachine:
+        return _preview_kernel(study, recipe, checked)
     if not (issubclass(learner, Network) and name in study.controls):
         return learner.preview(recipe, width)
     model = learner.untrained(recipe, width)
