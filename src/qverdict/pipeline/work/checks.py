@@ -23,6 +23,7 @@ from qverdict.learners.networks import Network
 from qverdict.learners.tuning import draw
 from qverdict.pipeline.execution import Outputs
 from qverdict.pipeline.jobs import Place
+from qverdict.pipeline.work.fallback import fallback_notes
 from qverdict.pipeline.work.prepare import splitter_of
 from qverdict.splits.prepared import most_training_rows
 from qverdict.splits.preprocessing import Preprocessor
@@ -41,10 +42,11 @@ class _Checked(NamedTuple):
 
 
 def check_study(study: Study, load: Callable[[str], Dataset]) -> list[str]:
-    """Raise on the first fault in any dataset or model; else, notes on what reading left out."""
-    notes, tried = [], set[tuple[str, str, int]]()
+    """Raise on the first fault in any dataset or model; else, notes for the user."""
+    notes, tables, tried = [], [], set[tuple[str, str, int]]()
     for checked in _checked_datasets(study, load):
         notes += _notes(checked)
+        tables.append((checked.splitter.name, checked.dataset.profile, checked.width))
         for model in study.models:
             # Only an encoder that is not trained cares how wide the table is.
             fixed = getattr(study.recipe(model).options, "encoder", "linear") != "linear"
@@ -53,6 +55,7 @@ def check_study(study: Study, load: Callable[[str], Dataset]) -> list[str]:
             if case not in tried or study.recipe(model).is_kernel:  # A kernel has a limit on rows.
                 tried.add(case)
                 _check_model(study, model, checked)
+    notes += fallback_notes(study, tables)
     if study.streams:
         from qverdict.stream.study import check_streams  # Other studies need not load River.
 
@@ -64,8 +67,9 @@ def plan(at: Place, study: Study, n_jobs: dict[str, int]) -> Outputs:
     def load(name: str) -> Dataset:
         return load_dataset(name, **study.datasets[name].model_dump())
 
-    rows, notes = [], []
+    rows, notes, tables = [], [], []
     for checked in _checked_datasets(study, load):
+        tables.append((checked.splitter.name, checked.dataset.profile, checked.width))
         sizes = plan_dataset(checked.splitter, checked.dataset.profile, study)
         notes += _notes(checked)
         for model in study.models:
@@ -73,6 +77,7 @@ def plan(at: Place, study: Study, n_jobs: dict[str, int]) -> Outputs:
             rows.append(
                 {"dataset": checked.splitter.name, "model": model} | sizes | described._asdict()
             )
+    notes += fallback_notes(study, tables)
     text = plan_text(rows, Counter(n_jobs), study) + "".join(f"{note}\n" for note in notes)
     return {
         "plan": whole_counts(pd.DataFrame(rows, columns=None if rows else ["dataset"])),
