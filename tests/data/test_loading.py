@@ -272,8 +272,8 @@ def test_spellings_of_a_category_are_one_unless_kept(clean, load):
 
 
 def test_the_profile_says_how_the_file_was_read(save):
-    rows = "".join(f"{i % 7},5%;{'Москва' if i % 3 else 'Омск'};{i % 2}\n" for i in range(30))
-    path = save("rate;town;y\n" + rows, encoding="cp1251")
+    rows = "".join(f"{i % 7},5%;{'Plzeň' if i % 3 else 'Brno'};{i % 2}\n" for i in range(30))
+    path = save("rate;town;y\n" + rows, encoding="cp1250")
     guessed = load_dataset("d", path=path, target="y").profile
     assert guessed["read_as"] == {
         "encoding": "cp1252",
@@ -283,5 +283,5 @@ def test_the_profile_says_how_the_file_was_read(save):
     }
     assert "read as cp1252" in guessed["notes"][0]
     assert "datasets.d.encoding" in guessed["notes"][0]
-    told = load_dataset("d", path=path, target="y", encoding="cp1251")
-    assert (set(told.features["town"]), told.profile["notes"]) == ({"Москва", "Омск"}, [])
+    told = load_dataset("d", path=path, target="y", encoding="cp1250")
+    assert (set(told.features["town"]), told.profile["notes"]) == ({"Plzeň", "Brno"}, [])

@@ -63,6 +63,7 @@ SAVED = {
     "no last line end": lambda f: text(f).rstrip(),
     "title": lambda f: "Customers, 2024\n\n" + text(f, sep=";", decimal=","),
     "padded details": lambda f: "Export,,,\nRows,40,,\n,,,\n" + text(f),
+    "title over two lines": lambda f: '"Customers\nof 2024",,,\n' + text(f),
     "separator line": lambda f: "sep=;\n" + text(f, sep=";"),
     "group names": lambda f: "Person,Person,Place,Outcome\n" + text(f),
     "units": lambda f: with_line(f, 1, "years,EUR,,"),
@@ -248,7 +249,10 @@ def test_whole_numbers_among_three_decimals_do_not_overrule_the_file(save, separ
         (lambda f: text(f[:0]), "no rows"),
         (lambda f: text(f) + "31,12", "row 42.*2 cells.*\n.*truncated"),
         (lambda f: text(f) + '31,12,Köln,"ye', "row 42: a quote"),
-        (lambda f: with_line(f, 9, '31,12,Köln,"yes'), "row 10: a quote"),
+        (lambda f: with_line(f, 9, '31,12,Köln,"yes'), "row 10.*\n.*quote"),
+        (lambda f: 'a,b\n1,x\n2,"y\n3,z\n4,"w"\n', "row 3: a quote"),
+        (lambda f: text(pd.concat([f] * 6)) + "1,2,Köln,no,,,7\n", "row 242.*7 cells"),
+        (lambda f: text(f).encode("utf-16-le"), "`encoding`"),
         (lambda f: with_line(f, 9, "31,12,5,Köln,yes"), "row 10.*5 cells"),
         (lambda f: text(f).replace("income", "age"), 'duplicate column names: "age"'),
         (lambda f: bytes(range(256)) * 4, "not"),
@@ -301,6 +305,23 @@ def test_a_bad_cell_in_a_later_chunk_has_its_true_row(save, small_blocks):
     path = save("Title\n\nx,y\n" + "1.5,0\n\n" * 1_000 + "oops,1\n")
     with pytest.raises(InputError, match='row 2,004: "oops"'):
         read_table(path)
+
+
+@pytest.mark.parametrize(
+    ("cell", "value"),
+    [("7", 7), ("", np.nan), ("n/a", np.nan), (" 1e3 ", 1000), ("TRUE", 1), ("(2.5)", -2.5)],
+)
+def test_later_chunks_read_a_cell_as_the_first_does(save, small_blocks, cell, value):
+    path = save("x,y\n" + "1.5,0\n" * 900 + f"{cell},1\n,\n" * 900)
+    assert np.array_equal(read_table(path)["x"], [1.5] * 900 + [value] * 900, equal_nan=True)
+
+
+@pytest.mark.parametrize(
+    ("row", "message"), [("2024-01-31,1", "not a number"), ("2.5", "1 cell"), ("1,2,3", "3 cells")]
+)
+def test_later_chunks_refuse_a_row_as_the_first_does(save, small_blocks, row, message):
+    with pytest.raises(InputError, match=f"row 902.*{message}"):
+        read_table(save("x,y\n" + "1.5,0\n" * 900 + f"{row}\n" * 900))
 
 
 def test_numbers_below_a_long_run_of_words_do_not_become_categories(save, small_blocks):
@@ -396,19 +417,47 @@ def test_prose_over_many_lines_does_not_mislead_the_sniffer(save, separator, n_r
 @pytest.mark.parametrize(
     ("content", "shape"),
     [
-        ("body mass\n" + "70.5\n" * 9, (9, 1)),
-        ("town\n" + "New York\nLyon\nOslo\n" * 3, (9, 1)),
-        ("Made for all of our customers in the north\n" * 99 + "a,b\n" + "1,2\n" * 200, (200, 2)),
+        ("body mass,home town\n" + "70.5,New York\n80,Lyon\n" * 4, (8, 2)),
+        (
+            "".join(f"# Made{' for you' * (n % 7)}\n" for n in range(60)) + "a,b\n" + "1,2\n" * 99,
+            (99, 2),
+        ),
         (";".join(f"gene {n}, level" for n in range(400)) + f"\n1{';1' * 399}" * 3, (3, 400)),
     ],
-    ids=["heading", "cells", "long title", "long header"],
+    ids=["words", "long title", "long header"],
 )
 def test_marks_in_titles_and_words_are_not_separators(save, content, shape):
     assert read_table(save(content)).shape == shape
 
 
+@pytest.mark.parametrize("content", ["body mass\n" + "70.5\n" * 9, "town\nNew York\nLyon\nOslo\n"])
+def test_one_column_with_spaces_needs_the_separator_setting(save, content):
+    with pytest.raises(InputError, match="`separator`"):
+        read_table(save(content))
+    assert read_table(save(content), separator=",").shape == (content.count("\n") - 1, 1)
+
+
+@pytest.mark.parametrize("row", [0, 1, 30_000])
+@pytest.mark.parametrize(
+    ("word", "encoding"), [("да", "cp1251"), ("Москва", "koi8-r"), ("Αθήνα", "cp1253")]
+)
+def test_another_alphabet_is_refused_until_its_encoding_is_set(save, word, encoding, row):
+    lines = ["x,town", *["1.5,Oslo"] * 30_000]
+    lines[row] = f"{lines[row].partition(',')[0]},{word}"
+    path = save("\n".join(lines), encoding=encoding)
+    with pytest.raises(InputError, match=r"not Unicode.*`encoding`"):
+        read_table(path)
+    assert read_table(path, encoding=encoding).to_csv(index=False).splitlines() == lines
+
+
+def test_western_words_are_not_taken_for_another_alphabet(save):
+    words = ["à", "Größe", "informação", "sää", "Île-de-France", "µg/m³", "12 °C", "créé"]
+    path = save("x,word\n" + "".join(f"1,{word}\n" for word in words), encoding="cp1252")
+    assert read_table(path)["word"].tolist() == words
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
-@pytest.mark.parametrize("n_bytes", range(20, 24))
+@pytest.mark.parametrize("n_bytes", range(20, 28, 2))
 def test_the_encoding_is_found_wherever_its_sample_ends(save, monkeypatch, encoding, n_bytes):
     monkeypatch.setattr("qverdict.data.formats.text._HEAD_BYTES", n_bytes)
     path = save("a,b\n" + "1,€€€\n" * 9, encoding=encoding)

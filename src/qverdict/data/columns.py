@@ -140,7 +140,7 @@ def to_numbers(cells: pa.Array, written: Notation, markers: Markers) -> Floats:
     if is_text(cells):
         values = _parse(cells, written, markers)
     else:
-        values = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+        values = cells.to_numpy(zero_copy_only=False).astype(np.float64, copy=False)
     if markers.numbers:
         stored = cells.type.to_pandas_dtype() if pa.types.is_floating(cells.type) else float
         with np.errstate(over="ignore"):  # -99.9 is another number in 32 bits

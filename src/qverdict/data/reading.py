@@ -104,9 +104,11 @@ class Parser:
         return _frame({name: _joined(parts.pop(name)) for name in self.wanted})
 
     def _converted(self) -> Iterator[tuple[int, dict[str, Any]]]:
-        blocks = _blocks(self.raw, self.options)
+        decimals: set[str] = set()  # once these are known, later blocks are spared their text
+        blocks = _blocks(self.raw, self.options, decimals)
         first = next(blocks)
         guessed_text = self._decide_types(first)
+        decimals.update(name for name, way in self.notations.items() if way == Notation("."))
         for block in chain([first], blocks):
             cells = dict(zip(self.raw.names, block.columns, strict=True))
             chunk = {}
@@ -204,10 +206,10 @@ class Parser:
         )
 
 
-def _blocks(raw: RawTable, options: ReadOptions) -> Iterator[Block]:
+def _blocks(raw: RawTable, options: ReadOptions, numbers: Collection[str] = ()) -> Iterator[Block]:
     empty = True
     with reading(raw.label, options):
-        for block in raw.blocks():
+        for block in raw.blocks(numbers):
             empty = False
             yield block
     if empty:

@@ -36,7 +36,7 @@ def open_arff(file: TextFile) -> RawTable:
         raise InputError(f"{label} is multi-instance ARFF. Flatten it to one value a cell.")
     weighted = "The weights of rows are ignored."
 
-    def blocks() -> Iterator[Block]:
+    def blocks(_: object) -> Iterator[Block]:
         row = start + 1
         for piece in file.pieces(start, len(names)):
             text = _unquoted(piece)

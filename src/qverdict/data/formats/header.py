@@ -4,11 +4,12 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import zip_longest
+from itertools import accumulate, zip_longest
 from statistics import median_low
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from qverdict.data.cells import BLANKS_AMONG_NUMBERS, as_number
@@ -172,18 +173,22 @@ def data_rows(blocks: Iterable[Block], notes: list[str]) -> Iterator[Block]:
         yield held
 
 
+def is_filled(cells: pa.Array) -> pa.Array:
+    if cells.type != pa.string():
+        return cells.is_valid()
+    return pc.not_equal(pc.utf8_trim_whitespace(cells), "").fill_null(False)
+
+
 def _without_empty_rows(block: Block) -> Block:
-    empty = np.ones(len(block.rows), dtype=bool)
-    for cells in block.columns:
-        empty &= pc.utf8_is_space(cells).fill_null(True).to_numpy(zero_copy_only=False)
-        if not empty.any():
+    for filled in accumulate(map(is_filled, block.columns), pc.or_):
+        if not filled.false_count:
             return block
-    return block.take(np.flatnonzero(~empty))
+    return block.take(np.flatnonzero(filled))
 
 
 def _ends_in_totals(block: Block) -> bool:
     """A last row whose only word is "Total", where that is no category of its column."""
-    last = [(cells, (cells[-1].as_py() or "").strip()) for cells in block.columns]
+    last = [(cells, str(cells[-1].as_py() or "").strip()) for cells in block.columns]
     words = [
         (c, t) for c, t in last if t.lower() not in BLANKS_AMONG_NUMBERS and as_number(t) is None
     ]

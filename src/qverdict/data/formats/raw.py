@@ -68,7 +68,8 @@ class RawTable:
 
     label: str
     names: list[str]
-    blocks: Callable[[], Iterator[Block]]  # each call starts at the top
+    # Each call starts at the top. It is given the columns whose text may come as numbers.
+    blocks: Callable[[Collection[str]], Iterator[Block]]
     fewest_rows: int = 0
     nominal: Collection[str] = ()  # categories, even if they are digits or "NA"
     numeric: Collection[str] = ()  # numbers, with a decimal point

@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import lzma
+import re
 import zipfile
 from collections.abc import Callable, Iterator
 from itertools import islice
@@ -22,6 +23,8 @@ PIECE_CHARACTERS = 1 << 21
 CHARACTERS_PER_COLUMN = 1 << 12
 _HEAD_BYTES = 1 << 24  # these decide the encoding, since a stream cannot be held whole
 _LINES_PER_CELL = 1_000
+# Accented letters alone, as Cyrillic or Greek words come out in a Western code page.
+_NO_WESTERN_WORD = re.compile(r"[À-ÿ](?<![A-Za-zÀ-ÿ].)[À-ÿ]{1,40}+(?![A-Za-z])")
 
 
 def _open_zip(path: Path) -> IO[bytes]:
@@ -44,15 +47,28 @@ _DECOMPRESSORS: dict[str, Callable[[Path], Any]] = {
 
 class TextFile:
     def __init__(self, path: Path, options: ReadOptions) -> None:
-        self.path = path
-        self.encoding = options.encoding or self._detected_encoding(options.code_page)
-        self.notes = []
-        if not options.encoding and not self.encoding.startswith("utf"):
-            self.notes.append(
-                f"The file is not Unicode, and was read as {self.encoding}. If its letters look "
-                f"wrong, set {options.named('encoding')}, such as cp1251 for Cyrillic."
-            )
+        self.path, self.encoding, self.notes = path, options.encoding or "", []
+        setting = options.named("encoding")
+        if not options.encoding:
+            with self._bytes() as stream:
+                head, rest = stream.read(_HEAD_BYTES), stream.readline(MAX_LINE_LENGTH)
+            head += rest + b"\0" * (len(rest) % 2)  # UTF-16 goes on for a byte after a newline
+            # In this order: statistical guesses are often wrong on a table's few words.
+            text = UnicodeDammit(head, user_encodings=["utf-8", options.code_page])
+            self.encoding = str(text.original_encoding)
+            if not self.encoding.startswith("utf"):
+                doubt = f"is not Unicode, and was read as {self.encoding}"
+                mend = f"set {setting}, such as cp1251 for Cyrillic."
+                if word := _NO_WESTERN_WORD.search(text.unicode_markup or ""):
+                    raise InputError(f'{path} {doubt}, which gives "{word[0]}". To read it, {mend}')
+                self.notes.append(f"The file {doubt}. If its letters look wrong, {mend}")
         self.head = list(islice(self.lines(), HEAD_ROWS))
+        if not (first := next(filter(str.strip, self.head), "")):
+            raise InputError(f"{path} is empty.")
+        if "\0" in first:
+            raise InputError(
+                f"{path} is not a text table. Use CSV, Parquet, xlsx or ARFF, or set {setting}."
+            )
 
     def lines(self) -> Iterator[str]:
         with io.TextIOWrapper(self._bytes(), self.encoding) as stream:
@@ -71,13 +87,6 @@ class TextFile:
                     parts.append(self._line(stream))
                     quotes += parts[-1].count(quote)
                 yield "".join(parts)
-
-    def _detected_encoding(self, code_page: str) -> str:
-        with self._bytes() as stream:
-            head = stream.read(_HEAD_BYTES) + stream.readline(MAX_LINE_LENGTH)
-        head += b"\0" * (2 - len(head) % 2)  # a line of UTF-16 ends a byte after its newline
-        # Tried in this order: statistical guesses take UTF-8 with many symbols for Windows text.
-        return str(UnicodeDammit(head, user_encodings=["utf-8", code_page]).original_encoding)
 
     def _line(self, stream: IO[str]) -> str:
         line = stream.readline(MAX_LINE_LENGTH + 1)

@@ -36,10 +36,10 @@ def open_parquet(path: Path) -> RawTable:
             with pq.ParquetFile(path, pre_buffer=False, buffer_size=1 << 16) as file:
                 yield from file.iter_batches(size, use_threads=False)
 
-    def blocks() -> Iterator[Block]:
+    def blocks(_: object) -> Iterator[Block]:
         first = 1
         for batch in filter(len, batches()):
-            yield Block([_simple(batch[name]) for name in names], first + np.arange(len(batch)))
+            yield Block([simple(batch[name]) for name in names], first + np.arange(len(batch)))
             first += len(batch)
 
     # Parquet stores a categorical of numbers as plain numbers, so only pandas' record tells.
@@ -54,7 +54,7 @@ def open_parquet(path: Path) -> RawTable:
 def open_frame(frame: pd.DataFrame, label: str) -> RawTable:
     names = [str(name) for name in frame.columns]
 
-    def blocks() -> Iterator[Block]:
+    def blocks(_: object) -> Iterator[Block]:
         if len(frame):
             yield Block([_arrow(column) for _, column in frame.items()], 1 + np.arange(len(frame)))
 
@@ -70,15 +70,15 @@ def _arrow(column: pd.Series) -> pa.Array:
         cells = pa.array(column, from_pandas=True)
     except (pa.ArrowException, OverflowError):  # Python objects of several types
         cells = pa.array(column.astype("str"), from_pandas=True)
-    return _simple(cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells)
+    return simple(cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells)
 
 
-def _simple(cells: pa.Array) -> pa.Array:
+def simple(cells: pa.Array) -> pa.Array:
     """Numbers, truth values or strings; nested values are left for the reader to refuse."""
     if pa.types.is_dictionary(cells.type):
         cells = cells.dictionary_decode()
-    kind = cells.type
-    kept = (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_nested)
+    kind, of = cells.type, pa.types
+    kept = (of.is_floating, of.is_string, of.is_integer, of.is_boolean, of.is_nested)
     if any(is_kind(kind) for is_kind in kept):
         return cells
     if pa.types.is_decimal(kind):  # Arrow's direct cast does not give the nearest float

@@ -45,7 +45,7 @@ def open_workbook(path: Path, expected: Collection[str] = ()) -> RawTable:
             yield Block(arrays, first + np.arange(len(records)))
             first += len(records)
 
-    return RawTable(str(path), names, lambda: data_rows(blocks(), notes), notes=notes)
+    return RawTable(str(path), names, lambda _: data_rows(blocks(), notes), notes=notes)
 
 
 def _mentions(sheet: CalamineSheet, expected: Collection[str]) -> bool:
