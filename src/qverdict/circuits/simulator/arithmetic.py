@@ -66,14 +66,14 @@ class Arithmetic(Part):
         sources = np.concatenate([self._grads[uses.out], seeds])
         factors = self._values[np.concatenate([uses.right, np.full_like(outputs, ONE)])]
         per_row = np.concatenate([depends[uses.out] == ROW, np.ones(len(outputs), bool)])
-        # A shared node's gradient starts at 0, and each tile and then the shared sums add to it.
+        # What the tiles give to a shared node adds up from 0, and then the shared sums add to it.
         shared = depends[nodes] == WEIGHTS
-        own = self._grads[np.unique(nodes[shared])]
-        zero = np.full_like(own, self._values[ZERO])
-        self.shared.forward += self._sums(Terms(own, zero, zero), zero)
+        collecting = np.unique(nodes[shared & per_row])
+        zero = np.full_like(collecting, self._values[ZERO])
+        self.clearing += self._sums(Terms(self._grads[collecting], zero, zero), zero)
         varies = depends[nodes] > NOTHING
         for routine, here in ((self.passes, varies & per_row), (self.shared, shared & ~per_row)):
-            adding = np.unique(nodes[here & shared])
+            adding = np.intersect1d(collecting, nodes[here])
             targets = np.concatenate([nodes[here], adding])
             places = Terms(
                 self._grads[targets],

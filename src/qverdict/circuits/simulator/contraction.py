@@ -87,24 +87,38 @@ def contract(
         for place, letter in word.items():
             letters[place].add(letter)
     steps, cuts = _steps(graph, places, list(pauli_rotations(gates)))
-    tensors = [_wire(graph, *own) for own in zip(steps, letters, strict=True)]
 
-    def join(a: Sparse, b: Sparse, bonds: int) -> Sparse:
-        return graph.contract(a, a.keys & bonds, b, b.keys & bonds)
+    def join(a: Sparse, b: Sparse, bits: int) -> Sparse:
+        return graph.contract(a, a.keys & bits, b, b.keys & bits)
 
-    # Cut k lies before wire k. Bonds that cross both cuts of a wire pass it by.
-    lefts, rights = [_sparse([(0, ONE)])], {len(wires): _sparse([(0, ONE)])}
+    starts, tensors = [], []
+    for place, own in enumerate(steps):
+        start, by_letter = _wire(graph, own, letters[place])
+        if cuts[place] & cuts[place + 1]:  # Each entry then meets several, so it is the one to scale.
+            by_letter = {k: join(tensor, start, BEFORE) for k, tensor in by_letter.items()}
+            start = _sparse([(0, ONE)])
+        starts.append(start)
+        tensors.append(by_letter)
+
+    def through(started: Sparse, place: int, letter: int, near: int, far: int) -> Sparse:
+        """Cut k lies before wire k. Bonds that cross both cuts of a wire pass it by."""
+        return join(started, tensors[place][letter], cuts[near] & ~cuts[far] | BEFORE)
+
+    # Each product from the left already holds the next wire's start, which is where rows differ.
+    lefts, rights = [starts[0]], {len(wires): _sparse([(0, ONE)])}
     for place in range(max(map(min, spelled))):
-        lefts.append(join(lefts[-1], tensors[place][0], cuts[place] & ~cuts[place + 1]))
+        lefts.append(join(through(lefts[-1], place, 0, place, place + 1), starts[place + 1], 0))
     for place in range(len(wires) - 1, min(map(max, spelled)), -1):
-        rights[place] = join(rights[place + 1], tensors[place][0], cuts[place + 1] & ~cuts[place])
+        started = join(rights[place + 1], starts[place], 0)
+        rights[place] = through(started, place, 0, place + 1, place)
     outputs = []
     for word in spelled:
-        product = lefts[min(word)]
-        for place in range(min(word), max(word) + 1):
-            tensor = tensors[place][word.get(place, 0)]
-            product = join(product, tensor, cuts[place] & ~cuts[place + 1])
-        nodes = join(product, rights[max(word) + 1], cuts[max(word) + 1]).nodes
+        first, last = min(word), max(word)
+        product = through(lefts[first], first, word[first], first, first + 1)
+        for place in range(first + 1, last + 1):
+            started = join(product, starts[place], 0)
+            product = through(started, place, word.get(place, 0), place, place + 1)
+        nodes = join(product, rights[last + 1], cuts[last + 1]).nodes
         outputs.append(nodes[0] if len(nodes) else ZERO)
     return np.array(outputs)
 
@@ -184,8 +198,9 @@ def _follows(axis: int, letter: int) -> bool:
     return letter == axis % 3 + 1
 
 
-def _wire(graph: Graph, steps: list[_Step], letters: set[int]) -> dict[int, Sparse]:
-    """For each letter that is read from a wire, its tensor over the wire's bonds."""
+def _wire(graph: Graph, steps: list[_Step], letters: set[int]) -> tuple[Sparse, dict[int, Sparse]]:
+    """Each letter's expectation before a wire's first bond, and for each letter that is read from
+    the wire, its tensor over that first letter and the bonds."""
 
     def after(earlier: Sparse, later: Sparse) -> Sparse:
         a = Sparse(later.keys & ~BEFORE, later.nodes)
@@ -196,12 +211,12 @@ def _wire(graph: Graph, steps: list[_Step], letters: set[int]) -> dict[int, Spar
     for has_bond, run in groupby(steps, lambda step: step.has_bond):
         own = [step.matrix for step in run]
         matrices += own if has_bond else [reduce(after, own)]
-    # From the readout back, so that inputs, which tend to act first, enter as late as they can.
     tensor = _sparse([(letter << 2 | letter, ONE) for letter in sorted(letters)])
-    for matrix in reversed(matrices):
+    for matrix in reversed(matrices[1:]):
         tensor = after(matrix, tensor)
     chosen = {letter: tensor.keys & AFTER == letter << 2 for letter in letters}
-    return {k: Sparse(tensor.keys[own] & ~AFTER, tensor.nodes[own]) for k, own in chosen.items()}
+    tensors = {k: Sparse(tensor.keys[own] & ~AFTER, tensor.nodes[own]) for k, own in chosen.items()}
+    return Sparse(matrices[0].keys >> 2, matrices[0].nodes), tensors
 
 
 def _sparse(entries: Iterable[tuple[int, int]]) -> Sparse:

@@ -41,6 +41,7 @@ class Part:
         """`constants` is added to, and shared by a program's parts. `size` counts amplitudes."""
         self.lanes, self.size = lanes, size
         self.shared, self.per_row, self.passes = Routine(), Routine(), Routine()
+        self.clearing: list[Instruction] = []  # of gradients, before the way back
         self.scratch_vectors = 2 * size  # the adjoint comes first
         self.tile_vectors = self.work = 0
         self._constants = constants
@@ -55,6 +56,7 @@ class Part:
         each = self.per_row.forward + (self.passes.forward if forward or not self.size else [])
         last = []
         if backward:
+            first += self.clearing
             each += [*self.passes.backward[::-1], *self.per_row.backward[::-1]]
             last = self.shared.backward[::-1]
         loop = Instruction((next_tile,), [step, 4 + sum(2 + len(own.args) for own in each)])
