@@ -20,7 +20,7 @@ from qverdict.circuits.simulator import runner
 from qverdict.errors import InputError
 
 ENCODINGS = ["angle", "reuploading", "iqp", "amplitude"]
-ENTANGLERS = ["ring", "strongly_entangling", "brickwork", "hardware_efficient"]
+ENTANGLERS = ["ring", "strongly_entangling", "brickwork", "hardware_efficient", "basic"]
 
 
 def described(layer, x):
@@ -40,6 +40,10 @@ def described(layer, x):
             if a.entangler == "hardware_efficient":
                 [qml.CZ([i, i + 1]) for i in range(n - 1)]
                 [qml.RY(w[k, i], i) for i in wires]
+                continue
+            if a.entangler == "basic":
+                [qml.RY(w[k, i], i) for i in wires]
+                [qml.CNOT([i, (i + 1) % n]) for i in range(n if n > 2 else n - 1)]
                 continue
             if a.entangler == "ring" and n > 1:
                 [qml.CNOT([i, (i + 1) % n]) for i in wires]

@@ -40,12 +40,18 @@ def hardware_efficient(weights: Tensor, layer: int) -> None:
         qml.RY(angle, wire)
 
 
+def basic(weights: Tensor, layer: int) -> None:
+    qml.BasicEntanglerLayers(weights[None], range(len(weights)), rotation=qml.RY)
+
+
 def _rotate_each(weights: Tensor) -> None:
     for wire, angles in enumerate(weights):
         qml.Rot(*angles, wires=wire)
 
 
-ENTANGLERS = {f.__name__: f for f in (ring, strongly_entangling, brickwork, hardware_efficient)}
+ENTANGLERS = {
+    f.__name__: f for f in (ring, strongly_entangling, brickwork, hardware_efficient, basic)
+}
 ENCODINGS = ("angle", "reuploading", "iqp", "amplitude")
 
 
@@ -74,7 +80,7 @@ class Ansatz:
     @property
     def weight_shape(self) -> tuple[int, ...]:
         grid = (self.n_layers, self.n_qubits)
-        return grid if self.entangler == "hardware_efficient" else (*grid, 3)
+        return grid if self.entangler in ("hardware_efficient", "basic") else (*grid, 3)
 
     def __call__(
         self, inputs: Tensor, weights: Tensor, input_scaling: Tensor | None = None

@@ -30,7 +30,7 @@ class QuantumLayer(CircuitLayer):
     embedding_rotation
         `X` or `Y`: the axis of `angle` and `reuploading`.
     entangler
-        `ring`, `strongly_entangling`, `brickwork` or `hardware_efficient`.
+        `ring`, `strongly_entangling`, `brickwork`, `hardware_efficient` or `basic`.
     readout
         `all` qubits, or the `first`.
     trainable_input_scaling
