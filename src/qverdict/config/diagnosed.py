@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from qverdict.config.models import HybridOptions, Module, Separable
+from qverdict.config.models import HybridOptions, Kernel, Module, Separable
 
 if TYPE_CHECKING:
     from qverdict.config.settings import Study
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 _OF_THE_CIRCUIT = {
     *("n_qubits", "n_layers", "encoding_type", "embedding_rotation", "entangler", "readout"),
     *("trainable_input_scaling", "init_strategy", "init_std", "circuit", "weight_shapes"),
+    *("circuit_inputs", "observables"),
 }
 
 
@@ -48,4 +49,4 @@ def first_with_each_circuit(study: Study) -> dict[str, str]:
 def kernels_of(study: Study) -> dict[str, str]:
     """Each quantum kernel's control."""
     controls = study.controls.items()
-    return {name: its for name, its in controls if dict(study.models[name])["kind"] == "kernel"}
+    return {name: its for name, its in controls if isinstance(study.models[name], Kernel)}

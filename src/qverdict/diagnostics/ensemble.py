@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,11 +14,13 @@ from torch import Tensor
 from qverdict.arrays import Floats
 from qverdict.circuits import CircuitLayer
 from qverdict.circuits.simulator import Simulator, simulator_for
-from qverdict.circuits.simulator.angles import Angle, Atom
+from qverdict.circuits.simulator.angles import Atom
+from qverdict.circuits.simulator.tracer import renumber
 from qverdict.errors import InputError
 
 States = NDArray[np.complexfloating]
 
+MOST_STATE_QUBITS = 16
 _HELD_AMPLITUDES = 2**19  # States are used as they come, while they are still in cache.
 
 
@@ -39,7 +42,13 @@ class Ensemble:
         )
         traced = self.layer.backend.reason or simulator_for(self.layer.circuit, torch.float32)
         self.traced = None if isinstance(traced, str) else traced
-        self.simulator = self.traced and self._with_weights_as_columns(self.traced)
+        self.simulator = self.traced and self._by_row(self.traced)
+
+    @property
+    def needs_no_state(self) -> bool:
+        """Whether it is wide enough that `bloch_vectors` is to be used in place of `states`."""
+        pure = not self.layer.circuit.measures_midway
+        return bool(self.simulator) and pure and self.layer.n_qubits > MOST_STATE_QUBITS
 
     def weights(self, n_rows: int) -> Tensor:
         """Uniform over one turn, but for frozen ones."""
@@ -64,9 +73,15 @@ class Ensemble:
 
     def states_at(self, inputs: Tensor, weights: Tensor) -> States:
         """Rows x 2**n amplitudes."""
-        if self.simulator:
+        if self.simulator and not self.layer.circuit.measures_midway:
             return self.simulator.states(self._table(inputs, weights), [])
         return _finite(np.vstack([self.layer.states(row) for row in self._each(inputs, weights)]))
+
+    def bloch_vectors(self, n_rows: int) -> Floats:
+        """Rows x qubits x 3 at random inputs and weights, through light cones."""
+        assert self.simulator
+        table = self._table(self.inputs(n_rows), self.weights(n_rows))
+        return self.simulator.of_paulis.run(table, [], None, None).numpy().reshape(n_rows, -1, 3)
 
     def gradients(self, inputs: Tensor, weights: Tensor) -> Floats:
         """Rows x trainable weights: of the sum of each row's readouts under random signs."""
@@ -98,21 +113,26 @@ class Ensemble:
         columns = self.traced.operands(inputs, [*self.layer.parameters()])[0]
         return torch.cat([_finite(columns), weights], dim=1)
 
-    def _with_weights_as_columns(self, traced: Simulator) -> Simulator | None:
+    def _by_row(self, traced: Simulator) -> Simulator | None:
         """None if torch computes angles from the weights, which then cannot differ by row."""
         rows, weights = self.layer.circuit.example(1)
-        table, *shared = traced.operands(rows, [each.requires_grad_() for each in weights])
+        with torch.enable_grad():
+            table, *shared = traced.operands(rows, [each.requires_grad_() for each in weights])
         if table.requires_grad or len(shared) > len(weights):
             return None
+        return _with_weights_as_columns(traced, table.shape[1])
 
-        def moved(atom: Atom) -> Atom:
-            return atom if atom.per_row else Atom(True, table.shape[1] + atom.position)
 
-        def by_row(angle: Angle) -> Angle:
-            return Angle({tuple(map(moved, atoms)): v for atoms, v in angle.terms.items()})
+@lru_cache(maxsize=8)
+def _with_weights_as_columns(traced: Simulator, first: int) -> Simulator:
+    def moved(atom: Atom) -> Atom:
+        return atom if atom.per_row else Atom(True, first + atom.position)
 
-        gates = [g._replace(angles=tuple(map(by_row, g.angles))) for g in traced.trace.gates]
-        return Simulator(replace(traced.trace, gates=gates, bits=[], preamble=None), traced.dtype)
+    gates = [
+        gate._replace(angles=tuple(renumber(angle, moved) for angle in gate.angles))
+        for gate in traced.trace.gates
+    ]
+    return Simulator(replace(traced.trace, gates=gates, bits=[], preamble=None), traced.dtype)
 
 
 def _finite(values: Any) -> Any:

@@ -1,7 +1,7 @@
 """All the diagnostics of a circuit or a kernel as one table, at a bounded cost."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
@@ -40,6 +40,9 @@ class Reading(NamedTuple):
     meaning: str | None = None
 
 
+Measures = Mapping[str, Callable[[], Iterable[Reading]]]
+
+
 def diagnose(layer: CircuitLayer, at_width: AtWidth | None = None) -> pd.DataFrame:
     """The rows that a study's `diagnostics.csv` has for a circuit.
 
@@ -53,23 +56,27 @@ def diagnose(layer: CircuitLayer, at_width: AtWidth | None = None) -> pd.DataFra
         Makes the same circuit on another number of qubits, for the gradient variance against
         width. It raises `InputError` for a width that the circuit cannot have.
     """
-    budget, readings = cache(lambda: Budget(layer)), []
-    measures: dict[str, Callable[[], Iterable[Reading]]] = {
+    budget = cache(lambda: Budget(layer))
+    measures: Measures = {
         "gradient_variance": lambda: _gradient_variances(layer, at_width),
         "expressibility": lambda: _expressibility(layer, budget()),
         "entanglement": lambda: _entanglement(layer, budget()),
         "effective_dimension": lambda: _effective_dimension(layer, budget()),
-        "light_cone": lambda: _light_cones(layer),
+        "light_cone": lambda: cone_readings(layer),
     }
-    ours = isinstance(layer, QuantumLayer)
+    return measured(measures, layer.n_qubits, ours=isinstance(layer, QuantumLayer))
+
+
+def measured(measures: Measures, n_qubits: int, ours: bool) -> pd.DataFrame:
+    """What each measure gives, or why it was skipped."""
     # A user's function may fail in any way on inputs that its model never gives it.
-    tolerated = InputError if ours else Exception
+    tolerated, readings = InputError if ours else Exception, []
     for name, measure in measures.items():
         try:
             with seeded(0, private=ours):
                 readings += [*measure()]
         except tolerated as error:
-            readings.append(Reading(name, layer.n_qubits, meaning=skipped(error)))
+            readings.append(Reading(name, n_qubits, meaning=skipped(error)))
     return table_of(readings)
 
 
@@ -83,7 +90,7 @@ def skipped(error: Exception) -> str:
         return "Skipped: it needs a pure state, and the circuit holds channels or measurements."
     if isinstance(error, InputError):
         return f"Skipped: {str(error)[0].lower()}{str(error)[1:]}"
-    return f"Skipped: at random angles and weights the circuit raised {error!r}."
+    return f"Skipped: the circuit raised {error!r}."
 
 
 def _gradient_variances(layer: CircuitLayer, at_width: AtWidth | None) -> Iterator[Reading]:
@@ -129,11 +136,14 @@ def _expressibility(layer: CircuitLayer, budget: Budget) -> Iterator[Reading]:
 
 def _entanglement(layer: CircuitLayer, budget: Budget) -> Iterator[Reading]:
     # The measure itself costs more than the states, and varies less the wider they are.
-    count = budget.states(max(min(2**19 >> layer.n_qubits, 1000), 32), 16)
-    value, size = states.entanglement(layer, count), 2**layer.n_qubits
-    of_random_states = (size - 2) / (size + 1)
+    count = budget.entanglements(max(min(2**19 >> layer.n_qubits, 1000), 32), 16)
+    yield entanglement_reading(states.entanglement(layer, count), layer.n_qubits, count)
+
+
+def entanglement_reading(value: float, n_qubits: int, n_samples: int) -> Reading:
+    of_random_states = (2**n_qubits - 2) / (2**n_qubits + 1)
     meaning = wording.entanglement(value, of_random_states)
-    yield Reading("entanglement", layer.n_qubits, value, of_random_states, count, meaning=meaning)
+    return Reading("entanglement", n_qubits, value, of_random_states, n_samples, meaning=meaning)
 
 
 def _effective_dimension(layer: CircuitLayer, budget: Budget) -> Iterator[Reading]:
@@ -148,7 +158,7 @@ def _effective_dimension(layer: CircuitLayer, budget: Budget) -> Iterator[Readin
     yield Reading("effective_dimension", layer.n_qubits, value, n_weights, count, meaning=meaning)
 
 
-def _light_cones(layer: CircuitLayer) -> Iterator[Reading]:
+def cone_readings(layer: CircuitLayer) -> Iterator[Reading]:
     reached, n = light_cones(layer), layer.n_qubits
     meaning = wording.light_cones(reached, n)
     for readout, qubits in enumerate(reached):

@@ -45,9 +45,12 @@ def expressibility(
         overlaps = (states.conj() @ states.T)[np.triu_indices(len(states), 1)][:n_pairs]
     else:
         overlaps = np.hstack([np.vecdot(s[::2], s[1::2]) for s in ensemble.states(2 * n_pairs)])
-    counts, _ = np.histogram(np.square(np.abs(overlaps)).clip(0, 1), n_bins, (0, 1))
-    shares = counts / n_pairs
-    return float((xlogy(shares, shares) - shares * _log_haar(layer.n_qubits, n_bins)).sum())
+    return divergence_from_haar(np.square(np.abs(overlaps)), layer.n_qubits, n_bins)
+
+
+def divergence_from_haar(fidelities: Floats, n_qubits: int, n_bins: int = N_BINS) -> float:
+    shares = np.histogram(fidelities.clip(0, 1), n_bins, (0, 1))[0] / len(fidelities)
+    return float((xlogy(shares, shares) - shares * _log_haar(n_qubits, n_bins)).sum())
 
 
 def fewest_states(n_pairs: int) -> int:
@@ -56,7 +59,7 @@ def fewest_states(n_pairs: int) -> int:
 
 def _log_haar(n_qubits: int, n_bins: int) -> Floats:
     """Each bin's mass, (1 - a)^(N-1) - (1 - b)^(N-1), whose terms underflow from 8 qubits on."""
-    beyond = xlogy(2**n_qubits - 1, np.linspace(1, 0, n_bins + 1))
+    beyond = xlogy(2.0**n_qubits - 1, np.linspace(1, 0, n_bins + 1))
     return beyond[:-1] + np.log(-np.expm1(np.diff(beyond)))
 
 
@@ -73,7 +76,14 @@ def entanglement(layer: CircuitLayer, n_samples: int = 1000, *, seed: int = 0) -
         Fixes the draws.
     """
     check_count("n_samples", n_samples)
-    return float(np.hstack([*map(meyer_wallach, Ensemble(layer, seed).states(n_samples))]).mean())
+    if (ensemble := Ensemble(layer, seed)).needs_no_state:
+        return mixedness(ensemble.bloch_vectors(n_samples))
+    return float(np.hstack([*map(meyer_wallach, ensemble.states(n_samples))]).mean())
+
+
+def mixedness(bloch_vectors: Floats) -> float:
+    """The mean Meyer-Wallach measure of pure states, from the Bloch vectors of their qubits."""
+    return max(float(1 - np.square(bloch_vectors, dtype=float).sum(axis=-1).mean()), 0)
 
 
 def meyer_wallach(states: States) -> Floats:

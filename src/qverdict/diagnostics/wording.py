@@ -41,13 +41,17 @@ def gradient_variance(
 
 def expressibility(divergence: float) -> str:
     if divergence < 0.02:
-        return (
-            "Its states are about as varied as random ones, so it favours no kind of solution, "
-            "and loses its gradients more easily."
-        )
+        return "Its states are about as varied as random ones, so it favours no kind of solution."
     if divergence < 0.2:
         return "Its states are somewhat less varied than random ones, so it favours some solutions."
     return "Its states keep to a small part of all states, which helps only if the task suits them."
+
+
+def spread_of_rows(divergence: float) -> str:
+    """The expressibility of a kernel's states, on the data and at its bandwidth."""
+    if divergence < 0.02:
+        return "The rows' states are as far apart as random ones, so one says little of another."
+    return "The rows' states are closer than random ones, so what holds for one can carry over."
 
 
 def entanglement(measure: float, of_random_states: float) -> str:

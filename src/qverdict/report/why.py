@@ -114,7 +114,9 @@ def _subjects(data: ReportData) -> dict[str, list[Row]]:
 def _measured(data: ReportData, *kinds: str) -> dict[str, list[Row]]:
     found = {
         title.removeprefix("The circuit of "): [
-            row for row in rows if row["diagnostic"] in kinds and known(row["value"])
+            row
+            for row in rows
+            if row["diagnostic"] in kinds and known(row["value"]) and row["dataset"] is None
         ]
         for title, rows in _subjects(data).items()
     }
@@ -129,7 +131,7 @@ def _value(row: Row, of_its_kind: list[Row]) -> str:
         case "gradient_variance":
             return f"{number(value, '.2g')} at {counted(int(row['n_qubits']), 'qubit')}"
         case "expressibility":
-            return f"KL {number(value, '.4f' if value < 0.01 else '.2f')}"
+            return f"KL {number(value, '.4f' if value < 0.01 else '.2f' if value < 100 else '.3g')}"
         case "effective_dimension":
             return f"{number(min(value, reference), '.1f')} of {whole(reference)}"
         case "light_cone":

@@ -4,20 +4,25 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from qverdict import diagnostics
 from qverdict.circuits import CircuitLayer
 from qverdict.config.diagnosed import Diagnosed
+from qverdict.data import Dataset
+from qverdict.diagnostics.kernels import MOST_ROWS, kernel_readings
 from qverdict.diagnostics.readings import COLUMN_TYPES, Reading, skipped, table_of
 from qverdict.errors import InputError
+from qverdict.learners import FittedRun
 from qverdict.models import HybridBinaryClassifier
 from qverdict.models.parameters import circuits_of
 from qverdict.models.randomness import seeded
 from qverdict.pipeline.execution import Gathered, Outputs
 from qverdict.pipeline.jobs import Place
 from qverdict.splits.preprocessing import Preprocessor
+from qverdict.splits.splitters import Split
 from qverdict.storage.tables import as_arrow
 
 
@@ -34,6 +39,18 @@ def diagnose(at: Place, circuit: Diagnosed, preprocessor: Preprocessor | None = 
     except InputError as error:  # It runs on a device that holds more qubits than we do.
         table = table_of([Reading("circuit", circuit.options["n_qubits"], meaning=skipped(error))])
     return {"circuit_diagnostics": as_arrow(table)}
+
+
+def diagnose_kernel(
+    at: Place, run: FittedRun, control_run: FittedRun, dataset: Dataset, indices: Split
+) -> Outputs:
+    """At the bandwidth that each of the two chose on this fold."""
+    rows = np.random.default_rng(0).permutation(indices.train)[: 4 * MOST_ROWS]
+    inputs = run.preprocessor.transform(dataset.features.iloc[rows])
+    learners: Any = run.learner, control_run.learner
+    target, regression = np.asarray(dataset.labels)[rows], run.task.name == "regression"
+    table = kernel_readings(*(each.similarity for each in learners), inputs, target, regression)
+    return {"kernel_diagnostics": as_arrow(table)}
 
 
 def joined(
