@@ -77,6 +77,7 @@ def test_learning_follows_the_batch_model_under_torchs_adam(kind, options, contr
     ours = estimator(3, kind=kind, lr=0.05, seed=0, protocol="published", **options)
     instances = rows(18, n_classes=n_classes or 5)
     ours = trained(ours.control() if control else ours, instances[:10])
+    ours = copy.deepcopy(ours)  # whose layers hold their weights until it next runs
     network, reference = ours._network, BATCH[kind](4, 3, device_name="default.qubit", **options)
     if control:
         reference, layers = classical_baseline(BATCH[kind](4, 3)), network.layers
@@ -170,9 +171,9 @@ def test_text_features_and_gaps_carry_signal_and_ids_stop_growing_the_model():
 def test_predicting_then_learning_runs_the_circuit_once(monkeypatch):
     instances = rows(8)
     model = trained(OnlineHybridClassifier(3, seed=0), instances[:3])
-    unprompted, layer, calls = copy.deepcopy(model), model._network.quantum.layer, itertools.count()
-    step = layer.numpy_step
-    monkeypatch.setattr(layer, "numpy_step", lambda angles: (next(calls), step(angles))[1])
+    unprompted, network, calls = copy.deepcopy(model), model._network, itertools.count()
+    forward = network.forward
+    monkeypatch.setattr(network, "forward", lambda row: (next(calls), forward(row))[1])
     trained(model, instances[3:])
     assert next(calls) == 5
     for x, y in instances[3:]:

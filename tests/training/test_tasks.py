@@ -13,8 +13,9 @@ from qverdict.errors import InputError
 from qverdict.models import HybridBinaryClassifier, ParallelHybridClassifier, classical_baseline
 from qverdict.splits.prepared import Rows
 from qverdict.training.diagnosis import diagnose, measure
-from qverdict.training.loop import logits_of, train
+from qverdict.training.loop import train
 from qverdict.training.losses import loss_and_slopes, loss_builder
+from qverdict.training.trainers import logits_of
 
 FOCAL = {"kind": "focal", "alpha": 0.25, "gamma": 2}
 

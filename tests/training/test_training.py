@@ -15,8 +15,9 @@ from qverdict.models import ClassicalBaseline, HybridBinaryClassifier, ParallelH
 from qverdict.models.base import default_protocol
 from qverdict.models.randomness import seeded
 from qverdict.splits.prepared import Rows
-from qverdict.training.loop import logits_of, train
+from qverdict.training.loop import train
 from qverdict.training.losses import loss_and_slopes
+from qverdict.training.trainers import logits_of
 
 
 @pytest.fixture

@@ -40,8 +40,9 @@ from qverdict.splits.prepared import Rows
 from qverdict.splits.seeds import Seeds
 from qverdict.training import loop
 from qverdict.training.diagnosis import Attainment, measure
-from qverdict.training.loop import Epoch, logits_of
+from qverdict.training.loop import Epoch
 from qverdict.training.losses import loss_and_slopes, loss_builder
+from qverdict.training.trainers import logits_of
 from qverdict.usercode import Reference
 
 CIRCUIT = "circuit.py"

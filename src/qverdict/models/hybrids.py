@@ -12,9 +12,21 @@ from qverdict.config.training import ProtocolName
 from qverdict.errors import InputError, counted
 from qverdict.models.base import Chain, Classifier, chosen_protocol
 from qverdict.models.layers import ENCODER_START, Dropout, InputLayer, Linear, Scale, hidden_layers
+from qverdict.models.parameters import circuit_reach, count_parameters
 from qverdict.models.randomness import seeded
 
 BRANCH_WIDTH = 16
+_PARTS = {
+    InputLayer,
+    Linear,
+    Scale,
+    Dropout,
+    nn.Identity,
+    nn.Sequential,
+    nn.Tanh,
+    nn.Sigmoid,
+    nn.ReLU,
+}
 _ANY_CIRCUIT = ("n_layers", "init_strategy", "init_std", "shots", "device_name", "diff_method")
 
 
@@ -82,10 +94,24 @@ class Hybrid(Classifier):
         """
         return self.activation(self.encoder(inputs))
 
+    def count_live(self) -> int | None:
+        """Live weights, from the circuit's alone. None if other layers were frozen or replaced."""
+        layers = [each for each in self.children() if each is not self.quantum]
+        parts = [part for each in layers for part in each.modules()]
+        if not _PARTS.issuperset(map(type, parts)) or not all(
+            weights.requires_grad for each in layers for weights in each.parameters()
+        ):
+            return None
+        n_angles = getattr(self.encoder, "out_features", self.config["n_input_features"])
+        reach = circuit_reach(self.quantum, self.activation, n_angles)
+        # A dead angle takes its row of the encoder with it, and a dead readout the head's column.
+        per_angle = count_parameters(self.encoder) // n_angles
+        dead = (n_angles - reach.inputs) * per_angle
+        dead += (self.quantum.n_outputs - reach.readouts) * self.head.out_features
+        return sum(map(count_parameters, layers)) - dead + reach.weights
+
     def chain(self) -> Chain:
         dropout = [] if isinstance(self.dropout, nn.Identity) else [self.dropout]
-        if self.config["protocol"] == "published" and (self.branch_width or dropout):
-            return []  # Their published numbers have autograd's round-off.
         encoder = [] if isinstance(self.encoder, nn.Identity) else [self.encoder]
         trunk: Chain = [*encoder, *self.activation, self.quantum, *dropout]
         return [(trunk, [*self.branch]), self.head] if self.branch_width else [*trunk, self.head]

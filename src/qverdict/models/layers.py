@@ -94,12 +94,12 @@ class Scale(nn.Module):
 class Dropout(nn.Dropout):
     """torch's dropout, draw for draw, from this thread's generator."""
 
-    def mask(self, like: Tensor) -> Tensor:
+    def fill(self, mask: Tensor) -> Tensor:
         kept = 1 - self.p
-        return torch.empty_like(like).bernoulli_(kept, generator=GENERATOR.get()).div_(kept)
+        return mask.bernoulli_(kept, generator=GENERATOR.get()).div_(kept)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return inputs * self.mask(inputs) if self.training else inputs
+        return inputs * self.fill(torch.empty_like(inputs)) if self.training else inputs
 
 
 def hidden_layers(widths: list[int], activation: str, protocol: ProtocolName) -> nn.Sequential:

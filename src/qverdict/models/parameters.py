@@ -1,26 +1,39 @@
 """How many weights a model has, and how many of them can move its output."""
 
 import copy
+from collections.abc import Hashable
 from contextlib import nullcontext
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import nn
 from torch.overrides import TorchFunctionMode
 
-from qverdict.circuits import CircuitLayer
+from qverdict.circuits import CircuitLayer, QuantumLayer
 from qverdict.models.layers import InputLayer
 from qverdict.models.randomness import seeded
 
 LIVE_GRADIENT = 1e-10
-_DRAWS, _ROWS = 8, 32  # Enough for every pair of ReLU units to be active together somewhere.
+# Draws of the weights, and rows for each: enough for any two ReLU units to be active together.
+_SAMPLE = 8, 32
+# A circuit is smooth, so that a few points show as much. Above these qubits, more would be slow.
+_NARROW, _WIDE_SAMPLE = 10, (2, 4)
+_REACHES: dict[Hashable, "Reach"] = {}
 
 
 def count_parameters(model: nn.Module) -> int:
     return sum(weight.numel() for weight in model.parameters() if weight.requires_grad)
 
 
-@torch.enable_grad()
+class Reach(NamedTuple):
+    """How many of a circuit's inputs and trainable weights can move a readout, and how many
+    readouts are not always 0."""
+
+    inputs: int
+    weights: int
+    readouts: int
+
+
 def count_live_parameters(model: nn.Module, n_input_features: int) -> int:
     """Trainable weights whose float64 gradient is not zero at some random weights and inputs.
 
@@ -31,23 +44,51 @@ def count_live_parameters(model: nn.Module, n_input_features: int) -> int:
     n_input_features
         How many inputs a row has.
     """
+    known = getattr(model, "count_live", None) if is_plain(model) else None
+    if known and (count := known()) is not None:
+        return count
+    return _reach(model, n_input_features, inputs_too=False).weights
+
+
+def circuit_reach(layer: CircuitLayer, activation: nn.Module, n_angles: int) -> Reach:
+    """Of a circuit whose inputs come through `activation`. A built-in one is measured once."""
+    if type(layer) is not QuantumLayer:
+        return _reach(nn.Sequential(activation, layer), n_angles, inputs_too=True)
+    key = layer.circuit, n_angles, tuple(weights.requires_grad for weights in layer.parameters())
+    if key not in _REACHES:
+        _REACHES[key] = _reach(layer, n_angles, inputs_too=True)
+    return _REACHES[key]
+
+
+def is_plain(model: nn.Module) -> bool:
+    """Whether it is one of our classes, whose `forward` no subclass or hook has changed."""
+    hooked = any(each._forward_hooks or each._forward_pre_hooks for each in model.modules())
+    return type(model).__module__.startswith("qverdict.") and not hooked
+
+
+@torch.enable_grad()
+def _reach(model: nn.Module, width: int, inputs_too: bool) -> Reach:
     copied = _without_shots(copy.deepcopy(model)).double().eval()
-    weights = [weight for weight in copied.parameters() if weight.requires_grad]
-    live = [torch.zeros_like(weight, dtype=torch.bool) for weight in weights]
-    ours = type(model).__module__.startswith("qverdict.")
-    draws = torch.Generator().manual_seed(0)
-    private = ours and not getattr(model, "config", {}).get("circuit")
+    circuits, draws = circuits_of(copied), torch.Generator().manual_seed(0)
+    alone = inputs_too or isinstance(model, CircuitLayer)
+    wide = alone and circuits[0].n_qubits > _NARROW
+    n_draws, n_rows = _WIDE_SAMPLE if wide else _SAMPLE
+    inputs = torch.empty(n_rows, width, dtype=torch.float64, requires_grad=inputs_too)
+    sources = [each for each in (inputs, *copied.parameters()) if each.requires_grad]
+    found = []
+    ours = alone or type(model).__module__.startswith("qverdict.")
+    private = ours and all(type(layer) is QuantumLayer for layer in circuits)
     with seeded(0, private=private), nullcontext() if ours else _StayDouble():
-        for _ in range(_DRAWS):
+        for _ in range(n_draws):
             _randomise(copied, draws)
-            outputs = copied(
-                torch.randn(_ROWS, n_input_features, dtype=torch.float64, generator=draws)
-            )
+            inputs.data.normal_(generator=draws)
+            outputs = copied(inputs)
             mixed = (outputs * torch.empty_like(outputs).normal_(generator=draws)).sum()
-            gradients = torch.autograd.grad(mixed, weights, materialize_grads=True)
-            for mask, gradient in zip(live, gradients, strict=True):
-                mask |= gradient.abs() > LIVE_GRADIENT
-    return sum(int(mask.sum()) for mask in live)
+            gradients = torch.autograd.grad(mixed, sources, materialize_grads=True)
+            found.append([each.abs() > LIVE_GRADIENT for each in (outputs, *gradients)])
+    outputs, *live = (torch.stack(each).any(0) for each in zip(*found, strict=True))
+    n_inputs = int(live.pop(0).any(0).sum()) if inputs_too else 0
+    return Reach(n_inputs, sum(int(mask.sum()) for mask in live), int(outputs.any(0).sum()))
 
 
 def circuits_of(model: nn.Module) -> list[CircuitLayer]:

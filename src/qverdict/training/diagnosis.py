@@ -15,7 +15,8 @@ from qverdict.arrays import Floats
 from qverdict.config.training import Schedule, Training
 from qverdict.metrics import roc_auc
 from qverdict.splits.prepared import Rows
-from qverdict.training.loop import Epoch, logits_of, r2
+from qverdict.training.loop import Epoch, r2
+from qverdict.training.trainers import logits_of
 
 _FALLING = 0.05
 _RUINED = 5

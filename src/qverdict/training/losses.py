@@ -6,14 +6,17 @@ from typing import Any
 
 import numpy as np
 import torch
+from numba.extending import register_jitable
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, logsigmoid
 
-from qverdict.arrays import Floats, Ints
+from qverdict.arrays import Floats
 from qverdict.compiling import kernel
 from qverdict.errors import InputError
 
 LossBuilder = Callable[[], nn.Module]
+
+_SQUARED, _SIGMOID, _SOFTMAX, _BCE = range(4)
 
 
 class FocalLoss(nn.Module):
@@ -54,56 +57,75 @@ def loss_builder(settings: Mapping[str, Any], task: str = "binary") -> LossBuild
     return lambda: FocalLoss(settings["alpha"], settings["gamma"])
 
 
+def known_loss(loss: nn.Module, n_outputs: int) -> tuple[int, float, float] | None:
+    """The first arguments of `compiled_loss`, if it can stand for this module."""
+    if type(loss) is FocalLoss:
+        return _SIGMOID if n_outputs == 1 else _SOFTMAX, loss.alpha, loss.gamma
+    if n_outputs > 1 or getattr(loss, "reduction", None) != "mean":
+        return None
+    if type(loss) is nn.BCEWithLogitsLoss and loss.weight is None and loss.pos_weight is None:
+        return _BCE, 0.5, 0.0
+    return (_SQUARED, 0.0, 0.0) if type(loss) is nn.MSELoss else None
+
+
 def loss_and_slopes(loss: nn.Module, logits: Floats, labels: np.ndarray) -> tuple[float, Floats]:
     """The loss, and its gradient by each logit."""
-    if type(loss) is FocalLoss:
-        # Through autograd, this loss would cost more than the control network itself.
-        slopes = np.empty_like(logits)
-        if logits.ndim == 2:
-            return _softmax_focal(logits, labels, loss.gamma, slopes), slopes
-        return _focal(logits, labels, loss.alpha, loss.gamma, slopes), slopes
-    if type(loss) is nn.MSELoss and loss.reduction == "mean":
-        errors = logits - labels
-        return float(errors @ errors) / len(errors), errors * (2 / len(errors))
+    if known := known_loss(loss, logits.size // len(labels)):
+        flat, slopes = logits.flatten(), np.empty(logits.size, logits.dtype)
+        value = compiled_loss(*known, flat, labels.astype(logits.dtype), slopes)
+        return value, slopes.reshape(logits.shape)
     leaf = torch.tensor(logits, requires_grad=True)
-    total = loss(leaf, torch.from_numpy(labels))
+    total = loss(leaf, torch.tensor(labels, dtype=torch.int64 if logits.ndim == 2 else leaf.dtype))
     return total.item(), torch.autograd.grad(total, leaf)[0].numpy()
 
 
 @kernel(error_model="numpy")
-def _focal(logits: Floats, labels: Floats, alpha: float, gamma: float, slopes: Floats) -> float:
-    total = 0.0
-    for row in range(len(logits)):
-        sign, weight = (1.0, alpha) if labels[row] else (-1.0, 1 - alpha)
-        margin = sign * np.float64(logits[row])
-        tail = math.exp(-abs(margin))
-        wrong = (tail if margin > 0 else 1.0) / (1 + tail)
-        surprise = math.log1p(tail) + (0.0 if margin > 0 else -margin)
-        weight *= (wrong * wrong if gamma == 2 else wrong**gamma) / len(logits)
-        total += weight * surprise
-        slopes[row] = -sign * weight * (gamma * (1 - wrong) * surprise + wrong)
-    return total
-
-
-@kernel(error_model="numpy")
-def _softmax_focal(logits: Floats, labels: Ints, gamma: float, slopes: Floats) -> float:
-    n_rows, n_classes = logits.shape
-    total = 0.0
+def compiled_loss(
+    kind: int, alpha: float, gamma: float, logits: Floats, labels: Floats, slopes: Floats
+) -> float:
+    """The mean loss of rows whose logits lie end to end. Its gradient goes into `slopes`."""
+    n_rows, total = len(labels), 0.0
+    width = len(logits) // n_rows
     for row in range(n_rows):
-        label, top, others = labels[row], logits[row, 0], 0.0
-        if not 0 <= label < n_classes:
-            raise IndexError("A label has no logit.")
-        for column in range(n_classes):
-            top = max(top, logits[row, column])
-        for column in range(n_classes):
-            slopes[row, column] = math.exp(logits[row, column] - top)
-            others += slopes[row, column] if column != label else 0.0
-        whole = others + slopes[row, label]
-        wrong, surprise = others / whole, math.log(whole) + top - logits[row, label]
-        weight = (wrong * wrong if gamma == 2 else wrong**gamma) / n_rows
-        total += weight * surprise
-        weight *= 1 + (gamma * (1 - wrong) * surprise / wrong if wrong else 0.0)
-        for column in range(n_classes):
-            slopes[row, column] *= weight / whole
-        slopes[row, label] = -weight * wrong
+        if kind == _SQUARED:
+            error = logits[row] - labels[row]
+            total += error * error / n_rows
+            slopes[row] = 2 * error / n_rows
+        elif kind == _SOFTMAX:
+            own, into = logits[row * width :][:width], slopes[row * width :]
+            total += _softmax_focal(own, int(labels[row]), gamma, 1 / n_rows, into)
+        else:
+            sign, weight = (1.0, alpha) if labels[row] else (-1.0, 1 - alpha)
+            margin = sign * logits[row]
+            tail = math.exp(-abs(margin))
+            wrong = (tail if margin > 0 else 1.0) / (1 + tail)
+            surprise = math.log1p(tail) + (0.0 if margin > 0 else -margin)
+            weight = (1.0 if kind == _BCE else weight * _power(wrong, gamma)) / n_rows
+            total += weight * surprise
+            slopes[row] = -sign * weight * (gamma * (1 - wrong) * surprise + wrong)
     return total
+
+
+@register_jitable(error_model="numpy")
+def _softmax_focal(logits: Floats, label: int, gamma: float, share: float, slopes: Floats) -> float:
+    if not 0 <= label < len(logits):
+        raise IndexError("A label has no logit.")
+    top, others = logits[0], 0.0
+    for logit in logits:
+        top = logit if logit > top else top
+    for column in range(len(logits)):
+        slopes[column] = math.exp(logits[column] - top)
+        others += slopes[column] if column != label else 0.0
+    whole = others + slopes[label]
+    wrong, surprise = others / whole, math.log(whole) + top - logits[label]
+    share *= _power(wrong, gamma)
+    weight = share * (1 + (gamma * (1 - wrong) * surprise / wrong if wrong else 0.0))
+    for column in range(len(logits)):
+        slopes[column] *= weight / whole
+    slopes[label] = -weight * wrong
+    return share * surprise
+
+
+@register_jitable
+def _power(base: float, exponent: float) -> float:
+    return base * base if exponent == 2 else base**exponent

@@ -53,7 +53,7 @@ class _Online(base.Estimator):
         self._network = self.network_type(make, rng)
         self._columns = Columns()
         self._n_outputs = self._steps = 0
-        # The instance that the network's layers still hold, its raw row, and its unknown features.
+        # The instance that the network still holds, its raw row, and its unknown features.
         self._held: tuple[Features, Floats, list[Any]] | None = None
         self._start()
 
@@ -63,7 +63,7 @@ class _Online(base.Estimator):
         return self._network.size
 
     def __getstate__(self) -> Any:
-        return super().__getstate__() | {"_held": None}  # a circuit's pullback is not copied
+        return super().__getstate__() | {"_held": None}  # the program's memory is not copied
 
     def _start(self) -> None:
         raise NotImplementedError
@@ -129,7 +129,7 @@ class _Regressor(_Online, base.Regressor):
         self._target = TargetScaler()
 
     def predict_one(self, x: Features) -> float:
-        return self._target.restore(self._forward(x)[0]) if self._steps else 0.0
+        return self._target.restore(float(self._forward(x)[0])) if self._steps else 0.0
 
     def learn_one(self, x: Features, y: float) -> None:
         if y is not None and y == y:

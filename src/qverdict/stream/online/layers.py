@@ -1,15 +1,25 @@
-"""Layers for one row at a time. `backward` follows `forward`, and takes Adam's step as it goes."""
+"""Layers that can grow, with their weights and Adam's moments while no program holds them."""
 
 import math
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 from numpy.random import Generator
 
 from qverdict.arrays import Floats, Ints
 from qverdict.circuits import CircuitLayer
-from qverdict.stream.online import kernels
+from qverdict.models.parameters import count_parameters
 from qverdict.stream.online.scales import PUBLISHED, Scales
+from qverdict.training.program import Place, Program
+
+LINEAR, TANH, RELU, PI_TANH, PI_SIGMOID = range(5)
+_ACTIVATIONS: dict[int, Callable[[Program, Place], Place]] = {
+    LINEAR: lambda _, sums: sums,
+    TANH: Program.tanh,
+    RELU: Program.relu,
+    PI_TANH: lambda program, sums: program.affine(program.tanh(sums), math.pi),
+    PI_SIGMOID: lambda program, sums: program.affine(program.sigmoid(sums), math.pi),
+}
 
 
 class Dense:
@@ -38,7 +48,7 @@ class Dense:
         self.pace = 1.0 if step is None else step / root
         if start is not None:
             state[0, :, 1:] = rng.normal(0, start / root, (n_units, n_inputs))
-        elif self.activation == kernels.RELU:
+        elif self.activation == RELU:
             state[0, :, 1:] = rng.normal(0, math.sqrt(2 / max(n_inputs, 1)), (n_units, n_inputs))
         else:
             bound = math.sqrt(6 / (n_inputs + n_units))
@@ -55,47 +65,20 @@ class Dense:
         self.state = np.take(self.state, kept, axis=1)
         following.state = np.take(following.state, np.insert(kept + 1, 0, 0), axis=2)
 
-    def forward(self, inputs: Floats) -> Floats:
-        self.inputs, self.outputs = inputs, kernels.forward(self.state, inputs, self.activation)
-        return self.outputs
-
-    def backward(self, grad: Floats, lr: float, t: int) -> Floats:
-        lr *= self.pace
-        return kernels.backward(self.state, self.inputs, self.outputs, grad, self.activation, lr, t)
+    def add_to(self, program: Program, source: Place) -> Place:
+        matrix, biases = self.state[:, :, 1:], self.state[:, :, 0]
+        slot, _ = (program.hold(each[0], self.pace, each[1:]) for each in (matrix, biases))
+        return _ACTIVATIONS[self.activation](program, program.dense(source, slot))
 
 
 class Quantum:
-    """A circuit layer, trained in place through NumPy views of its weights."""
-
     def __init__(self, layer: CircuitLayer) -> None:
         self.layer = layer
         self.moments = [np.zeros((2, weight.numel())) for weight in layer.parameters()]
-        self._attach()
 
     @property
     def size(self) -> int:
-        return sum(weights.size for _, weights in self._trained)
+        return count_parameters(self.layer)
 
-    def forward(self, angles: Floats) -> Floats:
-        values, self._pullback = self.layer.numpy_step(angles.astype(np.float32)[None])
-        return values[0].astype(float)
-
-    def backward(self, grad: Floats, lr: float, t: int) -> Floats:
-        grad_angles, grads = self._pullback(grad.astype(np.float32)[None])
-        for i, weights in self._trained:
-            kernels.descend(weights, self.moments[i], grads[i].ravel(), lr, t)
-        return grad_angles[0].astype(float)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {"layer": self.layer, "moments": self.moments}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._attach()  # a copied view would no longer share memory with the copied layer
-
-    def _attach(self) -> None:
-        self._trained = [
-            (i, weight.detach().view(-1).numpy())
-            for i, weight in enumerate(self.layer.parameters())
-            if weight.requires_grad
-        ]
+    def add_to(self, program: Program, source: Place) -> Place:
+        return program.circuit(source, self.layer, moments=self.moments)

@@ -1,8 +1,10 @@
 """The batch hybrids and controls, for any number of features and outputs."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import pairwise
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -10,16 +12,89 @@ from numpy.random import Generator
 from qverdict.arrays import Floats
 from qverdict.models import Hybrid, count_live_parameters
 from qverdict.models.controls import matched_hidden
-from qverdict.stream.online import kernels
+from qverdict.stream.online import layers
 from qverdict.stream.online.layers import Dense, Quantum
 from qverdict.stream.online.scales import HEAD, PUBLISHED, RELU, TANH, Scales, encoder_scales
+from qverdict.training.program import Code, Place, Program
 
-_ANGLES = {"tanh": kernels.PI_TANH, "sigmoid": kernels.PI_SIGMOID}
-_COUNTED_INPUTS = 8  # With very few, some live ReLU units would never be seen to fire.
+_ANGLES = {"tanh": layers.PI_TANH, "sigmoid": layers.PI_SIGMOID}
+_COUNTED_INPUTS = 8
 
 
-class HybridNetwork:
+class _Running(NamedTuple):
+    """A program for one row, with views of that row's inputs, outputs and their gradient."""
+
+    program: Program
+    inputs: Floats
+    outputs: Floats
+    slopes: Floats
+    predict: Code
+    drop: Code | None
+    """Dropout comes after the circuit, so only what follows it need run again."""
+    learn: Code
+
+
+class _Network(ABC):
+    """Its program is made when first needed, and again after each change of size."""
+
+    dtype: ClassVar[type]
+    _running: _Running | None = None
+
+    def resize(self, n_inputs: int, n_outputs: int) -> None:
+        self._write_back()
+        self._running = None
+        self._resize(n_inputs, n_outputs)
+
+    def forward(self, inputs: Floats) -> Floats:
+        running = self._running or self._start(len(inputs))
+        running.inputs[:] = inputs
+        running.program.run(running.predict)
+        return running.outputs
+
+    def descend(self, gradient: Callable[[Floats], Floats], lr: float, t: int) -> None:
+        """Step `t`, from the last `forward`; `gradient` maps outputs to the loss's gradient."""
+        assert self._running
+        program, _, outputs, slopes, _, drop, learn = self._running
+        if drop:
+            program.run(drop)
+        slopes[:] = gradient(outputs)
+        program.run(learn, lr, t - 1)
+
+    def __getstate__(self) -> dict[str, Any]:
+        self._write_back()
+        return vars(self) | {"_running": None}
+
+    @abstractmethod
+    def _resize(self, n_inputs: int, n_outputs: int) -> None: ...
+
+    @abstractmethod
+    def _add_to(self, program: Program) -> Place: ...
+
+    def _start(self, n_inputs: int) -> _Running:
+        program = Program(n_inputs, 1, self.dtype)
+        last = self._add_to(program)
+        program.allocate()
+        again = program.forward[program.first_dropout :] if program.first_dropout else []
+        self._running = _Running(
+            program,
+            program.values(program.inputs, 1)[0],
+            program.values(last, 1)[0],
+            program.gradient(last, 1)[0],
+            Code.of(program.inference),
+            Code.of(again) if again else None,
+            Code.of([*program.backward, *program.update]),
+        )
+        return self._running
+
+    def _write_back(self) -> None:
+        if self._running:
+            self._running.program.write_back()
+
+
+class HybridNetwork(_Network):
     """`make(n_features)` builds the batch hybrid, whose circuit and shape this takes over."""
+
+    dtype = np.float32  # the circuit's
 
     def __init__(self, make: Callable[[int], Hybrid], rng: Generator) -> None:
         model = make(1)
@@ -29,7 +104,7 @@ class HybridNetwork:
         self.quantum = Quantum(model.quantum)
         self.branch_width = model.branch_width
         self.branch = _hidden(model) if self.branch_width else []
-        self.head = _dense(model, kernels.LINEAR, HEAD)
+        self.head = _dense(model, layers.LINEAR, HEAD)
         self.n_readouts = model.quantum.n_outputs
 
     @property
@@ -38,48 +113,39 @@ class HybridNetwork:
             sum(layer.size for layer in (self.encoder, *self.branch, self.head)) + self.quantum.size
         )
 
-    def resize(self, n_inputs: int, n_outputs: int) -> None:
+    def _resize(self, n_inputs: int, n_outputs: int) -> None:
         self.encoder.resize(n_inputs, self.quantum.layer.n_inputs, self.rng)
-        _resize(self.branch, n_inputs, self.branch_width, self.rng)
+        _grow(self.branch, n_inputs, self.branch_width, self.rng)
         self.head.resize(self.n_readouts + self.branch_width, n_outputs, self.rng)
 
-    def forward(self, inputs: Floats) -> Floats:
-        features = self.quantum.forward(self.encoder.forward(inputs))
+    def _add_to(self, program: Program) -> Place:
+        features = self.quantum.add_to(program, self.encoder.add_to(program, program.inputs))
+        if self.dropout:
+            features = program.dropout(features, self._draw)
         if self.branch:
-            features = np.concatenate([features, _forward(self.branch, inputs)])
-        return self.head.forward(features)
+            features = program.join(features, _in_turn(self.branch, program))
+        return self.head.add_to(program, features)
 
-    def descend(self, gradient: Callable[[Floats], Floats], lr: float, t: int) -> None:
-        """One step from the last `forward`; `gradient` maps outputs to the loss's gradient."""
-        n = self.n_readouts
-        grad: Floats
-        if self.dropout:  # it comes after the circuit, so only the head need run again
-            mask = np.ones(len(self.head.inputs))
-            mask[:n] = (self.rng.random(n) >= self.dropout) / (1 - self.dropout)
-            grad = mask * self.head.backward(
-                gradient(self.head.forward(self.head.inputs * mask)), lr, t
-            )
-        else:
-            grad = self.head.backward(gradient(self.head.outputs), lr, t)
-        if self.branch:
-            _backward(self.branch, grad[n:], lr, t)
-        self.encoder.backward(self.quantum.backward(grad[:n], lr, t), lr, t)
+    def _draw(self, mask: Floats) -> None:
+        mask[:] = (self.rng.random(self.n_readouts) >= self.dropout) / (1 - self.dropout)
 
 
-class ControlNetwork:
+class ControlNetwork(_Network):
     """The classical network nearest that hybrid in live weights, matched anew at each resize."""
+
+    dtype = np.float64
 
     def __init__(self, make: Callable[[int], Hybrid], rng: Generator) -> None:
         model = make(1)
         self.make, self.rng = make, rng
         self.per_output = model.head.in_features + 1
-        self.layers = [*_hidden(model), _dense(model, kernels.LINEAR, HEAD)]
+        self.layers = [*_hidden(model), _dense(model, layers.LINEAR, HEAD)]
 
     @property
     def size(self) -> int:
         return sum(layer.size for layer in self.layers)
 
-    def resize(self, n_inputs: int, n_outputs: int) -> None:
+    def _resize(self, n_inputs: int, n_outputs: int) -> None:
         *hidden, head = self.layers
         counted, per_input = self._live
         live = (
@@ -88,17 +154,15 @@ class ControlNetwork:
         width = matched_hidden(live, n_inputs, n_outputs, len(hidden))[0]
         for layer, following in pairwise(self.layers):
             layer.narrow(width, following)
-        _resize(hidden, n_inputs, width, self.rng)
+        _grow(hidden, n_inputs, width, self.rng)
         head.resize(width, n_outputs, self.rng)
 
-    def forward(self, inputs: Floats) -> Floats:
-        return _forward(self.layers, inputs)
+    def _add_to(self, program: Program) -> Place:
+        return _in_turn(self.layers, program)
 
-    def descend(self, gradient: Callable[[Floats], Floats], lr: float, t: int) -> None:
-        _backward(self.layers, gradient(self.layers[-1].outputs), lr, t)
-
-    def __getstate__(self) -> dict[str, object]:
-        return vars(self) | {"_live": self._live}  # counted while the circuit's file is at hand
+    def __getstate__(self) -> dict[str, Any]:
+        # Counted while the circuit's file is at hand.
+        return super().__getstate__() | {"_live": self._live}
 
     @cached_property
     def _live(self) -> tuple[int, int]:
@@ -114,21 +178,17 @@ def _dense(model: Hybrid, activation: int, fair: Scales) -> Dense:
 
 def _hidden(model: Hybrid) -> list[Dense]:
     if model.branch_width:
-        return [_dense(model, kernels.RELU, RELU) for _ in range(2)]
-    return [_dense(model, kernels.TANH, TANH)]
+        return [_dense(model, layers.RELU, RELU) for _ in range(2)]
+    return [_dense(model, layers.TANH, TANH)]
 
 
-def _resize(layers: Sequence[Dense], n_inputs: int, width: int, rng: Generator) -> None:
-    for position, layer in enumerate(layers):
+def _grow(stack: Sequence[Dense], n_inputs: int, width: int, rng: Generator) -> None:
+    for position, layer in enumerate(stack):
         layer.resize(width if position else n_inputs, width, rng)
 
 
-def _forward(layers: Sequence[Dense], values: Floats) -> Floats:
-    for layer in layers:
-        values = layer.forward(values)
-    return values
-
-
-def _backward(layers: Sequence[Dense], grad: Floats, lr: float, t: int) -> None:
-    for layer in reversed(layers):
-        grad = layer.backward(grad, lr, t)
+def _in_turn(stack: Sequence[Dense], program: Program) -> Place:
+    place = program.inputs
+    for layer in stack:
+        place = layer.add_to(program, place)
+    return place

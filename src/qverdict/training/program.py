@@ -1,0 +1,249 @@
+"""A network as instructions for the kernel, with the memory that they work in."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from itertools import zip_longest
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import nn
+
+from qverdict.arrays import Floats, Ints
+from qverdict.circuits import CircuitLayer
+from qverdict.training import kernel as ops
+from qverdict.training.kernel import INSTRUCTION, Instruction, execute
+
+Callback = Callable[[int], object]
+"""Python's part of a step. It is given the number of rows in the batch."""
+Line = tuple[Instruction, Callback | None]
+CircuitStep = Callable[[Floats], tuple[Floats, Callable[[Floats], tuple[Floats, list[Floats]]]]]
+"""Like `CircuitLayer.numpy_step`."""
+
+
+class Place(NamedTuple):
+    """Room in memory for a batch of rows, and for their gradient."""
+
+    start: int
+    width: int
+    learns: bool = True
+    """Whether a weight comes before it, so that its gradient is needed."""
+
+
+class Slot(NamedTuple):
+    """An array of weights within the optimiser's state."""
+
+    start: int
+    shape: tuple[int, ...]
+
+
+class Code(NamedTuple):
+    instructions: np.ndarray
+    callbacks: Sequence[Any]
+
+    @classmethod
+    def of(cls, lines: Sequence[Line]) -> "Code":
+        instructions, callbacks = zip(*lines, strict=True)
+        return cls(np.array(list(instructions), INSTRUCTION), callbacks)
+
+
+def python(callback: Callback) -> Line:
+    return Instruction(ops.PYTHON), callback
+
+
+class Program:
+    """Add layers, each from the place of its inputs to a new one; then `allocate`, and `run`."""
+
+    def __init__(self, n_inputs: int, batch_size: int, dtype: Any) -> None:
+        self.batch_size, self.dtype = batch_size, np.dtype(dtype)
+        self.forward: list[Line] = []
+        self.inference: list[Line] = []
+        """As `forward`, without dropout."""
+        self.backward: list[Line] = []
+        self.update: list[Line] = []
+        self.parameters: list[tuple[nn.Parameter, Slot]] = []
+        self.first_dropout: int | None = None
+        """Its place in `forward`."""
+        self._origins: list[tuple[Slot, Floats, Floats | None]] = []
+        self._natives: list[object] = []  # The kernel knows them by address alone.
+        self._size = self._n_weights = 0
+        self.inputs, self.labels = self._place(n_inputs, False), self._place(1, False)
+        self._no_rows = np.empty((0, 0), dtype), np.empty(0, dtype), np.zeros(1, np.int64)
+        self._no_results = np.empty(0)
+
+    def hold(
+        self, weights: Floats | nn.Parameter, pace: float = 1.0, moments: Floats | None = None
+    ) -> Slot:
+        """Give Adam these weights, to move at `pace` times its rate, and any moments so far.
+
+        A torch parameter becomes a view of the state, until `release`.
+        """
+        slot = Slot(self._n_weights, tuple(weights.shape))
+        if isinstance(weights, nn.Parameter):
+            self.parameters.append((weights, slot))
+            weights, pace = weights.numpy(force=True), pace * weights.requires_grad
+        self._n_weights += weights.size
+        self._origins.append((slot, weights, moments))
+        step = Instruction(ops.ADAM, weights=slot.start, option=weights.size, scale=pace)
+        self.update.append((step, None))
+        return slot
+
+    def dense(self, source: Place, matrix: Slot, gain: float = 1.0) -> Place:
+        """A linear layer, whose biases were held right after its matrix."""
+        if matrix.shape[1] != source.width:
+            raise ValueError(f"A layer of {matrix.shape[1]} inputs was given {source.width}.")
+        target = self._place(matrix.shape[0])
+        there = self._between(ops.DENSE, source, target, weights=matrix.start, scale=gain)
+        self._add((there, None), (there._replace(op=ops.DENSE_BACK, option=source.learns), None))
+        return target
+
+    def tanh(self, source: Place) -> Place:
+        return self._each(source, ops.TANH, {"op": ops.TANH_BACK})
+
+    def relu(self, source: Place) -> Place:
+        return self._each(source, ops.RELU, {"op": ops.RELU_BACK})
+
+    def sigmoid(self, source: Place) -> Place:
+        return self.affine(self.tanh(self.affine(source, 0.5)), 0.5, 0.5)
+
+    def affine(self, source: Place, scale: float, shift: float = 0.0) -> Place:
+        return self._each(source, ops.AFFINE, {"context": 1, "shift": 0}, scale=scale, shift=shift)
+
+    def dropout(self, source: Place, draw: Callable[[Floats], object]) -> Place:
+        """`draw` fills each batch's mask."""
+        mask = self._place(source.width)
+        self.first_dropout = self.first_dropout or len(self.forward)
+        self.forward.append(python(lambda n: draw(self.values(mask, n))))
+        target = self._each(source, ops.MASK, {"context": 1}, option=mask.start)
+        self.inference[-1] = self._between(ops.AFFINE, source, target), None
+        return target
+
+    def join(self, left: Place, right: Place) -> Place:
+        target = self._place(left.width + right.width)
+        for source, column in (left, 0), (right, left.width):
+            there = self._between(ops.COPY, source, target, option=column)
+            self._add((there, None), (there._replace(context=1), None))
+        return target
+
+    def circuit(
+        self,
+        source: Place,
+        layer: CircuitLayer,
+        step: CircuitStep | None = None,
+        moments: Sequence[Floats] = (),
+    ) -> Place:
+        """The kernel calls the simulator itself where it can. `step` replaces the layer's own."""
+        slots = [self.hold(w, 1.0, own) for w, own in zip_longest(layer.parameters(), moments)]
+        learns = source.learns or any(weights.requires_grad for weights in layer.parameters())
+        target, pullbacks = self._place(layer.n_outputs, learns), []
+
+        def there(n: int) -> None:
+            self.values(target, n)[:], pullback = (step or layer.numpy_step)(self.values(source, n))
+            pullbacks[:] = [pullback]
+
+        def back(n: int) -> None:
+            self.gradient(source, n)[:], gradients = pullbacks.pop()(self.gradient(target, n))
+            for slot, gradient in zip(slots, gradients, strict=True):
+                self.held(slot)[1] = gradient
+
+        lines = python(there), python(back)
+        if (
+            native := not step
+            and hasattr(layer, "native")
+            and layer.native(self.batch_size, source.width, self.dtype)
+        ):
+            self._natives.append(native)
+            first = slots[0].start if slots else 0
+            call = self._between(ops.CIRCUIT, source, target, weights=first, option=native.address)
+            call = call._replace(context=native.context)
+            lines = (call, None), (call._replace(op=ops.CIRCUIT_BACK), None)
+        self._add(lines[0], lines[1] if learns else None)
+        return target
+
+    def allocate(self) -> None:
+        self.memory = np.zeros(2 * self._size, self.dtype)
+        self.state = np.zeros((4, self._n_weights), self.dtype)
+        for slot, weights, moments in self._origins:
+            held = self.held(slot)
+            held[0] = weights
+            if moments is not None:
+                held[2:] = moments.reshape(2, *slot.shape)
+        for weights, slot in self.parameters:
+            weights.data = torch.from_numpy(self.held(slot)[0, ...])
+
+    def write_back(self) -> None:
+        """Bring the arrays that were given with moments up to date."""
+        for slot, weights, moments in self._origins:
+            if moments is not None:
+                held = self.held(slot)
+                weights[...], moments[...] = held[0], held[2:].reshape(moments.shape)
+
+    def release(self) -> None:
+        for weights, _ in self.parameters:
+            weights.data, weights.grad = weights.data.clone(), None
+
+    def held(self, slot: Slot) -> Floats:
+        """A view of these weights, their gradient and their two moments, along the first axis."""
+        size = math.prod(slot.shape)
+        return self.state[:, slot.start : slot.start + size].reshape(4, *slot.shape)
+
+    def values(self, place: Place, n_rows: int) -> Floats:
+        return self.memory[place.start :][: n_rows * place.width].reshape(n_rows, place.width)
+
+    def gradient(self, place: Place, n_rows: int) -> Floats:
+        return self.values(place._replace(start=self._size + place.start), n_rows)
+
+    def gather(self) -> Line:
+        """Fetches the next batch of the rows that `run` is given."""
+        return self._between(ops.GATHER, self.inputs, self.labels), None
+
+    def emit(self, outputs: Place) -> Line:
+        """Writes each batch's outputs to the results."""
+        return Instruction(ops.EMIT, outputs.start, outputs.width), None
+
+    def loss(self, outputs: Place, known: tuple[int, float, float], fail: Callback) -> Line:
+        """Adds a `known_loss` to the first result, or calls `fail` if it is not finite."""
+        fields = dict(zip(("option", "scale", "shift"), known, strict=True))
+        return self._between(ops.LOSS, outputs, self.labels, **fields), fail
+
+    def run(
+        self,
+        code: Code,
+        lr: float = 0.0,
+        steps: int = 0,
+        rows: tuple[Floats, Floats, Ints] | None = None,
+        results: Floats | None = None,
+    ) -> None:
+        """Run `code` on each batch of `rows`: inputs, labels and their order. `steps` came before.
+
+        Without `rows` it runs once, on the one row that is in memory.
+        """
+        (instructions, callbacks), size = code, self.batch_size
+        rows, count = rows or self._no_rows, -1
+        rest = *rows, size, lr, steps, self._no_results if results is None else results
+        while (count := execute(instructions, count + 1, self.state, self.memory, *rest)) >= 0:
+            batch, line = divmod(count, len(callbacks))
+            callbacks[line](min(size, len(rows[2]) - batch * size))
+
+    def _place(self, width: int, learns: bool = True) -> Place:
+        start, self._size = self._size, self._size + self.batch_size * width
+        return Place(start, width, learns)
+
+    def _between(self, op: int, source: Place, target: Place, **fields: Any) -> Instruction:
+        return Instruction(op, source.start, source.width, target.start, target.width, **fields)
+
+    def _each(self, source: Place, op: int, back: dict[str, Any], **fields: Any) -> Place:
+        """An operation on each value alone. `back` is how the way back differs."""
+        target = self._place(source.width, source.learns)
+        there = self._between(op, source, target, **fields)
+        self._add((there, None), (there._replace(**back), None) if source.learns else None)
+        return target
+
+    def _add(self, there: Line, back: Line | None) -> None:
+        self.forward.append(there)
+        self.inference.append(there)
+        self.backward[:0] = [back] if back else []
+
+
+def is_compiled(lines: Iterable[Line]) -> bool:
+    return all(instruction.op != ops.PYTHON for instruction, _ in lines)
