@@ -162,7 +162,7 @@ class ControlNetwork(_Network):
 
     def __getstate__(self) -> dict[str, Any]:
         # Counted while the circuit's file is at hand.
-        return super().__getstate__() | {"_live": self._live}
+        return {"_live": self._live} | super().__getstate__()
 
     @cached_property
     def _live(self) -> tuple[int, int]:
