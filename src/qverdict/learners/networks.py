@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -15,11 +14,12 @@ from torch import nn
 
 from qverdict.arrays import Floats
 from qverdict.circuits import CircuitLayer, Noise
+from qverdict.circuits.sources import read_circuit
 from qverdict.config.base import import_path
 from qverdict.config.models import HybridOptions, Module
 from qverdict.config.recipe import OwnLoss, Recipe
 from qverdict.errors import InputError, counted
-from qverdict.learners.base import WEIGHTS, Description, Learner, Stored, learner_for
+from qverdict.learners.base import CIRCUIT, WEIGHTS, Description, Learner, Stored, learner_for
 from qverdict.learners.projection import Projection
 from qverdict.models import (
     ClassicalBaseline,
@@ -43,9 +43,7 @@ from qverdict.training.diagnosis import Attainment, measure
 from qverdict.training.loop import Epoch
 from qverdict.training.losses import loss_and_slopes, loss_builder
 from qverdict.training.trainers import logits_of
-from qverdict.usercode import Reference
 
-CIRCUIT = "circuit.py"
 _PROJECTION = ("projection.weight", "projection.bias")
 
 # Stored runs name their class by these keys, so a key outlives any move or renaming of the class.
@@ -113,7 +111,7 @@ class Network(Learner):
     def load(cls, stored: Stored) -> Self:
         config = dict(stored.identity["config"])
         if config.get("circuit"):
-            config["circuit"] = _stored_circuit(config["circuit"], stored)
+            config["circuit"] = stored.own_circuit(config["circuit"])
         with seeded(0, private=_is_self_contained(config)):
             module = _CLASSES[stored.identity["key"]](**config)
         weights = safetensors.torch.load((stored.folder / WEIGHTS).read_bytes())
@@ -276,6 +274,12 @@ def _n_components(recipe: Recipe) -> int | None:
     options = recipe.options
     if not (isinstance(options, HybridOptions) and options.encoder == "pca"):
         return None
+    if options.circuit:
+        given = options.circuit, options.weight_shapes, options.n_qubits
+        read = read_circuit(
+            *given, n_layers=options.n_layers, circuit_inputs=options.circuit_inputs
+        )
+        return read.n_inputs
     return 2**options.n_qubits if options.encoding_type == "amplitude" else options.n_qubits
 
 
@@ -302,18 +306,3 @@ def _check_loss(recipe: Recipe) -> None:
         raise InputError(
             f"loss: {error}. loss() should return a module that maps logits and labels to a number."
         ) from None
-
-
-def _stored_circuit(named: str, stored: Stored) -> Any:
-    original, name = Reference.parse(named)
-    if stored.circuit:
-        return stored.circuit
-    if not original:
-        raise InputError(
-            f"{stored.folder} was trained with the function {name}, which is in no file. Define it "
-            "again, and load the run with circuit=that_function."
-        )
-    # An unchanged original is better than the copy: the files it imports lie beside it.
-    kept, file = stored.folder / CIRCUIT, Path(original).expanduser()
-    same = file.is_file() and file.read_bytes() == kept.read_bytes()
-    return named if same else str(Reference(str(kept), name))

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 
-from qverdict.circuits import CircuitLayer, QuantumLayer, load_circuit
+from qverdict.circuits import CircuitLayer, DeviceNoise, QuantumLayer, load_circuit
 from qverdict.config.models import BatchHybrid, HybridOptions
 from qverdict.config.training import ProtocolName
 from qverdict.errors import InputError, counted
@@ -14,6 +14,7 @@ from qverdict.models.base import Chain, Classifier, chosen_protocol
 from qverdict.models.layers import ENCODER_START, Dropout, InputLayer, Linear, Scale, hidden_layers
 from qverdict.models.parameters import circuit_reach, count_parameters
 from qverdict.models.randomness import seeded
+from qverdict.models.spsa import Spsa
 
 BRANCH_WIDTH = 16
 _PARTS = {
@@ -35,6 +36,9 @@ class Hybrid(Classifier):
 
     kind: ClassVar[str]
     branch_width: ClassVar[int] = 0
+    noise: DeviceNoise | None = None
+    """What its circuit runs under, in training and afterwards."""
+    spsa: Spsa | None = None
 
     def __init__(
         self,
@@ -73,6 +77,16 @@ class Hybrid(Classifier):
                 self.branch = hidden_layers(widths, "relu", protocol)
         if frozen:
             self.quantum.requires_grad_(False)
+        if isinstance(chosen.train_noise, str):
+            raise InputError(
+                f'train_noise: "{chosen.train_noise}" is a name, which only a study knows. '
+                "Give the device itself, as in DeviceNoise(two_qubit=0.01)."
+            )
+        if chosen.train_noise:
+            self.noise = chosen.train_noise.device
+            self.noise.check_width(self.quantum.n_qubits)
+        if chosen.optimizer == "spsa":
+            self.spsa = Spsa(self.quantum, self.noise, chosen.encoder == "linear")
 
     @property
     def architecture(self) -> str:
@@ -82,7 +96,8 @@ class Hybrid(Classifier):
         circuit = own or f"{layers}, {c['encoding_type']}, {c['entangler']}"
         twin = ", separable" * (not c["entangling"]) + ", frozen" * c["frozen"]
         encoder = ", no trained encoder" * (c["encoder"] == "none")
-        return f"{self.kind}: {qubits}, {circuit}{encoder}{twin}"
+        trained = ", under noise" * bool(self.noise) + ", SPSA" * bool(self.spsa)
+        return f"{self.kind}: {qubits}, {circuit}{encoder}{twin}{trained}"
 
     def angles(self, inputs: Tensor) -> Tensor:
         """What the circuit is given.
@@ -117,7 +132,11 @@ class Hybrid(Classifier):
         return [(trunk, [*self.branch]), self.head] if self.branch_width else [*trunk, self.head]
 
     def forward(self, inputs: Tensor) -> Tensor:
-        features = self.dropout(self.quantum(self.angles(inputs)))
+        angles = self.angles(inputs)
+        if self.spsa and self.training and torch.is_grad_enabled():
+            features = self.dropout(self.spsa(angles))
+        else:
+            features = self.dropout(self.quantum(angles, noise=self.noise))
         if self.branch_width:
             features = torch.cat([features, self.branch(inputs)], dim=-1)
         return self.head(features).squeeze(-1)
@@ -148,7 +167,8 @@ class HybridBinaryClassifier(Hybrid):
         How the classical layers start: "fair" or "published". By default that of the study,
         benchmark or estimator that builds the model, and otherwise "fair".
     **options
-        Any other option of a study's hybrids, such as `encoding_type`, `entangler` or `shots`.
+        Any other option of a study's hybrids, such as `encoding_type`, `shots` or `optimizer`.
+        `train_noise` is a `DeviceNoise` here, and not a name.
     """
 
     kind = "serial"
@@ -179,7 +199,8 @@ class ParallelHybridClassifier(Hybrid):
         How the classical layers start: "fair" or "published". By default that of the study,
         benchmark or estimator that builds the model, and otherwise "fair".
     **options
-        Any other option of a study's hybrids, such as `encoding_type`, `entangler` or `shots`.
+        Any other option of a study's hybrids, such as `encoding_type`, `shots` or `optimizer`.
+        `train_noise` is a `DeviceNoise` here, and not a name.
     """
 
     kind = "parallel"
@@ -211,7 +232,8 @@ def _encoder(
 
 def _circuit(options: HybridOptions, **extra: Any) -> CircuitLayer:
     shared = {name: getattr(options, name) for name in _ANY_CIRCUIT} | extra
-    if options.circuit and options.weight_shapes is not None:
+    if options.circuit:
+        shared |= {"circuit_inputs": options.circuit_inputs, "observables": options.observables}
         return load_circuit(options.circuit, options.weight_shapes, options.n_qubits, **shared)
     return QuantumLayer(
         options.n_qubits,

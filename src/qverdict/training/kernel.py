@@ -7,11 +7,10 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic, register_jitable
+from numba.extending import register_jitable
 
 from qverdict.arrays import Floats, Ints
+from qverdict.circuits.simulator import compiled
 from qverdict.compiling import kernel
 from qverdict.training import losses
 from qverdict.training.losses import compiled_loss
@@ -37,7 +36,8 @@ class Instruction(NamedTuple):
     weights: int = 0
     """Where its weights start in the optimiser's state."""
     option: int = 0
-    context: int = 0
+    """A count of weights, a kind of loss, a mask's place, a column, or whether `dx` is wanted."""
+    reverse: bool = False
     scale: float = 1.0
     shift: float = 0.0
 
@@ -45,19 +45,21 @@ class Instruction(NamedTuple):
 INSTRUCTION = np.dtype(list(Instruction.__annotations__.items()))
 
 
-@kernel(uses=[losses], error_model="numpy", nogil=True)
+@kernel(uses=[losses, compiled], error_model="numpy", nogil=True)
 def execute(
     code: Any,
-    start: int,
     state: Floats,
     memory: Floats,
+    circuit: compiled.Compiled,
+    work: Floats,
     inputs: Floats,
     labels: Floats,
     order: Ints,
+    results: Floats,
     batch_size: int,
+    start: int,
     lr: float,
     steps: int,
-    results: Floats,
 ) -> int:
     """Run `code` on each batch of the rows in `order`, from the `start`-th instruction of them all.
 
@@ -91,10 +93,11 @@ def execute(
         elif op == ADAM:
             means, squares = state[2, it.weights :], state[3, it.weights :]
             _adam(w[: it.option], dw, means, squares, scale * lr, steps + batch + 1)
-        elif op == CIRCUIT or op == CIRCUIT_BACK:  # noqa: SIM109
-            for i in range(len(dx)):
-                dx[i] = 0
-            _call(it.option, (it.context, op - CIRCUIT, n), (w, dw, x, dx, y, dy))
+        elif op == CIRCUIT:
+            compiled.forward(circuit, x.reshape(n, n_in), w[: it.option], y.reshape(n, n_out), work)
+        elif op == CIRCUIT_BACK:
+            grads = dy.reshape(n, n_out), dx.reshape(n, n_in), dw[: it.option]
+            compiled.backward(circuit, x.reshape(n, n_in), w[: it.option], *grads, work)
         elif op == DENSE:
             _dense(w, scale, x.reshape(n, n_in), y.reshape(n, n_out))
         elif op == DENSE_BACK:
@@ -115,7 +118,7 @@ def execute(
             for i in range(len(x)):
                 dx[i] = dy[i] if y[i] > 0 else 0
         else:  # These are linear, so that the way back is the same operation on the gradients.
-            if it.context:
+            if it.reverse:
                 x, y, n_in, n_out = dy, dx, n_out, n_in
             if op == AFFINE:
                 for i in range(len(x)):
@@ -193,19 +196,3 @@ def _adam(
         means[i] = 0.0 if abs(mean) < _NEGLIGIBLE else mean
         squares[i] = 0.0 if square < _NEGLIGIBLE else square
         gradients[i] = 0
-
-
-@intrinsic
-def _call(typing_context: Any, address: Any, integers: Any, arrays: Any) -> Any:
-    """Call the C function at `address` with these integers, and the addresses of these arrays."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        word = ir.IntType(64)
-        words = [builder.extract_value(args[1], i) for i in range(len(integers))]
-        for i, kind in enumerate(arrays):
-            array = context.make_array(kind)(context, builder, builder.extract_value(args[2], i))
-            words.append(builder.ptrtoint(array.data, word))
-        function = ir.FunctionType(ir.VoidType(), [word] * len(words))
-        builder.call(builder.inttoptr(args[0], function.as_pointer()), words)
-
-    return types.void(address, integers, arrays), generate

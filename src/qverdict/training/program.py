@@ -1,7 +1,9 @@
 """A network as instructions for the kernel, with the memory that they work in."""
 
 import math
+from collections import deque
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
@@ -11,6 +13,7 @@ from torch import nn
 
 from qverdict.arrays import Floats, Ints
 from qverdict.circuits import CircuitLayer
+from qverdict.circuits.simulator.compiled import Compiled
 from qverdict.training import kernel as ops
 from qverdict.training.kernel import INSTRUCTION, Instruction, execute
 
@@ -19,6 +22,10 @@ Callback = Callable[[int], object]
 Line = tuple[Instruction, Callback | None]
 CircuitStep = Callable[[Floats], tuple[Floats, Callable[[Floats], tuple[Floats, list[Floats]]]]]
 """Like `CircuitLayer.numpy_step`."""
+Table = tuple[Floats, Floats, Ints]
+"""Inputs, labels, and the order in which to take their rows."""
+
+_WORTH_THREADS = 3e6  # cycles a batch, beside which a call from Python costs nothing
 
 
 class Place(NamedTuple):
@@ -37,14 +44,23 @@ class Slot(NamedTuple):
     shape: tuple[int, ...]
 
 
-class Code(NamedTuple):
-    instructions: np.ndarray
-    callbacks: Sequence[Any]
+class Code:
+    """Lines, bound to the arrays that they work on."""
 
-    @classmethod
-    def of(cls, lines: Sequence[Line]) -> "Code":
-        instructions, callbacks = zip(*lines, strict=True)
-        return cls(np.array(list(instructions), INSTRUCTION), callbacks)
+    def __init__(
+        self, lines: Sequence[Line], arrays: tuple[Any, ...], n_rows: int, batch_size: int
+    ) -> None:
+        self.instructions = np.array([instruction for instruction, _ in lines], INSTRUCTION)
+        self._callbacks: list[Any] = [callback for _, callback in lines]
+        self._n_rows, self._batch_size = n_rows, batch_size
+        self._execute = partial(execute, self.instructions, *arrays, batch_size)
+
+    def run(self, lr: float = 0.0, steps: int = 0) -> None:
+        """`steps` is how many Adam has taken so far."""
+        count, size = -1, self._batch_size
+        while (count := self._execute(count + 1, lr, steps)) >= 0:
+            batch, line = divmod(count, len(self._callbacks))
+            self._callbacks[line](min(size, self._n_rows - batch * size))
 
 
 def python(callback: Callback) -> Line:
@@ -52,7 +68,7 @@ def python(callback: Callback) -> Line:
 
 
 class Program:
-    """Add layers, each from the place of its inputs to a new one; then `allocate`, and `run`."""
+    """Add layers, each from the place of its inputs to a new one; then `allocate`, and `bind`."""
 
     def __init__(self, n_inputs: int, batch_size: int, dtype: Any) -> None:
         self.batch_size, self.dtype = batch_size, np.dtype(dtype)
@@ -65,11 +81,9 @@ class Program:
         self.first_dropout: int | None = None
         """Its place in `forward`."""
         self._origins: list[tuple[Slot, Floats, Floats | None]] = []
-        self._natives: list[object] = []  # The kernel knows them by address alone.
+        self._circuit, self._work = Compiled.empty(dtype), np.empty(0, dtype)
         self._size = self._n_weights = 0
         self.inputs, self.labels = self._place(n_inputs, False), self._place(1, False)
-        self._no_rows = np.empty((0, 0), dtype), np.empty(0, dtype), np.zeros(1, np.int64)
-        self._no_results = np.empty(0)
 
     def hold(
         self, weights: Floats | nn.Parameter, pace: float = 1.0, moments: Floats | None = None
@@ -107,14 +121,16 @@ class Program:
         return self.affine(self.tanh(self.affine(source, 0.5)), 0.5, 0.5)
 
     def affine(self, source: Place, scale: float, shift: float = 0.0) -> Place:
-        return self._each(source, ops.AFFINE, {"context": 1, "shift": 0}, scale=scale, shift=shift)
+        return self._each(
+            source, ops.AFFINE, {"reverse": True, "shift": 0}, scale=scale, shift=shift
+        )
 
     def dropout(self, source: Place, draw: Callable[[Floats], object]) -> Place:
         """`draw` fills each batch's mask."""
         mask = self._place(source.width)
         self.first_dropout = self.first_dropout or len(self.forward)
         self.forward.append(python(lambda n: draw(self.values(mask, n))))
-        target = self._each(source, ops.MASK, {"context": 1}, option=mask.start)
+        target = self._each(source, ops.MASK, {"reverse": True}, option=mask.start)
         self.inference[-1] = self._between(ops.AFFINE, source, target), None
         return target
 
@@ -122,7 +138,7 @@ class Program:
         target = self._place(left.width + right.width)
         for source, column in (left, 0), (right, left.width):
             there = self._between(ops.COPY, source, target, option=column)
-            self._add((there, None), (there._replace(context=1), None))
+            self._add((there, None), (there._replace(reverse=True), None))
         return target
 
     def circuit(
@@ -133,29 +149,26 @@ class Program:
         moments: Sequence[Floats] = (),
     ) -> Place:
         """The kernel calls the simulator itself where it can. `step` replaces the layer's own."""
+        first = self._n_weights
         slots = [self.hold(w, 1.0, own) for w, own in zip_longest(layer.parameters(), moments)]
         learns = source.learns or any(weights.requires_grad for weights in layer.parameters())
-        target, pullbacks = self._place(layer.n_outputs, learns), []
+        target, pullbacks = self._place(layer.n_outputs, learns), deque[Any](maxlen=1)
 
         def there(n: int) -> None:
             self.values(target, n)[:], pullback = (step or layer.numpy_step)(self.values(source, n))
-            pullbacks[:] = [pullback]
+            pullbacks.append(pullback)
 
         def back(n: int) -> None:
             self.gradient(source, n)[:], gradients = pullbacks.pop()(self.gradient(target, n))
             for slot, gradient in zip(slots, gradients, strict=True):
-                self.held(slot)[1] = gradient
+                self.state[1, slot.start : slot.start + gradient.size] = gradient.ravel()
 
         lines = python(there), python(back)
-        if (
-            native := not step
-            and hasattr(layer, "native")
-            and layer.native(self.batch_size, source.width, self.dtype)
-        ):
-            self._natives.append(native)
-            first = slots[0].start if slots else 0
-            call = self._between(ops.CIRCUIT, source, target, weights=first, option=native.address)
-            call = call._replace(context=native.context)
+        found = not step and source.width == layer.n_inputs and layer.compiled(self.dtype)
+        if found and found.cost * self.batch_size < _WORTH_THREADS:
+            self._circuit, self._work = found, found.workspace(self.batch_size)
+            size = self._n_weights - first
+            call = self._between(ops.CIRCUIT, source, target, weights=first, option=size)
             lines = (call, None), (call._replace(op=ops.CIRCUIT_BACK), None)
         self._add(lines[0], lines[1] if learns else None)
         return target
@@ -194,7 +207,7 @@ class Program:
         return self.values(place._replace(start=self._size + place.start), n_rows)
 
     def gather(self) -> Line:
-        """Fetches the next batch of the rows that `run` is given."""
+        """Fetches the next batch of the rows that `bind` is given."""
         return self._between(ops.GATHER, self.inputs, self.labels), None
 
     def emit(self, outputs: Place) -> Line:
@@ -206,24 +219,15 @@ class Program:
         fields = dict(zip(("option", "scale", "shift"), known, strict=True))
         return self._between(ops.LOSS, outputs, self.labels, **fields), fail
 
-    def run(
-        self,
-        code: Code,
-        lr: float = 0.0,
-        steps: int = 0,
-        rows: tuple[Floats, Floats, Ints] | None = None,
-        results: Floats | None = None,
-    ) -> None:
-        """Run `code` on each batch of `rows`: inputs, labels and their order. `steps` came before.
-
-        Without `rows` it runs once, on the one row that is in memory.
-        """
-        (instructions, callbacks), size = code, self.batch_size
-        rows, count = rows or self._no_rows, -1
-        rest = *rows, size, lr, steps, self._no_results if results is None else results
-        while (count := execute(instructions, count + 1, self.state, self.memory, *rest)) >= 0:
-            batch, line = divmod(count, len(callbacks))
-            callbacks[line](min(size, len(rows[2]) - batch * size))
+    def bind(
+        self, lines: Sequence[Line], rows: Table | None = None, results: Floats | None = None
+    ) -> Code:
+        """`lines` for each batch of `rows`. Without those, for the one row that is in memory."""
+        dtype = self.dtype
+        table = rows or (np.empty((0, 0), dtype), np.empty(0, dtype), np.zeros(1, np.int64))
+        memory = self.state, self.memory, self._circuit, self._work
+        written = np.empty(0) if results is None else results
+        return Code(lines, (*memory, *table, written), len(table[2]), self.batch_size)
 
     def _place(self, width: int, learns: bool = True) -> Place:
         start, self._size = self._size, self._size + self.batch_size * width

@@ -16,9 +16,18 @@ from qverdict.circuits import CircuitLayer
 from qverdict.models.base import Chain, Classifier
 from qverdict.models.layers import Dropout, InputLayer, Linear, Scale
 from qverdict.models.parameters import input_dtype, is_plain
+from qverdict.models.spsa import Spsa, step_gain
 from qverdict.splits.prepared import Rows
 from qverdict.training.losses import known_loss, loss_and_slopes
-from qverdict.training.program import Code, Line, Place, Program, is_compiled, python
+from qverdict.training.program import (
+    Callback,
+    CircuitStep,
+    Line,
+    Place,
+    Program,
+    is_compiled,
+    python,
+)
 
 _SCORING_ROWS = 8192
 _ACTIVATIONS: dict[type, Callable[[Program, Place], Place]] = {
@@ -43,17 +52,21 @@ class Trainer(ABC):
         self, model: nn.Module, loss: nn.Module, rows: Rows, batch_size: int, lr: float
     ) -> None:
         self.model, self.loss, self.lr, self.steps = model, loss, lr, 0
-        self.inputs, self.labels = (_array(model, each) for each in (rows.inputs, rows.labels))
-        batch_size = min(batch_size, len(self.labels))
-        self.program = program = Program(self.inputs.shape[1], batch_size, self.inputs.dtype)
-        self.total = np.zeros(1)
-        self.code = Code.of([program.gather(), *self._gradients(), *program.update])
+        inputs, labels = (_array(model, each) for each in (rows.inputs, rows.labels))
+        batch_size = min(batch_size, len(labels))
+        self.program = program = Program(inputs.shape[1], batch_size, inputs.dtype)
+        self.total, self.order = np.zeros(1), np.arange(len(labels))
+        lines = [program.gather(), *self._gradients()]
+        if spsa := getattr(model, "spsa", None):
+            lines.append(python(self._decay(spsa, len(lines) + 1)))
+        self.code = program.bind(
+            [*lines, *program.update], (inputs, labels, self.order), self.total
+        )
 
     def epoch(self, order: Ints) -> float:
         """A step on each batch of the rows in this order. Returns their mean loss."""
-        self.total[0] = 0
-        rows = self.inputs, self.labels, order
-        self.program.run(self.code, self.lr, self.steps, rows, self.total)
+        self.total[0], self.order[:] = 0, order
+        self.code.run(float(self.lr), self.steps)
         self.steps += math.ceil(len(order) / self.program.batch_size)
         return float(self.total[0]) / len(order)
 
@@ -74,6 +87,13 @@ class Trainer(ABC):
     def _gradients(self) -> list[Line]:
         """Allocate the program, and return the lines that take a batch to its gradients."""
 
+    def _decay(self, spsa: Spsa, first_update: int) -> Callback:
+        """Sets the pace of the circuit's weights for the step that is about to be taken."""
+        own = {id(weights) for weights in spsa.layer.parameters() if weights.requires_grad}
+        held = enumerate(self.program.parameters, first_update)
+        updates = [line for line, (weights, _) in held if id(weights) in own]
+        return lambda _: self.code.instructions["scale"].put(updates, step_gain(spsa.steps - 1))
+
     def _slopes(self, logits: Floats) -> Floats:
         n = len(logits)
         labels = self.program.values(self.program.labels, n)[:, 0]
@@ -89,12 +109,13 @@ class _Compiled(Trainer):
         program, n = self.program, len(inputs)
         if not is_compiled(program.inference):  # All rows at once then save on Python's calls.
             return super().scorer(inputs)
-        code = Code.of([program.gather(), *program.inference, program.emit(self.outputs)])
         rows = _array(self.model, inputs), np.zeros(n, program.dtype), np.arange(n)
         logits = np.empty(n * self.outputs.width)
+        lines = [program.gather(), *program.inference, program.emit(self.outputs)]
+        code = program.bind(lines, rows, logits)
 
         def score() -> Floats:
-            program.run(code, rows=rows, results=logits)
+            code.run()
             return _by_row(logits, n)
 
         return score
@@ -133,7 +154,7 @@ class _Compiled(Trainer):
             if kind is tuple and not place.learns:
                 place = program.join(*(self._lower(side, place) for side in layer))
             elif isinstance(layer, CircuitLayer):
-                place = program.circuit(place, layer)
+                place = program.circuit(place, layer, self._circuit_step(layer))
             elif kind in (Linear, InputLayer, nn.Linear) and layer.bias is not None:
                 matrix, _ = program.hold(layer.weight), program.hold(layer.bias)
                 place = program.dense(place, matrix, float(getattr(layer, "gain", 1)))
@@ -146,6 +167,10 @@ class _Compiled(Trainer):
             else:
                 raise _UnknownLayerError
         return place
+
+    def _circuit_step(self, layer: CircuitLayer) -> CircuitStep | None:
+        spsa, noise = (getattr(self.model, name, None) for name in ("spsa", "noise"))
+        return spsa.numpy_step if spsa else noise and partial(layer.numpy_step, noise=noise)
 
 
 class _Autograd(Trainer):

@@ -48,17 +48,17 @@ class _Network(ABC):
     def forward(self, inputs: Floats) -> Floats:
         running = self._running or self._start(len(inputs))
         running.inputs[:] = inputs
-        running.program.run(running.predict)
+        running.predict.run()
         return running.outputs
 
     def descend(self, gradient: Callable[[Floats], Floats], lr: float, t: int) -> None:
         """Step `t`, from the last `forward`; `gradient` maps outputs to the loss's gradient."""
         assert self._running
-        program, _, outputs, slopes, _, drop, learn = self._running
+        _, _, outputs, slopes, _, drop, learn = self._running
         if drop:
-            program.run(drop)
+            drop.run()
         slopes[:] = gradient(outputs)
-        program.run(learn, lr, t - 1)
+        learn.run(lr, t - 1)
 
     def __getstate__(self) -> dict[str, Any]:
         self._write_back()
@@ -80,9 +80,9 @@ class _Network(ABC):
             program.values(program.inputs, 1)[0],
             program.values(last, 1)[0],
             program.gradient(last, 1)[0],
-            Code.of(program.inference),
-            Code.of(again) if again else None,
-            Code.of([*program.backward, *program.update]),
+            program.bind(program.inference),
+            program.bind(again) if again else None,
+            program.bind([*program.backward, *program.update]),
         )
         return self._running
 
