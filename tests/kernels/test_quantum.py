@@ -4,6 +4,7 @@ from itertools import combinations
 import numpy as np
 import pennylane as qml
 import pytest
+import torch
 from sklearn.base import clone
 from sklearn.metrics.pairwise import pairwise_kernels, rbf_kernel
 from sklearn.model_selection import GridSearchCV
@@ -96,6 +97,11 @@ def test_the_projected_kernel_takes_its_gamma_from_the_training_rows(
     np.testing.assert_allclose(k(X[:9], X[9:]), expected[:9], atol=1e-10)
     np.testing.assert_allclose(k(X[9:]), expected[9:], atol=1e-10)
     np.testing.assert_allclose(k.set_params(gamma=2)(X), rbf_kernel(features, gamma=2), atol=1e-10)
+
+
+def test_the_closed_form_of_evolution_is_the_circuit_that_noise_and_shots_run():
+    k = QuantumKernel("evolution", 3, 2, "projected")
+    np.testing.assert_allclose(k.embed(X), k.layer(torch.tensor(X)), atol=1e-12)
 
 
 def test_scikit_learn_clones_pickles_and_searches_it():

@@ -113,7 +113,9 @@ class HybridOptions(NetworkOptions, QuantumOptions):
     n_layers: Count = 2
     encoding_type: Literal["angle", "reuploading", "iqp", "amplitude"] = "angle"
     embedding_rotation: Literal["X", "Y"] = "X"
-    entangler: Literal["ring", "strongly_entangling", "brickwork", "hardware_efficient"] = "ring"
+    entangler: Literal[
+        "ring", "strongly_entangling", "brickwork", "hardware_efficient", "basic"
+    ] = "ring"
     readout: Literal["all", "first"] = "all"
     trainable_input_scaling: bool = False
     encoder: Literal["linear", "pca", "none"] = Field(

@@ -150,7 +150,7 @@ def _kernel_space(kernel: Kernel, named: Space | None, entangling: bool) -> Spac
     scales, projected = kernel.bandwidths(entangling), kernel.kernel == "projected"
     # The projected kernel has a second width, so half as many of the first will do.
     space = (
-        {"input_scale": scales[1::2] if projected else scales}
+        {"input_scale": scales[::2] if projected else scales}
         if kernel.input_scale == "auto"
         else {}
     )

@@ -1,5 +1,6 @@
 """A quantum kernel as a callable that scikit-learn can clone, pickle and search over."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -7,13 +8,14 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
+from torch import Tensor
 
 from qverdict.arrays import Floats
 from qverdict.circuits import CircuitLayer, DeviceNoise, Noise
 from qverdict.circuits import noise as circuit_noise
 from qverdict.circuits.checks import Shapes, check_choice, check_count
 from qverdict.errors import InputError
-from qverdict.kernels import gram
+from qverdict.kernels import chain, gram
 from qverdict.kernels.maps import feature_layer, is_built_in
 
 AnyNoise = Noise | DeviceNoise
@@ -147,10 +149,16 @@ class QuantumKernel(BaseEstimator):
             return angles.numpy()
         if self.holds_states:
             gram.check_states(len(angles), (layer := self.layer).n_qubits)
-            return _finite(layer.states(angles))
+            return (
+                self._evolved(chain.evolved_states, angles)
+                if self._is_chain
+                else _finite(layer.states(angles))
+            )
         if self.kernel == "projected" and shots:  # One shot reads a basis on all qubits.
             drawn = int(np.random.default_rng(seed).integers(2**31))
             bloch = self.layer(angles, noise, shots, drawn)
+        elif self._is_chain and not noise:
+            return self._evolved(chain.evolved_bloch, angles)
         elif self._is_product and not noise:
             bloch = self._layer(1)(angles.reshape(-1, 1)).reshape(len(angles), -1)
         else:
@@ -211,6 +219,13 @@ class QuantumKernel(BaseEstimator):
         if not is_built_in(self.feature_map) or self.feature_map == "evolution":
             return False
         return self.feature_map == "angle" or not self.entangling
+
+    @property
+    def _is_chain(self) -> bool:
+        return is_built_in(self.feature_map) and self.feature_map == "evolution" and self.entangling
+
+    def _evolved(self, closed_form: Callable[..., np.ndarray], angles: Tensor) -> np.ndarray:
+        return closed_form(angles.numpy(), self.layer.get_parameter("start").numpy(), self.n_layers)
 
     def _layer(self, width: int) -> CircuitLayer:
         return feature_layer(
