@@ -33,7 +33,7 @@ def assert_matches_default_mixed(layer, angles, noise, channel):
     [tape], _ = qml.noise.insert(tape, channel, noise.p, position=noise.position)
     [results] = qml.execute([tape], qml.device("default.mixed"))
     expected = np.reshape(results, (-1, len(angles))).T
-    np.testing.assert_allclose(layer(angles, noise=noise), expected, rtol=0, atol=1e-5)
+    np.testing.assert_allclose(layer(angles, noise=noise).detach(), expected, rtol=0, atol=1e-5)
 
 
 @pytest.mark.parametrize(("n_qubits", "n_rows", "position"), [(1, 1, "end"), (4, 3, "all")])
@@ -60,10 +60,11 @@ def test_level_zero_gives_the_noiseless_readouts(encoding, entangler):
 
 
 def test_angle_encoding_runs_the_circuit_once_for_any_number_of_rows():
-    def passes(n_rows):
+    def blocks_run(n_rows):
         layer, angles = layer_and_angles(8, n_rows)
-        with mock.patch.object(kernels, "apply_step", wraps=kernels.apply_step) as apply_step:
+        with mock.patch.object(kernels, "sweep", wraps=kernels.sweep) as sweep:
             layer(angles, noise=Noise(0.01))
-        return apply_step.call_count
+        return [(len(call.args[0].blocks), call.args[1]) for call in sweep.call_args_list]
 
-    assert passes(1) == passes(100) == 16  # one for each CNOT
+    # The observables cross each CNOT in one tile. The rows only meet their own rotations.
+    assert blocks_run(100) == [(16, 1), (2, 7), (2, 7)]

@@ -4,8 +4,8 @@ Asking whether one decomposes, as inserting noise does, fails on a batch and can
 coefficient in place. `default.mixed` refuses those that do not decompose.
 """
 
-import numpy as np
 import pennylane as qml
+import torch
 from pennylane.operation import Operator
 from pennylane.tape import QuantumScript
 
@@ -33,9 +33,16 @@ def _holds_one(op: Operator) -> bool:
 def _as_rotation(op: Operator) -> Operator:
     if isinstance(op, qml.ops.Exp) and len(op.base.pauli_rep or ()) == 1:
         [(word, factor)] = op.base.pauli_rep.items()
-        angle = 2j * np.prod(np.broadcast_arrays(*qml.math.unwrap([op.coeff, factor])), axis=0)
+        letters = "".join(word[wire] for wire in op.wires)
+        if isinstance(op, qml.ops.Evolution) and not isinstance(factor, complex):
+            return qml.PauliRot(2 * factor * op.param, letters, op.wires)
+        angle = (
+            2j
+            * torch.as_tensor(op.coeff, dtype=torch.complex128)
+            * torch.as_tensor(factor, dtype=torch.complex128)
+        )
         if not angle.imag.any():
-            return qml.PauliRot(angle.real, "".join(word[wire] for wire in op.wires), op.wires)
+            return qml.PauliRot(angle.real, letters, op.wires)
     return op
 
 

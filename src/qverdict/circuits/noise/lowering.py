@@ -1,158 +1,180 @@
-"""From a PennyLane tape to steps on at most two qubits, with the noise in place."""
+"""From a PennyLane tape to maps on at most two wires, with the noise in place."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 import pennylane as qml
-from numpy.typing import NDArray
-from pennylane.exceptions import DecompositionUndefinedError
-from pennylane.measurements import MeasurementProcess
-from pennylane.operation import Channel, Operator
+import torch
+from pennylane.ops import Conditional, MidMeasure
 from pennylane.tape import QuantumScript
-from scipy.sparse import issparse
+from torch import Tensor
+from torch.overrides import handle_torch_function, has_torch_function
 
-from qverdict.arrays import Floats
-from qverdict.circuits.circuit import pauli_sum
-from qverdict.circuits.noise.channels import CHANNELS, Noise
-from qverdict.circuits.noise.transfer import LETTERS, Superoperator, rotation, transfer_terms
+from qverdict.circuits.noise.channels import Noise
+from qverdict.circuits.noise.gates import UnsupportedError, as_array, as_state, superoperators
+from qverdict.circuits.noise.natives import (
+    Calibrated,
+    Device,
+    Error,
+    Inserted,
+    Native,
+    PennyLaneModel,
+)
+from qverdict.circuits.noise.outputs import Output, Outputs, Records
+from qverdict.circuits.noise.program import Steps
+from qverdict.circuits.noise.transfer import Superoperator, Wires, reset
+from qverdict.errors import InputError
+from qverdict.hardware import DeviceNoise, library_of
+from qverdict.usercode import Script
 
-# A weight for each Pauli string, coded in base 4 with the first qubit as the highest digit.
-Observable = dict[int, float]
-
-# The Pauli word that each parameter of a gate turns about, in the order they act.
-_AXES = {
-    qml.RX: ("X",),
-    qml.RY: ("Y",),
-    qml.RZ: ("Z",),
-    qml.PhaseShift: ("Z",),
-    qml.Rot: ("Z", "Y", "Z"),
-}
-
-
-class UnsupportedError(Exception):
-    """The tape holds something that only `default.mixed` can run."""
+AnyNoise = Noise | DeviceNoise
+_DEPHASING = np.diag([1.0, 0, 0, 1])[None]
 
 
 class NoisyCircuit(NamedTuple):
-    n_qubits: int
-    n_rows: int
-    amplitudes: NDArray[Any] | None  # the first qubits' initial state; None for all zeros
-    steps: list[Superoperator]
-    observables: list[Observable]
+    steps: Steps
+    angles: list[Any]  # the values behind the steps' numbers
+    outputs: Outputs
+
+
+def device_for(noise: AnyNoise, wires: Wires) -> Device:
+    if isinstance(noise, Noise):
+        return Inserted(noise, wires)
+    if not isinstance(noise, DeviceNoise):
+        raise InputError(
+            f"noise must be a Noise or a DeviceNoise, such as Noise(0.01), not {noise!r}."
+        )
+    if (model := model_of(noise)) is None:
+        return Calibrated(noise, wires)
+    if isinstance(model, qml.NoiseModel):
+        return PennyLaneModel(model, wires)
+    from qverdict.circuits.noise.aer import AerModel
+
+    return AerModel(model, wires)
+
+
+def model_of(noise: AnyNoise) -> Any:
+    """The PennyLane or Aer model, if there is one, from its file as that is now."""
+    if not isinstance(given := getattr(noise, "model", None), str):
+        return given
+    model = Script.read(given).load()
+    if callable(model):
+        try:
+            model = _returned_by(model)
+        except Exception as error:
+            raise InputError(f"{given} failed: {type(error).__name__}: {error}") from error
+    if not library_of(model):
+        raise InputError(
+            f"{given} must be a PennyLane or Qiskit Aer NoiseModel, or a function that returns "
+            f"one, not {type(model).__name__}."
+        )
+    return model
+
+
+@lru_cache(maxsize=16)
+def _returned_by(function: Callable[[], Any]) -> Any:
+    return function()
 
 
 @qml.QueuingManager.stop_recording()
-def lower(tape: QuantumScript, noise: Noise) -> NoisyCircuit:
-    """The circuit that `qml.noise.insert` would make of `tape`."""
-    n_rows = 1 if tape.batch_size is None else tape.batch_size
-    # Inserting nowhere leaves just its expansion of templates, which decides what a gate is.
-    [tape], _ = qml.noise.insert(tape, qml.BitFlip, 0, position=[])
-    qubits = {wire: index for index, wire in enumerate(tape.wires)}
-    n_qubits = max(len(qubits), 2)  # the kernels work on pairs
-    observables = [_observable(each, qubits, n_qubits) for each in tape.measurements]
+def lower(
+    tape: QuantumScript, device: Device, kind_of: Callable[[Any], bool | None]
+) -> NoisyCircuit:
+    """`kind_of` tells of a parameter whether it differs between rows, or None if it is fixed."""
+    natives = list(device.natives(tape))
+    wires = tuple(device.qubits)
+    read = {wire for own in tape.measurements if own.mv is None for wire in own.wires or wires}
+    state = natives[0].gate if natives else None
+    is_loaded = device.free_preparation and isinstance(state, qml.StatePrep)
+    records: Records = {}
+    steps = list(steps_of(natives[is_loaded:], device, read, records))
+    outputs = Outputs([Output.of(own, wires, records) for own in tape.measurements])
+    steps += [step for step in device.ending(tape) if step.wires[0] in read]
 
-    preparations = tape.operations[: tape.num_preps]
-    steps = list(_noisy_steps(tape.operations[tape.num_preps :], qubits, noise))
-    amplitudes = None
-    if _starts_from_amplitudes(preparations, steps):
-        amplitudes = np.atleast_2d(_array(preparations[0].data[0]))
-    else:
-        steps[:0] = [step for gate in preparations for step in _steps(gate, qubits)]
-    return NoisyCircuit(n_qubits, n_rows, amplitudes, steps, observables)
+    angles: list[Any] = []
+    state_wires: Wires = ()
+    if state and is_loaded:
+        if any(step.angle is not None and kind_of(step.angle) for step in steps):
+            steps[:0] = superoperators(state)
+        else:  # The amplitudes are all that differs between rows.
+            angles, state_wires = (
+                [*_amplitudes(as_state(state.data[0])).unbind(-1)],
+                (*state.wires,),
+            )
+    is_complex = len(angles) > 2 ** len(state_wires)
+    numbered, per_row = number_angles(steps, angles, kind_of)
+    return NoisyCircuit(Steps(numbered, per_row, state_wires, is_complex), angles, outputs)
 
 
-def _starts_from_amplitudes(preparations: list[Operator], steps: list[Superoperator]) -> bool:
-    """Whether a state vector is all that differs between rows."""
-    return (
-        len(preparations) == 1
-        and isinstance(preparations[0], qml.StatePrep)
-        and all(step.angles is None for step in steps)
-    )
+def number_angles(
+    steps: Sequence[Superoperator], angles: list[Any], kind_of: Callable[[Any], bool | None]
+) -> tuple[list[Superoperator], set[int]]:
+    """The steps with numbers in place of the angles that vary, which join `angles`, and the
+    numbers of those that differ between rows."""
+    numbered, per_row = [], set()
+    for step in steps:
+        if step.angle is None:
+            numbered.append(step)
+        elif (kind := kind_of(step.angle)) is None:
+            numbered.append(step.at(as_array(step.angle).real.item()))
+        else:
+            per_row |= {len(angles)} if kind else set()
+            numbered.append(step._replace(angle=len(angles)))
+            angles.append(step.angle)
+    return numbered, per_row
 
 
-def _noisy_steps(
-    gates: list[Operator], qubits: dict[Any, int], noise: Noise
+def steps_of(
+    natives: Sequence[Native], device: Device, read: set[Hashable], records: Records
 ) -> Iterator[Superoperator]:
-    channel = _channel_terms(noise)
-    for gate in gates:
-        yield from _steps(gate, qubits)
-        if noise.position == "all":
-            yield from (Superoperator((qubits[wire],), channel) for wire in gate.wires)
-    if noise.position == "end":
-        yield from (Superoperator((qubit,), channel) for qubit in qubits.values())
+    """Mid-circuit measurements are deferred: a result stays on a wire, and controls later gates
+    at no cost. That is the measured wire itself, unless it is used again or is among `read`.
+    Fills `records`."""
+    last_use = {wire: place for place, own in enumerate(natives) for wire in own.gate.wires}
+    spent: set[Hashable] = set()
+    for place, (gate, after, before) in enumerate(natives):
+        yield from _errors(before)
+        if isinstance(gate, MidMeasure):
+            [wire] = gate.wires
+            is_spent = last_use[wire] == place and wire not in read
+            records[gate] = wire if is_spent else f"result {len(records)} of {wire!r}"
+            spent |= {wire} if is_spent else set()
+            yield from _measuring(gate, records[gate], device)
+        elif isinstance(gate, Conditional):
+            yield from _controlled(gate, [records[own] for own in gate.meas_val.measurements])
+        else:
+            yield from superoperators(gate)
+        yield from (step for step in _errors(after) if not spent.issuperset(step.wires))
 
 
-@lru_cache(maxsize=64)
-def _channel_terms(noise: Noise) -> Floats:
-    return transfer_terms(CHANNELS[noise.channel].compute_kraus_matrices(noise.p))
+def _errors(errors: Sequence[Error]) -> Iterator[Superoperator]:
+    for error in errors:
+        yield from [error] if isinstance(error, Superoperator) else superoperators(error)
 
 
-def _steps(gate: Operator, qubits: dict[Any, int]) -> Iterator[Superoperator]:
-    """One gate without noise, in as many steps as it takes."""
-    if isinstance(gate, qml.GlobalPhase | qml.Identity):
-        return
-    if any(wire not in qubits for wire in gate.wires):  # a decomposition's work wire
-        raise UnsupportedError(gate.name)
-    on = tuple(qubits[wire] for wire in gate.wires)
-    is_small = len(on) in (1, 2)
-    if is_small and (axes := _axes(gate)):
-        for word, angle in zip(axes, gate.data, strict=True):
-            yield rotation(word, on, _array(angle).real)
-    elif is_small and gate.batch_size is None and (gate.has_matrix or isinstance(gate, Channel)):
-        yield Superoperator(on, _fixed_terms(gate))
-    else:
-        for part in _parts(_in_double_precision(gate)):
-            yield from _steps(part, qubits)
+def _measuring(op: MidMeasure, record: Hashable, device: Device) -> Iterator[Superoperator]:
+    if op.postselect is not None or type(op) is not MidMeasure:
+        raise UnsupportedError("postselection")
+    [wire] = op.wires
+    if record != wire:
+        yield from superoperators(qml.CNOT([wire, record]))
+        if op.reset:
+            yield reset(wire)
+    error = device.misreading(wire)
+    yield Superoperator((record,), _DEPHASING if error is None else _DEPHASING @ error @ _DEPHASING)
 
 
-def _axes(gate: Operator) -> tuple[str, ...] | None:
-    if isinstance(gate, qml.MultiRZ):
-        return ("Z" * len(gate.wires),)
-    if isinstance(gate, qml.PauliRot):
-        return (gate.hyperparameters["pauli_word"],)
-    return _AXES.get(type(gate))
+def _controlled(op: Conditional, records: list[Hashable]) -> Iterator[Superoperator]:
+    for results, fires in op.meas_val.items():
+        if fires:
+            flips = [qml.X(wire) for wire, bit in zip(records, results, strict=True) if not bit]
+            yield from _errors([*flips, qml.ctrl(op.base, records), *flips])
 
 
-def _fixed_terms(gate: Operator) -> Floats:
-    kraus = gate.kraus_matrices() if isinstance(gate, Channel) else [gate.matrix()]
-    terms = transfer_terms([_array(operator) for operator in kraus])
-    if abs(terms[0, 0, 0] - 1) > 1e-5:  # it loses trace, as a projector does
-        raise UnsupportedError(gate.name)
-    return terms
-
-
-def _parts(gate: Operator) -> list[Operator]:
-    try:
-        return gate.decomposition()
-    except (DecompositionUndefinedError, NotImplementedError, ValueError) as error:
-        # Some decompositions exist but refuse a batch.
-        raise UnsupportedError(gate.name) from error
-
-
-def _observable(measurement: MeasurementProcess, qubits: dict[Any, int], width: int) -> Observable:
-    if (words := pauli_sum(measurement)) is None:
-        raise UnsupportedError(str(measurement))
-    return {
-        sum(LETTERS.index(word[wire]) * 4 ** (width - 1 - qubits[wire]) for wire in word): float(
-            _array(weight).real
-        )
-        for word, weight in words.items()
-    }
-
-
-def _in_double_precision(gate: Operator) -> Operator:
-    """Decomposing a state or a matrix takes arcsines, which lose half the digits of their input."""
-    if isinstance(gate, qml.StatePrep):
-        return qml.StatePrep(_array(gate.data[0]), gate.wires)
-    if isinstance(gate, qml.QubitUnitary):
-        return qml.QubitUnitary(_array(gate.data[0]), gate.wires)
-    return gate
-
-
-def _array(value: Any) -> NDArray[Any]:
-    if issparse(value):
-        value = value.toarray().squeeze()
-    array = np.asarray(value.numpy(force=True) if hasattr(value, "detach") else value)
-    return array.astype(np.promote_types(array.dtype, np.float64), copy=False)
+def _amplitudes(state: Tensor) -> Tensor:
+    """The real parts, then any imaginary ones."""
+    if has_torch_function((state,)):  # The recorder takes this as one call.
+        return handle_torch_function(_amplitudes, (state,), state)
+    return torch.cat([state.real, state.imag], -1) if state.is_complex() else state.clone()
