@@ -98,6 +98,7 @@ def test_packs_hold_every_job_once_and_are_full_but_not_over(seconds):
     assert all(sum(jobs) + later[0] > 600 for jobs, later in pairwise(packs))
 
 
-def test_planning_loads_no_torch():
-    code = "import sys, qverdict.launch.session; sys.exit('torch' in sys.modules)"
+def test_planning_and_the_checks_of_tables_load_no_torch():
+    code = "import sys, qverdict.launch.session, qverdict.pipeline.work.table_checks; "
+    code += "sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -2,6 +2,9 @@
 
 import os
 import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import psutil
 import pytest
@@ -74,6 +77,34 @@ def test_stopping_ends_the_workers(ask):
     worker = psutil.Process(int(ask("0")[1]))
     ask.pool.stop()
     assert not psutil.wait_procs([worker], timeout=60)[1] or worker.status() == "zombie"
+
+
+def test_stopping_ends_a_cold_job_and_removes_the_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("QVERDICT_COLD", "1")
+    monkeypatch.setattr(workers, "COLD", ["-c", "import time; open('up', 'w'); time.sleep(600)"])
+    monkeypatch.chdir(tmp_path)
+    (scratch := tmp_path / "a $cratch\nfolder").mkdir()
+    pool = workers.Workers()
+    pool.remove_at_end(scratch)
+    with ThreadPoolExecutor() as threads:
+        code = threads.submit(pool.run, ["log"])
+        while not (code.done() or (tmp_path / "up").exists()):
+            time.sleep(0.01)
+        pool.stop()
+    assert code.result() == 128 + signal.SIGKILL
+    assert not scratch.exists()
+
+
+def test_workers_started_early_serve_only_the_folder_that_they_began_in(ask, tmp_path, monkeypatch):
+    for moved in (False, True):
+        workers.start_early()
+        (early,) = workers._early
+        if moved:
+            monkeypatch.chdir(tmp_path)
+        pool = workers.started()
+        assert (pool is early, pool.folder) == (not moved, Path.cwd())
+        pool.stop()
+        assert early.server.returncode is not None
 
 
 @pytest.mark.parametrize(

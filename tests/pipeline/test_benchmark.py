@@ -60,7 +60,9 @@ def test_the_callers_random_state_is_neither_used_nor_disturbed(imbalanced):
     assert first[1] == draws(1, list)[1]
 
 
-def test_several_processes_take_a_lambda_and_give_the_same_numbers(imbalanced):
+@pytest.mark.parametrize("forked", [True, False])
+def test_several_processes_take_a_lambda_and_give_the_same_numbers(imbalanced, monkeypatch, forked):
+    monkeypatch.setattr("qverdict.pipeline.memory.can_fork", lambda: forked)
     one, two = (
         run_benchmark(
             {"a": imbalanced()}, lambda d: HybridBinaryClassifier(d, 2), **QUICK, n_jobs=n
@@ -68,6 +70,7 @@ def test_several_processes_take_a_lambda_and_give_the_same_numbers(imbalanced):
         for n in (1, 2)
     )
     assert [fold.threshold for fold in one.folds] == [fold.threshold for fold in two.folds]
+    assert one.comparisons[0]["ci_low"] == two.comparisons[0]["ci_low"]
 
 
 def test_a_users_own_module_gets_a_control_and_a_noise_sweep(imbalanced):

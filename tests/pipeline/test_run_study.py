@@ -145,6 +145,21 @@ def test_a_circuit_may_be_a_function(imbalanced, tmp_path):
     assert (run.predict_proba(X) == results.run("a", "hybrid").predict_proba(X)).all()
 
 
+def test_forks_bring_back_every_table_and_the_runs_of_a_local_circuit(imbalanced, monkeypatch):
+    def mine(inputs, weights):
+        qml.AngleEmbedding(inputs * weights, wires=range(2))
+        return [qml.expval(qml.Z(wire)) for wire in range(2)]
+
+    monkeypatch.setattr("qverdict.pipeline.memory.can_fork", lambda: True)
+    hybrid = SMALL | {"circuit": mine, "weight_shapes": {"weights": [2]}}
+    settings, (X, y) = QUICK | {"models": {"h": hybrid}, "noise_levels": [0.1]}, imbalanced()
+    one, two = (run_study(settings, {"a": (X, y)}, n_jobs=n, progress=False) for n in (1, 2))
+    assert one.tables.keys() == two.tables.keys()
+    for name in ("comparisons", "noise", "calibration", "predictions"):
+        pd.testing.assert_frame_equal(getattr(one, name), getattr(two, name), check_exact=True)
+    assert (one.final("a", "h").predict_proba(X) == two.final("a", "h").predict_proba(X)).all()
+
+
 def test_a_model_that_did_not_train_gets_no_verdict():
     data = {"cancer": load_breast_cancer(return_X_y=True)}
     models = {"hybrid": {"kind": "serial"}}

@@ -1,14 +1,12 @@
 """A folder with a study in it, driven through the real `snakemake`."""
 
-import atexit
-import json
 import os
 import re
 import shutil
-import signal
 import subprocess
 import sys
 import tempfile
+from copy import deepcopy
 from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
@@ -21,17 +19,9 @@ HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
 
 
-@cache
-def driver():
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    env = os.environ | {"PYTHONHASHSEED": "0"}
-    process = subprocess.Popen([sys.executable, "-uP", HERE / "driver.py"], env=env, **pipes)
-    atexit.register(process.communicate)
-    return process
-
-
 class Project:
-    def __init__(self, folder, **study):
+    def __init__(self, forks, folder, **study):
+        self.forks = forks
         self.folder, self.study = Path(folder), {"n_repeats": 1} | study
         self.file, self.snakefile, self.env = "study.yaml", ROOT / "Snakefile", {}
         self.paths = [HERE / "models"]
@@ -50,33 +40,38 @@ class Project:
         """A copy with new modification times, and without `.snakemake/`."""
         ignored = shutil.ignore_patterns(".snakemake")
         shutil.copytree(self.folder, folder, copy_function=shutil.copy, ignore=ignored)
-        return Project(folder, **yaml.safe_load(yaml.safe_dump(self.study, sort_keys=False)))
+        return Project(self.forks, folder, **deepcopy(self.study))
 
     def start(self, *arguments, cores=2, **options):
-        """Snakemake as a new program, which takes seconds to import all that it needs."""
-        # A shell's background jobs inherit an ignored Ctrl-C.
-        options.setdefault("preexec_fn", lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
-        return subprocess.Popen(
-            [sys.executable, "-Pm", "snakemake", *self._words(arguments, cores)],
-            cwd=self.folder,
-            env=os.environ | self._env(),
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            start_new_session=True,
-            **options,
-        )
+        """Snakemake, running. Its `output()` waits for its end."""
+        file = tempfile.TemporaryFile("a+")  # noqa: SIM115
+        words = ["snakemake", *self._words(arguments, cores)]
+        run = self.forks.start(*words, cwd=self.folder, output=file, env=self._env(), **options)
+
+        @cache
+        def output():
+            with file:
+                run.wait(), file.seek(0)
+                return file.read()
+
+        run.output = output
+        return run
 
     def snakemake(self, *arguments, cores=2, check=True, anew=False):
-        if anew:
-            with self.start(*arguments, cores=cores) as process:
-                text, status = process.communicate(timeout=900)[0], process.returncode
+        if anew:  # As a new program, which takes seconds to import all that it needs.
+            done = subprocess.run(
+                [sys.executable, "-Pm", "snakemake", *self._words(arguments, cores)],
+                cwd=self.folder,
+                env=os.environ | self._env(),
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                text=True,
+                timeout=900,
+            )
+            text, status = done.stdout, done.returncode
         else:
-            with tempfile.NamedTemporaryFile("r") as output:
-                call = {"arguments": self._words(arguments, cores), "folder": str(self.folder)}
-                call |= {"env": self._env(), "output": output.name}
-                print(json.dumps(call), file=driver().stdin, flush=True)
-                status, text = int(driver().stdout.readline()), output.read()
+            run = self.start(*arguments, cores=cores)
+            text, status = run.output(), run.returncode
         assert not (check and status), text
         return SimpleNamespace(returncode=status, stdout=text, jobs=counts_in(text))
 
@@ -121,8 +116,8 @@ def counts_in(output):
 
 
 @pytest.fixture(scope="session")
-def new_project(tmp_path_factory):
-    return lambda **study: Project(tmp_path_factory.mktemp("a study"), **study)
+def new_project(forks, tmp_path_factory):
+    return lambda **study: Project(forks, tmp_path_factory.mktemp("a study"), **study)
 
 
 @pytest.fixture

@@ -2,12 +2,13 @@
 
 import json
 import re
+import shlex
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
-# Each submission runs in the background, from another folder, and knows its own process id.
+# Each submission runs in the background, from another folder.
 SUBMIT = """
 echo "$1 $2" >> submitted
 sed -n 's/^# properties = //p' "$3" >> properties
@@ -15,7 +16,7 @@ sed 's/^[^#].*qverdict.launch.batch/sh submission.sh &/' "$3" > "$3.sh"
 sh "$3.sh" >> output 2>&1 &
 echo $!
 """
-SUBMISSION = 'export SUBMISSION=$$; cd /; exec "$@"'
+SUBMISSION = 'export STUDY_FOLDER="$PWD"; cd /; shift 2; exec {} "$@"'
 CLUSTER = ["--executor", "cluster-generic", "--jobs", "2", "--seconds-between-status-checks", "1"]
 CLUSTER += ["--cluster-generic-submit-cmd", "sh submit.sh {resources.mem_mb} {resources.runtime}"]
 # The file shows up only after the job that reads it has begun.
@@ -32,7 +33,7 @@ def unreliable(fault):
 
 
 @pytest.fixture(scope="module")
-def study(new_project, imbalanced):
+def study(forks, new_project, imbalanced):
     """Run locally, and then on the cluster, where one job always fails and one is killed once."""
     models = {"hybrid": {"kind": "serial", "n_qubits": 2, "n_layers": 1}}
     models |= {"killed": unreliable("ends_its_submission"), "raises": unreliable("raises")}
@@ -44,7 +45,7 @@ def study(new_project, imbalanced):
     for name in ("runs", "scores"):
         (project.results / name).rename(project.folder / f"local {name}")
     (project.folder / "submit.sh").write_text(SUBMIT)
-    (project.folder / "submission.sh").write_text(SUBMISSION)
+    (project.folder / "submission.sh").write_text(SUBMISSION.format(shlex.join(forks.command)))
     for fault in ("raises", "ends_its_submission"):
         (project.folder / fault).touch()
     project.done = project.snakemake("tables", *CLUSTER, "--retries", "1", check=False)
@@ -86,7 +87,7 @@ def test_a_retry_asks_for_twice_the_memory_and_time(study):
 
 def test_a_node_waits_for_a_late_file_under_a_time_limit_below_the_estimate(copy):
     (copy.folder / "submit.sh").write_text(LATE + SUBMIT)
-    (copy.folder / "submission.sh").write_text(SUBMISSION)
+    (copy.folder / "submission.sh").write_text('cd /; exec "$@"')  # As it is, with no fork.
     (metrics := copy.results / "runs/first/0/logistic/0/metrics.parquet").unlink()
     copy.snakemake("runs", *CLUSTER, "--latency-wait", "60", "--set-resources", "train:runtime=3")
     assert metrics.exists()

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import resource
 import signal
 import time
 
@@ -32,13 +31,12 @@ def hanging(project, *arguments, **options):
     run = project.start(*arguments, **options)
     try:
         eventually(lambda: (project.folder / "hanging").exists() or run.poll() is not None)
-        assert run.poll() is None, run.stdout.read()
+        assert run.poll() is None, run.output()
         yield run
         assert eventually(lambda: not processes_in(project.folder), 30)
     finally:
         run.kill()
-        run.stdout.close()
-        run.wait()
+        run.output()
         for name in ("hangs", "hanging"):
             (project.folder / name).unlink(missing_ok=True)
 
@@ -55,7 +53,7 @@ def study(new_project, imbalanced):
     project.add_table("table", *imbalanced())
     beside = project.start("--config", "output_dir=expected", "random_state=1")
     project.snakemake()
-    output = beside.communicate()[0]
+    output = beside.output()
     assert not beside.returncode, output
     project.first = numbers(project, "results")
     project.study["random_state"] = 1
@@ -68,14 +66,10 @@ def test_two_studies_run_side_by_side_and_write_only_in_their_folders(study):
     assert made == {"results", "expected", ".snakemake"}
 
 
-@pytest.mark.usefixtures("study")  # So that kernels are compiled already.
 def test_a_full_disk_fails_the_run_and_leaves_no_part_of_a_file(project, imbalanced):
-    def fill_disk():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
-
     project.add_table("table", *imbalanced(5000))
-    run = project.start("folds", preexec_fn=fill_disk)
-    output = run.communicate()[0]
+    run = project.start("folds", most_bytes=100_000)
+    output = run.output()
     assert run.returncode
     assert "File too large" in output
     assert not list(project.results.rglob("*data*.parquet"))
@@ -86,7 +80,7 @@ def test_a_full_disk_fails_the_run_and_leaves_no_part_of_a_file(project, imbalan
 def test_a_signal_stops_every_job_and_leaves_no_report_of_the_old_study(study, number):
     with hanging(study) as run:
         os.killpg(run.pid, number)
-        output = run.communicate(timeout=120)[0]
+        output = run.output()
     assert run.returncode
     assert "Run the same command" in output
     assert "Traceback" not in output
@@ -95,16 +89,22 @@ def test_a_signal_stops_every_job_and_leaves_no_report_of_the_old_study(study, n
         assert not (study.results / name).exists()
 
 
-@pytest.mark.parametrize("cold", ["", "1"], ids=["warm", "cold"])
-def test_nothing_outlives_a_killed_snakemake(study, cold, monkeypatch):
-    monkeypatch.setenv("QVERDICT_COLD", cold)
+def test_nothing_outlives_a_killed_snakemake(study):
     target = "results/runs/table/0/hangs/0/metrics.parquet"
     with hanging(study, target) as run:
-        commands = processes_in(study.folder)
-        assert any("qverdict.launch.server" in command for command in commands) != bool(cold)
+        assert len(processes_in(study.folder)) >= 4  # With the guard, the server and a worker.
         assert "another run is writing in results" in study.refusal()
         run.kill()
     assert not list(study.results.glob("jobs/.run-*"))
+
+
+def test_a_job_runs_cold_to_the_same_files(copy):
+    made = (copy.results / "cost.csv").read_bytes()
+    (copy.results / "cost.csv").unlink()
+    copy.env |= {"QVERDICT_COLD": "1", "PYTHONPROFILEIMPORTTIME": "1"}
+    copy.snakemake("collect")
+    assert (copy.results / "cost.csv").read_bytes() == made
+    assert "import time" in (copy.results / "logs/collect.log").read_text()
 
 
 def test_the_same_command_then_finishes_with_identical_numbers(study):

@@ -1,8 +1,6 @@
 """qverdict replaces or removes only what it made, in a folder that belongs to one study."""
 
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -108,10 +106,9 @@ def test_the_folder_is_locked_whatever_directory_a_run_starts_in(small, tmp_path
     small.snakemake("datasets")
 
 
-def test_the_command_saves_no_study_over_that_of_a_run_in_progress(small):
-    command = [sys.executable, "-m", "qverdict", "run", "shots.csv", "--target", "y"]
+def test_the_command_saves_no_study_over_that_of_a_run_in_progress(small, forks):
     with locked(small.results / "shots"):
-        done = subprocess.run(command, cwd=small.folder, capture_output=True, text=True)
+        done = forks.run("qverdict", "run", "shots.csv", "--target", "y", cwd=small.folder)
         assert "another run is writing in" in done.stderr
         assert not (small.results / "shots/study.yaml").exists()
 

@@ -3,12 +3,14 @@
 import contextlib
 import json
 import re
+import subprocess
 import sys
 import tomllib
 import zipfile
 from importlib.metadata import version
 from itertools import chain
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -171,10 +173,18 @@ def test_with_conda_jobs_run_in_the_pinned_environment(project, imbalanced):
     pins = environment.pins(ROOT / "workflow/envs/jobs.yaml").versions
     if pins["pandas"] != version("pandas"):
         pytest.skip("This environment stands in for the pinned one, and has other versions.")
-    project.snakemake("datasets", "--sdm", "conda", anew=True)
+    project.snakemake("datasets", "--sdm", "conda")
     assert (project.folder / "started").read_text().split() == ["qverdict.launch.server"]
     stamp = json.loads((project.results / "datasets/table/dataset.job").read_text())
     assert stamp["versions"].items() <= pins.items()
+
+
+def test_the_environment_is_shown_qverdict_and_the_versions_that_the_record_names(tmp_path):
+    job = SimpleNamespace(conda_env=SimpleNamespace(address=tmp_path))
+    path = environment.of_conda(job, tmp_path).env["PYTHONPATH"].split(":")[0]
+    code = "import qverdict.storage.versions as v; print(*v.installed('snakemake').values())"
+    said = subprocess.check_output([sys.executable, "-SPc", code], env={"PYTHONPATH": path})
+    assert said.decode().split()[1:] == [version("qverdict"), version("snakemake")]
 
 
 def test_the_environment_pins_every_library_that_jobs_need_as_it_is_tested():

@@ -5,12 +5,21 @@ import sys
 import threading
 import time
 from pathlib import Path
+from typing import NamedTuple
 
-from qverdict.launch.workers import Workers
+from qverdict.launch.workers import Interpreter, Workers
 from qverdict.storage.files import read_json
 
 _CHECK_EVERY_SECONDS = 1
 _OVER = "The run that submitted these jobs is over."
+
+
+class Batch(NamedTuple):
+    """A manifest: the working directory, and the arguments of each job."""
+
+    folder: str
+    interpreter: Interpreter
+    jobs: list[list[str]]
 
 
 def main(manifest: Path, latency: float) -> int:
@@ -20,12 +29,12 @@ def main(manifest: Path, latency: float) -> int:
         if time.monotonic() > deadline:
             sys.exit(f"{_OVER} Or this node cannot see {manifest}: raise --latency-wait.")
         time.sleep(_CHECK_EVERY_SECONDS)
-    batch = read_json(manifest)
-    os.chdir(batch["folder"])
+    batch = Batch(*read_json(manifest))
+    os.chdir(batch.folder)
     threading.Thread(target=_end_with, args=[manifest], daemon=True).start()
-    workers = Workers(python=batch["python"], env=batch["env"])
+    workers = Workers(Interpreter(*batch.interpreter))
     try:
-        codes = [workers.run(arguments) for arguments in batch["jobs"]]
+        codes = [workers.run(arguments) for arguments in batch.jobs]
     finally:
         workers.stop()
     return int(any(codes))

@@ -1,18 +1,20 @@
 """`--sdm conda`: jobs run this copy of qverdict on the libraries of `workflow/envs/jobs.yaml`."""
 
 import os
-import sys
 from importlib import metadata
 from pathlib import Path
-from typing import Any
 
 import yaml
+from snakemake.jobs import Job as RuleJob
 from snakemake.settings.types import DeploymentMethod
+from snakemake.workflow import Workflow
 
+from qverdict.launch.workers import Interpreter
 from qverdict.pipeline.stamps import Pins
+from qverdict.storage.files import write_text
 
 
-def uses_conda(workflow: Any) -> bool:
+def uses_conda(workflow: Workflow) -> bool:
     return DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
 
 
@@ -23,17 +25,16 @@ def pins(file: str | Path) -> Pins:
     return Pins(versions=dict(pin.split("==") for pin in pinned), elsewhere=True)
 
 
-def of_conda(job: Any, scratch: Path) -> tuple[str, dict[str, str]]:
+def of_conda(job: RuleJob, scratch: Path) -> Interpreter:
     """The Python of a job's environment, and the variables by which it finds qverdict."""
     if not job.conda_env:
-        return sys.executable, {}
+        return Interpreter()
     # The folder that holds the package would bring this environment's libraries along.
     alone = scratch.absolute() / "path"
-    (alone / "qverdict.dist-info").mkdir(parents=True)
+    for name in ("qverdict", "snakemake"):  # The record names the versions of both.
+        about = f"Name: {name}\nVersion: {metadata.version(name)}\n"
+        write_text(about, alone / f"{name}.dist-info/METADATA")
     (alone / "qverdict").symlink_to(Path(__file__).parents[1])
-    (alone / "qverdict.dist-info/METADATA").write_text(
-        f"Name: qverdict\nVersion: {metadata.version('qverdict')}\n"
-    )
     search = os.pathsep.join(filter(None, [str(alone), os.environ.get("PYTHONPATH")]))
     python = Path(job.conda_env.address, "bin/python").absolute()
-    return str(python), {"PYTHONPATH": search, "PYTHONNOUSERSITE": "1"}
+    return Interpreter(str(python), {"PYTHONPATH": search, "PYTHONNOUSERSITE": "1"})

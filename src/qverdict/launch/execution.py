@@ -11,6 +11,9 @@ from pathlib import Path
 from shutil import rmtree
 from typing import Any, ClassVar
 
+from snakemake.dag import DAG
+from snakemake.jobs import Job as RuleJob
+from snakemake.workflow import Workflow
 from snakemake_interface_common.exceptions import WorkflowError
 from snakemake_interface_executor_plugins.executors.base import SubmittedJobInfo
 from snakemake_interface_executor_plugins.executors.real import RealExecutor
@@ -19,7 +22,7 @@ from qverdict.errors import InputError
 from qverdict.launch import environment
 from qverdict.launch.console import last_words
 from qverdict.launch.estimates import Estimates
-from qverdict.launch.workers import Workers, started
+from qverdict.launch.workers import Interpreter, Workers, started
 from qverdict.pipeline.folder import Folder
 from qverdict.pipeline.jobs import Job
 from qverdict.pipeline.snapshot import Snapshot
@@ -34,7 +37,7 @@ _executions: dict[int, list["Execution"]] = defaultdict(list)
 
 
 class Execution:
-    def __init__(self, workflow: Any, folder: Folder, imported: bool) -> None:
+    def __init__(self, workflow: Workflow, folder: Folder, imported: bool) -> None:
         self.workflow, self.folder, self.imported = workflow, folder, imported
         self.jobs, self.estimates = folder.jobs, Estimates(folder.jobs)
         self.planned: dict[str, Job] = {}
@@ -43,7 +46,7 @@ class Execution:
         self.opened = self.started = self.interrupted = self.closed = False
         self.describes_jobs = True
         """Whether anyone sees Snakemake's account of each job, which costs more than some jobs."""
-        self.python, self.env = sys.executable, dict[str, str]()
+        self.interpreter = Interpreter()
         self.scratch = Path(self.jobs.layout.path(f"jobs/.run-{secrets.token_hex(8)}"))
         # The study as it was at the start. Jobs read this file, and stop when it is gone.
         self.snapshot = self.scratch / "study.json"
@@ -51,11 +54,11 @@ class Execution:
         self._held, self._looking = ExitStack(), threading.Lock()
         _executions[id(workflow)].append(self)
 
-    def own(self, job: Any) -> Job:
+    def own(self, job: RuleJob) -> Job:
         """The study's job for one of Snakemake's."""
         return self.planned[job.output.stamp]
 
-    def runs(self, job: Any) -> bool:
+    def runs(self, job: RuleJob) -> bool:
         return not job.is_group() and job.output.get("stamp") in self.planned
 
     def open(self) -> None:
@@ -140,25 +143,26 @@ class Execution:
         jobs.pin()
 
     def _start_workers(self) -> None:
-        self._workers = Workers(self.python, self.env) if self.env else started()
+        self._workers = started(self.interpreter)
         self._workers.remove_at_end(self.scratch)
 
     def _stop_workers(self) -> None:
         if self._workers:
             self._workers.stop()
 
-    def _prepare_workers(self, job: Any) -> None:
+    def _prepare_workers(self, job: RuleJob) -> None:
         # After a crash of this machine, the last run's submissions may still be in the queue.
         for earlier in set(self.scratch.parent.glob(".run-*")) - {self.scratch}:
             rmtree(earlier, ignore_errors=True)
         late = 0 if self.workflow.local_exec else self.workflow.execution_settings.latency_wait
         Snapshot(self.jobs, late).write(self.snapshot)
         if not self._workers:
-            self.python, self.env = environment.of_conda(job, self.scratch)
+            self.interpreter = environment.of_conda(job, self.scratch)
             self._start_workers()
 
     def _preflight(self) -> None:
         assert self._workers
+        self._check_tables_meanwhile(self._workers)
         log = self.scratch / "preflight.log"
         code = self._workers.run([str(log), str(self.snapshot), "1", "preflight"])
         text = log.read_text(encoding="utf-8", errors="replace") if log.exists() else ""
@@ -166,27 +170,40 @@ class Execution:
             raise InputError(text.strip() or last_words(log))
         print(text, end="", file=sys.stderr)
 
+    def _check_tables_meanwhile(self, workers: Workers) -> None:
+        """What needs no torch, on a core that would wait for the server to import it."""
+        study, alone = self.jobs.study, self.workflow.resource_settings.cores == 1
+        made_by_torch = any(source.generated for source in study.datasets.values())
+        if alone or made_by_torch or not (study.datasets and workers.are_importing()):
+            return
+        from qverdict.data import load_dataset
+        from qverdict.pipeline.work.table_checks import checked_tables
+
+        tables = checked_tables(study, lambda n: load_dataset(n, **study.datasets[n].model_dump()))
+        while workers.are_importing() and next(tables, None):
+            pass
+
 
 class Executing(RealExecutor):
     """Put before another executor, it takes the study's jobs and passes on the rest."""
 
-    of_dag: ClassVar[dict[Any, list["Executing"]]] = defaultdict(list)
+    of_dag: ClassVar[dict[DAG, list["Executing"]]] = defaultdict(list)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.limits: dict[str, int] = {}
         self.of_dag[self.dag].append(self)
 
-    def execution_of(self, job: Any) -> Any:
+    def execution_of(self, job: RuleJob) -> Any:
         return next((each for each in _executions[id(self.workflow)] if each.runs(job)), None)
 
-    def take(self, jobs: list[Any]) -> None:
+    def take(self, jobs: list[RuleJob]) -> None:
         raise NotImplementedError
 
-    def pass_on(self, jobs: list[Any]) -> None:
+    def pass_on(self, jobs: list[RuleJob]) -> None:
         super().run_jobs(jobs)
 
-    def run_jobs(self, jobs: Iterable[Any]) -> None:
+    def run_jobs(self, jobs: Iterable[RuleJob]) -> None:
         ours = {job: execution for job in jobs if (execution := self.execution_of(job))}
         try:
             for execution in ours.values():
@@ -196,7 +213,7 @@ class Executing(RealExecutor):
         self.take(list(ours))
         self.pass_on([job for job in jobs if job not in ours])
 
-    def conclude(self, job: Any, succeeded: bool) -> None:
+    def conclude(self, job: RuleJob, succeeded: bool) -> None:
         execution = self.execution_of(job)
         if succeeded:
             execution.failed.discard(execution.own(job))
@@ -205,7 +222,7 @@ class Executing(RealExecutor):
             execution.failed.add(execution.own(job))
             super().report_job_error(SubmittedJobInfo(job))
 
-    def handle_job_success(self, job: Any) -> None:
+    def handle_job_success(self, job: RuleJob) -> None:
         super().handle_job_success(job)
         # Without our profile Snakemake records inputs, and would take the `due` ones for a change.
         if self.workflow.execution_settings.keep_metadata and self.execution_of(job):

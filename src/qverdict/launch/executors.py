@@ -13,8 +13,9 @@ from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import count
-from typing import Any
 
+from snakemake.dag import DAG
+from snakemake.jobs import Job as RuleJob
 from snakemake.settings.enums import Quietness
 from snakemake_interface_executor_plugins.executors.base import AbstractExecutor, SubmittedJobInfo
 from snakemake_interface_executor_plugins.registry import ExecutorPluginRegistry
@@ -34,7 +35,7 @@ def register() -> None:
             plugins[name] = replace(plugin, executor=type("Executor", (ours, plugin.executor), {}))
 
 
-def will_queue(dag: Any, jobs: Iterable[Any], limits: Mapping[str, int | str]) -> bool:
+def will_queue(dag: DAG, jobs: Iterable[RuleJob], limits: Mapping[str, int | str]) -> bool:
     """Have the executors keep to `limits` themselves, if they run all of `jobs` that do work."""
     executors = Executing.of_dag[dag]
     if not executors or not all(executors[0].execution_of(job) or not job.output for job in jobs):
@@ -56,14 +57,14 @@ class Warm(Executing):
         settings = self.workflow.resource_settings
         cores = settings.cores if self.workflow.local_exec else settings.local_cores
         self.runners, self.reporter = ThreadPoolExecutor(cores or 1), ThreadPoolExecutor(1)
-        self.waiting: list[tuple[int, bool, int, Any]] = []
-        self.ended: list[tuple[Any, bool]] = []
+        self.waiting: list[tuple[int, bool, int, RuleJob]] = []
+        self.ended: list[tuple[RuleJob, bool]] = []
         self.in_hand, self.reported_at = _JOBS_IN_HAND * (cores or 1), 0.0
         self.arrivals = count()
         self.used: Counter[str] = Counter()
         self.changed = threading.Condition()
 
-    def take(self, jobs: list[Any]) -> None:
+    def take(self, jobs: list[RuleJob]) -> None:
         # Neighbours share their data, which a worker keeps from one job to the next.
         for job in sorted(jobs, key=lambda job: job.output.stamp):
             # Nothing waits for the final fits, so they can keep the report company.
@@ -92,14 +93,14 @@ class Warm(Executing):
         except Exception as error:
             self.workflow.scheduler.executor_error_callback(error)
 
-    def _run(self, job: Any) -> None:
+    def _run(self, job: RuleJob) -> None:
         execution = self.execution_of(job)
         if not execution.interrupted:
             if execution.describes_jobs:
                 self.printjob(job)
             self._note(job, execution.run(execution.own(job), job.threads))
 
-    def _note(self, job: Any, succeeded: bool) -> None:
+    def _note(self, job: RuleJob, succeeded: bool) -> None:
         with self.changed:
             self.ended.append((job, succeeded))
             busy = len(self.waiting) > self.in_hand and not self.waiting[0][1]
@@ -108,17 +109,17 @@ class Warm(Executing):
             ended, self.ended, self.reported_at = self.ended, [], time.monotonic()
         self.reporter.submit(self._report, ended)  # It waits for Snakemake, and a core must not.
 
-    def _report(self, ended: list[tuple[Any, bool]]) -> None:
+    def _report(self, ended: list[tuple[RuleJob, bool]]) -> None:
         try:
             for job, succeeded in ended:
                 self.conclude(job, succeeded)
         except Exception as error:
             self.workflow.scheduler.executor_error_callback(error)
 
-    def _needs(self, job: Any) -> dict[str, int]:
+    def _needs(self, job: RuleJob) -> dict[str, int]:
         return {name: job.scheduler_resources.get(name, 0) for name in self.limits}
 
-    def _fits(self, job: Any) -> bool:
+    def _fits(self, job: RuleJob) -> bool:
         needs = self._needs(job).items()
         return all(self.used[name] + need <= self.limits[name] for name, need in needs)
 
@@ -126,7 +127,7 @@ class Warm(Executing):
 class Touching(Executing):
     """`--touch`: stamps, not times, say what is current, so it renews those."""
 
-    def take(self, jobs: list[Any]) -> None:
+    def take(self, jobs: list[RuleJob]) -> None:
         for job in jobs:
             ours = self.execution_of(job).own(job)
             if not ours.jobs.stamps.renew(ours):
@@ -137,7 +138,7 @@ class Touching(Executing):
 class Foretelling(AbstractExecutor):
     """`--dry-run`: with `--quiet rules`, it words no account of each job only to drop it."""
 
-    def printjob(self, job: Any) -> None:
+    def printjob(self, job: RuleJob) -> None:
         shown = self.workflow.output_settings
         if shown.log_handler_settings or Quietness.RULES not in (shown.quiet or ()):
             super().printjob(job)

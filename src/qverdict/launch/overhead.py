@@ -3,13 +3,13 @@
 Gains in planning are CPU time, on 2,000 jobs.
 """
 
-import gc
 import inspect
 from typing import Any
 
+from snakemake.dag import DAG
 
-def plan_lightly(dag: Any) -> None:
-    gc.set_threshold(200_000)  # 0.8 s: the graph is millions of objects, and no garbage.
+
+def plan_lightly(dag: DAG) -> None:
     # 1.1 s: it sorts every output, in search of one that lies within another.
     if not inspect.iscoroutinefunction(getattr(dag, "check_directory_outputs", None)):
         dag.check_directory_outputs = lambda *_, **__: None

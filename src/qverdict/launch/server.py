@@ -12,6 +12,7 @@ from collections.abc import Callable
 from multiprocessing.connection import Connection
 
 NUMBER_BYTES = 4
+READY = b"."
 SIGNALLED = 128  # As in a shell, an exit code of 128 + n means death by signal n.
 _MOST_GROWTH_KB = 400_000  # A worker that has grown by more gives its memory back.
 
@@ -24,6 +25,7 @@ def exit_code(returncode: int) -> int:
 
 def serve(control: socket.socket, run: Run) -> None:
     """Answer a pipe with the id of a new worker on it, and an id with how that worker ended."""
+    control.sendall(READY)
     while True:
         request, pipes, *_ = socket.recv_fds(control, NUMBER_BYTES, 1)
         if not request:

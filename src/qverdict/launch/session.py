@@ -14,6 +14,7 @@ from typing import Any
 
 from snakemake.io import ancient, report
 from snakemake.logging import logger
+from snakemake.workflow import Workflow
 
 from qverdict.config.files import read_study
 from qverdict.config.settings import Study
@@ -34,7 +35,7 @@ Inputs = Callable[[Any], list[str]]
 _sessions: dict[tuple[int, str], "Session"] = {}
 
 
-def session_of(workflow: Any, config: Mapping[str, Any], conda_file: str) -> "Session":
+def session_of(workflow: Workflow, config: Mapping[str, Any], conda_file: str) -> "Session":
     """The study's one session. Each `use rule` of a module reads the Snakefile again."""
     if (key := (id(workflow), repr(config))) not in _sessions:
         with _refusing():
@@ -65,9 +66,11 @@ def _reported(file: str) -> str:
 
 
 class Session:
-    def __init__(self, workflow: Any, config: Mapping[str, Any], conda_file: str) -> None:
+    def __init__(self, workflow: Workflow, config: Mapping[str, Any], conda_file: str) -> None:
         self.workflow = workflow
         self.imported = not workflow.modifier.is_main_snakefile()
+        if not self.imported:
+            gc.set_threshold(200_000)  # The graph is millions of objects, and no garbage.
         if workflow.modifier.modify_path("results", "output") != "results":
             raise InputError("qverdict takes no prefix as a module. Set the study's output_dir.")
         for file in () if self.imported else workflow.overwrite_configfiles or ():

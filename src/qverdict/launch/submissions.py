@@ -17,8 +17,10 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from snakemake.jobs import Job as RuleJob
 from snakemake_interface_executor_plugins.executors.base import SubmittedJobInfo
 
+from qverdict.launch.batch import Batch
 from qverdict.launch.estimates import time_limit, work_within
 from qverdict.launch.execution import Executing
 from qverdict.launch.workers import STOPPED
@@ -43,7 +45,7 @@ class _Resources(dict[str, Any]):
 class Pack:
     """A group job to an executor. In all that is not defined here, it is its first job."""
 
-    def __init__(self, jobs: list[Any], resources: dict[str, Any]) -> None:
+    def __init__(self, jobs: list[RuleJob], resources: dict[str, Any]) -> None:
         self.jobs, self.resources = jobs, _Resources(resources)
         self.name = "_".join(["qverdict", *sorted({job.name for job in jobs})])
         self.output = [file for job in jobs for file in job.output]
@@ -74,14 +76,14 @@ class Packing(Executing):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.queue: list[Any] = []
+        self.queue: list[RuleJob] = []
         self.open: set[Pack] = set()
         self.refusals: set[str] = set()
         self.guarded, self.news = threading.Lock(), threading.Event()
         self.over = False
         threading.Thread(target=self._keep_submitting, daemon=True).start()
 
-    def take(self, jobs: list[Any]) -> None:
+    def take(self, jobs: list[RuleJob]) -> None:
         with self.guarded:
             self.queue += jobs
         self.news.set()
@@ -94,15 +96,14 @@ class Packing(Executing):
         self.over = True
         super().cancel()
 
-    def format_job_exec(self, job: Any) -> str:
+    def format_job_exec(self, job: RuleJob) -> str:
         """No second Snakemake: it would plan again, and read a study that may have been edited."""
         if not isinstance(job, Pack):
             return super().format_job_exec(job)
         execution = self.execution_of(job.jobs[0])
         manifest = execution.scratch.absolute() / f"{job.jobid}-{time.monotonic_ns()}.json"
         calls = [execution.arguments(execution.own(each), each.threads) for each in job.jobs]
-        where = {"folder": str(Path.cwd()), "python": execution.python, "env": execution.env}
-        write_json(where | {"jobs": calls}, manifest)
+        write_json(Batch(str(Path.cwd()), execution.interpreter, calls), manifest)
         latency = str(self.workflow.execution_settings.latency_wait)
         parts = [
             self.get_envvar_declarations().removesuffix(" &&"),
@@ -159,7 +160,7 @@ class Packing(Executing):
             self.logger.warning(refusal.strip())
         return refusal
 
-    def _close(self, pack: Pack, unstarted: list[Any]) -> None:
+    def _close(self, pack: Pack, unstarted: list[RuleJob]) -> None:
         with self.guarded:
             self.open.discard(pack)
         self.take(unstarted)
@@ -192,8 +193,8 @@ class Packing(Executing):
                 Path(file).unlink(missing_ok=True)
         self.pass_on([pack])
 
-    def _packs(self, ready: list[Any]) -> Iterator[Pack]:
-        alike: dict[tuple[Any, ...], list[Any]] = defaultdict(list)
+    def _packs(self, ready: list[RuleJob]) -> Iterator[Pack]:
+        alike: dict[tuple[Any, ...], list[RuleJob]] = defaultdict(list)
         for job in sorted(ready, key=lambda job: (-job.priority, job.output.stamp)):
             memory_class = int(math.log2(job.resources.get("mem_mb") or 1))
             kind = self.execution_of(job), job.attempt, memory_class, self._given_minutes(job)
@@ -206,19 +207,21 @@ class Packing(Executing):
                 memory = max(job.resources.get("mem_mb", 0) for job in members)
                 yield Pack(members, dict(shared, mem_mb=memory, runtime=min(minutes, most)))
 
-    def _given_minutes(self, job: Any) -> int | None:
+    def _given_minutes(self, job: RuleJob) -> int | None:
         """The job's time limit if the user set it, whether above or below the estimate."""
         minutes = job.resources.get("runtime")
         return None if minutes == time_limit(self._seconds(job), job.attempt) else minutes
 
-    def _seconds(self, job: Any) -> float:
+    def _seconds(self, job: RuleJob) -> float:
         execution = self.execution_of(job)
         return execution.estimates.of(execution.own(job)).seconds
 
 
-def pack(jobs: list[Any], seconds: Callable[[Any], float], budget: float) -> Iterator[list[Any]]:
+def pack(
+    jobs: list[RuleJob], seconds: Callable[[RuleJob], float], budget: float
+) -> Iterator[list[RuleJob]]:
     """Runs of consecutive jobs within `budget` seconds. A longer job goes alone."""
-    packed: list[Any] = []
+    packed: list[RuleJob] = []
     total = 0.0
     for job in jobs:
         if packed and (total + seconds(job) > budget or len(packed) == _MOST_JOBS):
@@ -230,7 +233,7 @@ def pack(jobs: list[Any], seconds: Callable[[Any], float], budget: float) -> Ite
         yield packed
 
 
-def _shared(job: Any) -> dict[str, Any]:
+def _shared(job: RuleJob) -> dict[str, Any]:
     return {name: value for name, value in sorted(job.resources.items()) if name not in _MERGED}
 
 

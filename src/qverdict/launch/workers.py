@@ -9,11 +9,11 @@ import subprocess
 import sys
 import threading
 from collections.abc import Mapping
-from multiprocessing.connection import Connection, Pipe
+from multiprocessing.connection import Connection, Pipe, wait
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from qverdict.launch.server import NUMBER_BYTES, SIGNALLED, exit_code
+from qverdict.launch.server import NUMBER_BYTES, READY, SIGNALLED, exit_code
 
 COLD = ["-Pm", "qverdict.pipeline"]
 SERVER = ["-Pm", "qverdict.launch.server"]
@@ -31,6 +31,16 @@ _ENVIRONMENT = {
 }
 
 
+class Interpreter(NamedTuple):
+    """The Python that runs jobs, and the variables that it needs beyond ours."""
+
+    python: str = sys.executable
+    env: Mapping[str, str] = {}
+
+
+OURS = Interpreter()
+
+
 class _Worker(NamedTuple):
     pid: int
     pipe: Connection
@@ -39,8 +49,9 @@ class _Worker(NamedTuple):
 class Workers:
     """Runs jobs for any number of threads."""
 
-    def __init__(self, python: str = sys.executable, env: Mapping[str, str] | None = None) -> None:
-        self.python, self.folder, self.env = python, Path.cwd(), _environment(env or {})
+    def __init__(self, interpreter: Interpreter = OURS) -> None:
+        self.python, self.folder = interpreter.python, Path.cwd()
+        self.env = _environment(interpreter)
         self.guard = subprocess.Popen(
             ["/bin/sh", "-c", _GUARD, "qverdict-guard"],
             bufsize=0,
@@ -49,7 +60,7 @@ class Workers:
             process_group=0,
         )
         self.idle: list[_Worker] = []
-        self.asking = threading.Lock()
+        self.asking, self.greeted = threading.Lock(), False
         self.control, self.server = self._start_server()
 
     def run(self, arguments: list[str]) -> int:
@@ -63,6 +74,9 @@ class Workers:
         except OSError:  # The disk is full, or the run is over.
             return 1
         return code
+
+    def are_importing(self) -> bool:
+        return not (self.greeted or wait([self.control], timeout=0))
 
     def remove_at_end(self, scratch: Path) -> None:
         assert self.guard.stdin
@@ -130,6 +144,7 @@ class Workers:
     def _ask(self, number: int, *pipes: int) -> int | None:
         """The server's answer, or None if there is no server."""
         with self.asking, contextlib.suppress(OSError):
+            self.greeted = self.greeted or self.control.recv(len(READY)) == READY
             socket.send_fds(self.control, [number.to_bytes(NUMBER_BYTES)], pipes)
             if answer := self.control.recv(NUMBER_BYTES):
                 return int.from_bytes(answer)
@@ -146,18 +161,19 @@ def start_early() -> None:
         atexit.register(_early[0].stop)
 
 
-def started() -> Workers:
+def started(interpreter: Interpreter = OURS) -> Workers:
     """Those of `start_early`, if they are what new ones would be."""
     if _early:
         early = _early.pop()
-        if (early.folder, early.env) == (Path.cwd(), _environment({})):
+        wanted = interpreter.python, Path.cwd(), _environment(interpreter)
+        if (early.python, early.folder, early.env) == wanted:
             return early
         early.stop()
-    return Workers()
+    return Workers(interpreter)
 
 
-def _environment(own: Mapping[str, str]) -> dict[str, str]:
-    return {**_kernel_cache(), **os.environ, **_ENVIRONMENT, **own}
+def _environment(interpreter: Interpreter) -> dict[str, str]:
+    return {**_kernel_cache(), **os.environ, **_ENVIRONMENT, **interpreter.env}
 
 
 def _opened(log: str, mode: str) -> IO[str]:

@@ -2,16 +2,19 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
-from functools import cache
+from functools import cache, partial
+from itertools import chain, starmap
 from typing import Any
 
 import torch
-from joblib import Parallel, delayed
+from joblib import Parallel, delayed, effective_n_jobs
 from threadpoolctl import ThreadpoolController
 
+from qverdict.config.models import Sklearn
 from qverdict.config.settings import Study
 from qverdict.data import Dataset
-from qverdict.pipeline.execution import execute
+from qverdict.pipeline.execution import Outputs, execute
+from qverdict.pipeline.forks import can_fork, in_forks
 from qverdict.pipeline.jobs import Job, Jobs, Shape
 from qverdict.progress import Progress
 from qverdict.storage.files import plain
@@ -74,14 +77,23 @@ def run_in_memory(
         if "fold" in job.at or job.step in ("stream", "final"):
             batch = job.at.get("fold", job if job.step == "stream" else job.step)
             batches.setdefault((job.at["dataset"], batch), []).append(job)
-    finished = Parallel(n_jobs, return_as="generator")(
-        delayed(_run_batch)(
+    n_forks = effective_n_jobs(n_jobs) if _survives_a_fork(study) else 1
+    if n_forks > 1:  # A fork must know of every pool, for it has none of their threads.
+        _thread_pools.cache_clear()
+    calls = [
+        partial(
+            _run_batch,
             study,
             {name: datasets[name]} if batch[0].step != "stream" else {},
             [(job.step, *job.at.values()) for job in batch],
             discard,
         )
         for (name, _), batch in batches.items()
+    ]
+    finished = (
+        in_forks(calls, n_forks)
+        if n_forks > 1
+        else Parallel(n_jobs, return_as="generator")(delayed(call)() for call in calls)
     )
     bar = Progress("folds" if study.datasets else "runs")
     try:
@@ -91,9 +103,25 @@ def run_in_memory(
                 bar.update(done, len(batches))
     finally:
         bar.close()
-    batched = {job for batch in batches.values() for job in batch}
-    _run([job for job in needed if job not in batched and job.step != "dataset"], memory)
+    rest = dict.fromkeys(job for job in needed if job.step != "dataset")
+    for job in chain(*batches.values()):
+        del rest[job]
+    while ready := [job for job in rest if rest.keys().isdisjoint(job.after)]:
+        ready.sort(key=lambda job: bool(job.at))  # Those of the whole study take longest.
+        made = in_forks([partial(_outputs, job, memory) for job in ready], n_forks)
+        for job, outputs in zip(ready, made, strict=True):
+            memory.save(job, outputs)
+            del rest[job]
     return memory
+
+
+def _survives_a_fork(study: Study) -> bool:
+    """An estimator or device from elsewhere may keep threads or connections of its own."""
+    foreign = (
+        isinstance(model, Sklearn) or getattr(model, "device_name", None)
+        for model in study.models.values()
+    )
+    return can_fork() and not study.streams and not any(foreign)
 
 
 def _run_batch(
@@ -103,7 +131,8 @@ def _run_batch(
     for name, dataset in datasets.items():
         memory.save(jobs("dataset", name), {"dataset": dataset})
     given = set(memory)
-    _run([jobs(*name) for name in names], memory)
+    for job in starmap(jobs, names):
+        memory.save(job, _outputs(job, memory))
     return {
         key: value for key, value in memory.items() if key not in given and key[0] not in discard
     }
@@ -113,11 +142,9 @@ def _jobs(study: Study, datasets: Mapping[str, Dataset]) -> Jobs:
     return Jobs(study, shapes={name: Shape.of(each.profile) for name, each in datasets.items()})
 
 
-def _run(jobs: Sequence[Job], memory: Memory) -> None:
-    with one_thread():
-        for job in jobs:
-            with recording(*job.code) if job.code else nullcontext():
-                memory.save(job, execute(job, memory))
+def _outputs(job: Job, memory: Memory) -> Outputs:
+    with one_thread(), recording(*job.code) if job.code else nullcontext():
+        return execute(job, memory)
 
 
 @contextmanager

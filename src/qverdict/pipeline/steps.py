@@ -71,6 +71,7 @@ AGGREGATES = ["streams", "summary", "sweeps", "collect", "report"]
 _FITTING = ["circuits", "kernels", "models", "metrics", "tasks", "training", "learners"]
 _FITTING += ["config/training.py", "config/models.py", "hardware.py"]
 _COMPARING = ["compare", "tasks", "stats", "training/diagnosis.py"]
+_CHECKING = ["compare", "stats", "data", "generated.py", "splits", *_FITTING]
 _DRAWN = ("curves", "confusion", "residuals", "sweep")
 _FOLD = ("train_rows", "validation_rows", "test_rows", "preprocessor", "seeds")
 
@@ -318,7 +319,7 @@ def report(jobs: Jobs) -> Needs:
     return Needs({"study": jobs.portable_study}, inputs, ["report_files"])
 
 
-@step("checks", ["compare", "stats", "data", "generated.py", "splits", *_FITTING])
+@step("checks", [*_CHECKING, "pipeline/work/table_checks.py"])
 def plan(jobs: Jobs) -> Needs:
     """It reads the sources itself, so that planning an edit leaves the stored results alone."""
     study, counts = jobs.study, dict[str, int]()

@@ -40,7 +40,7 @@ def kills_snakemake():
 def ends_its_submission():
     """As a scheduler does at the time limit, once."""
     Path("ends_its_submission").unlink()
-    os.kill(int(os.environ["SUBMISSION"]), signal.SIGKILL)
+    os.kill(int(os.environ["FORKED_PID"]), signal.SIGKILL)
     time.sleep(600)
 
 

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from typing import NamedTuple, get_args
 
 import numpy as np
 import pandas as pd
@@ -11,7 +10,7 @@ import torch
 from qverdict.circuits.noise import Noise, check_noisy_size
 from qverdict.compare.plan import plan_dataset, plan_text
 from qverdict.config.models import Space
-from qverdict.config.protocol import MetricName, Preparation, Splitting
+from qverdict.config.protocol import Preparation
 from qverdict.config.recipe import TUNABLE, Recipe
 from qverdict.config.settings import Study
 from qverdict.data import Dataset, load_dataset
@@ -24,21 +23,11 @@ from qverdict.learners.tuning import draw
 from qverdict.pipeline.execution import Outputs
 from qverdict.pipeline.jobs import Place
 from qverdict.pipeline.work.fallback import fallback_notes
-from qverdict.pipeline.work.prepare import splitter_of
+from qverdict.pipeline.work.table_checks import Checked, checked_tables
 from qverdict.splits.prepared import most_training_rows
-from qverdict.splits.preprocessing import Preprocessor
-from qverdict.splits.splitters import Splitter
 from qverdict.storage.tables import whole_counts
-from qverdict.tasks import BINARY, MULTICLASS, TASKS, Task
 
 _MOST_PREVIEWS = 32
-
-
-class _Checked(NamedTuple):
-    dataset: Dataset
-    splitter: Splitter
-    width: int
-    """How many inputs the models of the first fold take."""
 
 
 def check_study(study: Study, load: Callable[[str], Dataset]) -> list[str]:
@@ -85,48 +74,18 @@ def plan(at: Place, study: Study, n_jobs: dict[str, int]) -> Outputs:
     }
 
 
-def _checked_datasets(study: Study, load: Callable[[str], Dataset]) -> Iterator[_Checked]:
-    search = next(filter(None, map(study.search, study.models)), None)
-    sizes_fit = not study.train_sizes or not study.datasets
-    for name in study.datasets:
-        dataset = load(name)
-        _check_task(study, name, TASKS[dataset.profile["task"]])
-        check_constraints(dataset.features, study.constraints_on(name), name)
-        splitter = splitter_of(name, dataset, study.section(Splitting))
-        n_repeats = study.repeats(len(dataset.labels))
-        splitter.check(n_repeats, search.inner_folds if search else None)
-        splitter.check_sizes(study.train_sizes, n_repeats)
-        sizes_fit = sizes_fit or bool(splitter.sizes_that_fit(study.train_sizes))
-        rows = dataset.features.iloc[splitter.split(0).training_part]
-        yield _Checked(dataset, splitter, len(Preprocessor.fit(rows, "standard").columns))
-    if not sizes_fit:
-        raise InputError(
-            f"train_sizes: no dataset has {study.train_sizes[0]:,} rows to train on. Lower them."
-        )
+def _checked_datasets(study: Study, load: Callable[[str], Dataset]) -> Iterator[Checked]:
+    for checked in checked_tables(study, load):
+        name = checked.splitter.name
+        check_constraints(checked.dataset.features, study.constraints_on(name), name)
+        yield checked
 
 
-def _check_task(study: Study, name: str, task: Task) -> None:
-    able = [metric for metric in get_args(MetricName) if metric in task.metrics]
-    if (metric := study.metric_for(task.name)) not in able:
-        raise InputError(
-            f"metric: {name} is a {task.name} task, which has no {metric}. Choose from "
-            f"{', '.join(able)}, or leave metric out so that each task gets its own."
-        )
-    if task is not BINARY and any(shift.kind == "prior" for shift in study.shifts):
-        raise InputError(
-            f"shifts: a prior shift needs two classes, and {name} is a {task.name} task. Remove it."
-        )
-    if task is MULTICLASS and study.constraints_on(name):
-        raise InputError(
-            f"constraints: {name} has several classes, so no one probability to check. Remove them."
-        )
-
-
-def _notes(checked: _Checked) -> list[str]:
+def _notes(checked: Checked) -> list[str]:
     return [f"{checked.splitter.name}: {note}" for note in checked.dataset.profile["notes"]]
 
 
-def _check_model(study: Study, name: str, checked: _Checked) -> Description:
+def _check_model(study: Study, name: str, checked: Checked) -> Description:
     """Try the model with the options that tuning may give it, and describe the first of them."""
     recipe, space = study.recipe(name).on(checked.dataset.profile), _searched(study, name)
     first = {key: values[0] for key, values in space.items()}
@@ -148,7 +107,7 @@ def _searched(study: Study, name: str) -> Space:
     return {key: values for key, values in space.items() if key not in training}
 
 
-def _preview_kernel(study: Study, recipe: Recipe, checked: _Checked) -> Description:
+def _preview_kernel(study: Study, recipe: Recipe, checked: Checked) -> Description:
     model = KernelMachine.untrained(recipe, checked.width)
     model.check_rows(most_training_rows(checked.splitter, study.section(Preparation)))
     noises = {f"noise_models.{name}": each.device for name, each in study.noise_models.items()}
@@ -161,7 +120,7 @@ def _preview_kernel(study: Study, recipe: Recipe, checked: _Checked) -> Descript
     return model.describe()
 
 
-def _preview(study: Study, name: str, recipe: Recipe, checked: _Checked) -> Description:
+def _preview(study: Study, name: str, recipe: Recipe, checked: Checked) -> Description:
     learner, width = learner_of(recipe), checked.width
     if learner is KernelMachine:
         return _preview_kernel(study, recipe, checked)

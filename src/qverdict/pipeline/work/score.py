@@ -1,7 +1,7 @@
 """Questions put to trained runs. None of these trains anything."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -53,7 +53,7 @@ def shift(
 ) -> Outputs:
     predictions, scores = [], list[dict[str, Any]]()
     for (place, fitted, test), facts in zip(_tested(run, test_rows), _rows(metrics), strict=True):
-        tables = under_shifts(fitted, test, shifts, _fold_seed(facts))
+        tables = under_shifts(fitted, test, shifts, facts.fold_seed)
         scores += (shift_scores(table, fitted.task) for table in tables)
         names = {"fold": place.fold, "seed_index": place.seed_index}
         predictions += [labelled(table, names) for table in tables[1:]]
@@ -81,15 +81,15 @@ def cost(
 ) -> Outputs:
     of_model, costs = dict[str, Any](), []
     for (_, fitted, test), facts in zip(_tested(run, test_rows), _rows(metrics), strict=True):
-        of_model = of_model or model_cost(fitted, _fold_seed(facts))
+        of_model = of_model or model_cost(fitted, facts.fold_seed)
         of_run = run_cost(
             fitted,
             test.inputs,
-            rows_per_epoch=facts["n_train"] + facts["n_synthetic"],
-            validation_rows=facts["n_validation"],
-            epochs=facts["epochs"],
+            rows_per_epoch=facts.n_train + facts.n_synthetic,
+            validation_rows=facts.n_validation,
+            epochs=facts.epochs,
         )
-        costs.append({"train_seconds_per_run": facts["train_seconds"]} | of_run)
+        costs.append({"train_seconds_per_run": facts.train_seconds} | of_run)
     return {"cost_scores": as_arrow([of_model | pd.DataFrame(costs, dtype=float).mean().to_dict()])}
 
 
@@ -124,13 +124,24 @@ def _tested(
         yield from ((place, run, test) for place, run in of_fold)
 
 
-def _rows(metrics: Gathered[pa.Table]) -> Iterator[dict[str, Any]]:
-    return (table.to_pylist()[0] for _, table in metrics)
+class _Facts(NamedTuple):
+    """What scoring needs of a run's metrics."""
+
+    n_train: int
+    n_synthetic: int
+    n_validation: int
+    epochs: int | None
+    train_seconds: float
+    batch_seed: int
+
+    @property
+    def fold_seed(self) -> int:
+        """One per fold, so that every model sees the same shift. The word is part of the seed."""
+        return derive(self.batch_seed, "probe")
 
 
-def _fold_seed(metrics: dict[str, Any]) -> int:
-    """One per fold, so that every model sees the same shift. The word is part of the seed."""
-    return derive(metrics["batch_seed"], "probe")
+def _rows(metrics: Gathered[pa.Table]) -> Iterator[_Facts]:
+    return (_Facts(*(table[name][0].as_py() for name in _Facts._fields)) for _, table in metrics)
 
 
 def _mean(rows: list[dict[str, Any]], keys: list[str]) -> pa.Table:
