@@ -1,6 +1,6 @@
 """Whole studies on 2 cores, through each interface, beside the same study in plain PennyLane.
 
-Name parts to run only those: `shipped`, `fresh`, `plain`.
+Name parts to run only those: `default`, `shipped`, `fresh`.
 """
 
 import json
@@ -20,22 +20,24 @@ ROOT = Path(__file__).parents[1]
 SHIPPED = yaml.safe_load((ROOT / "config/config.yaml").read_text())
 if SMOKE:
     SHIPPED |= {"datasets": {"pc1": {"bundled": "pc1"}}, "n_splits": 2}
-# The plain script is written to the published protocol.
+# The default study: the shipped one's real tables, and no other setting.
 REAL = {name: source for name, source in SHIPPED["datasets"].items() if "bundled" in source}
-PAIR = {"datasets": REAL, "n_splits": 2 if SMOKE else 10, "protocol": "published"}
-# It takes 20 minutes to run them all, which `--whole` asks for.
-N_SAMPLED = PAIR["n_splits"] if "--whole" in sys.argv else 1
+SETTINGS = {"n_splits": 2, "n_repeats": 1} if SMOKE else {}
+# The peer runs this many of each table's 50 folds. Five, which `--more` asks for, take 6 minutes.
+N_SAMPLED = 5 if "--more" in sys.argv else 1
 
 
-def seconds(*command, folder=ROOT, **environment):
+def seconds(*command, folder=ROOT, refused=False, **environment):
     start = time.perf_counter()
-    subprocess.run(
+    done = subprocess.run(
         [sys.executable, "-m", *command],
         cwd=folder,
         env=os.environ | environment,
-        check=True,
         capture_output=True,
+        text=True,
     )
+    if bool(done.returncode) != refused:
+        sys.exit(done.stdout + done.stderr)
     return time.perf_counter() - start
 
 
@@ -53,10 +55,13 @@ def shipped(scratch):
     row("again, with nothing to do", min(snakemake(SHIPPED, folder) for _ in range(3)))
     row("the same through `qverdict run`", seconds("qverdict", "run", "study.yaml", folder=folder))
     row("`qverdict --help`", min(seconds("qverdict", "--help") for _ in range(5)))
-    stages = scratch / "stages"
-    row("up to `summary`", snakemake(SHIPPED, stages, "summary"))
-    row("then `tables`, start-up included", snakemake(SHIPPED, stages, "tables"))
-    row("then the report, start-up included", snakemake(SHIPPED, stages))
+    for name, change in {
+        "a misspelt setting": {"n_split": 5},
+        "more folds than a table has positives": {"n_splits": 90},
+        "a circuit too wide for noise": {"models": {"h": {"kind": "serial", "n_qubits": 14}}},
+    }.items():
+        study = quick() | {"datasets": {"pc1": REAL["pc1"]}, "noise_levels": [0.1]} | change
+        row(f"refusing {name}", snakemake(study, scratch / "refused", refused=True))
     row("`config/quick.yaml`", snakemake(quick(), scratch / "quick"))
 
 
@@ -66,9 +71,8 @@ def quick():
 
 def fresh(scratch):
     row = table("with nothing compiled", "seconds")
-    for name, study in (("`config/quick.yaml`", quick()), ("the shipped study", SHIPPED)):
-        folder = Path(tempfile.mkdtemp(dir=scratch))
-        row(name, snakemake(study, folder, NUMBA_CACHE_DIR=str(folder / "numba")))
+    folder = scratch / "fresh"
+    row("`config/quick.yaml`", snakemake(quick(), folder, NUMBA_CACHE_DIR=str(folder / "numba")))
 
 
 def tables():
@@ -76,52 +80,69 @@ def tables():
 
     from qverdict.data import load_dataset
 
-    loaded = {name: load_dataset(name, **source) for name, source in PAIR["datasets"].items()}
+    loaded = {name: load_dataset(name, **source) for name, source in REAL.items()}
     return {n: (pd.get_dummies(d.features).to_numpy(float), d.labels) for n, d in loaded.items()}
 
 
-def plain(scratch):
+def default(scratch):
     """Each interface in a process of its own, so that each pays for its imports."""
-    seconds("benchmarks.study", "as-plain", scratch, *sys.argv[1:])
-    scores = json.loads((scratch / "plain.json").read_text())
-    workflow = snakemake(PAIR, scratch / "pair", "summary")
-    python = seconds("benchmarks.study", "as-python", scratch, *sys.argv[1:])
-    record = json.loads((scratch / "pair/results/record.json").read_text())
-    hybrids = [run for run in record["metrics"] if run["model"] == "hybrid"]
-    steps = sum(r["epochs"] * -(-(r["n_train"] + r["n_synthetic"]) // 256) for r in hybrids)
-    # Early stopping varies from fold to fold, so the peer is scaled to as many steps as ours took.
-    peer = scores["seconds"] * steps / scores["steps"] / CORES
-    row = table(f"hybrid against control, {steps:,.0f} hybrid steps", "seconds", "speed-up")
-    row(f"plain PennyLane, scaled from {scores['steps']:,} steps", peer, None)
-    row("`snakemake summary`", workflow, peer / workflow)
-    row("`run_benchmark`, 2 processes", python, peer / python)
+    import pandas as pd
 
-    means = {(r["dataset"], r["model"]): r["mcc_mean"] for r in record["summary"]}
-    row = table("mean MCC", "hybrid", "plain", "control", "plain")
-    for name, (hybrid, control) in zip(PAIR["datasets"], scores["mcc"], strict=True):
-        row(name, means[name, "hybrid"], hybrid, means[name, "control"], control)
+    def child(name):
+        took = seconds("benchmarks.study", name, scratch, *sys.argv[1:])
+        return took, json.loads((scratch / "found.json").read_text())
+
+    workflow = snakemake({"datasets": REAL, **SETTINGS}, scratch / "default")
+    runs = pd.read_parquet(scratch / "default/results/runs.parquet")
+    ways = {"`snakemake`, report included": (workflow, runs["train_seconds"].sum())}
+    for name in ("run_study", "run_benchmark"):
+        ways[f"`{name}`"] = child(name)
+    plain = child("plain")[1]
+    # Early stopping varies from fold to fold, so the peer is scaled to as many epochs as ours took.
+    epochs = runs.query("model == 'hybrid'").groupby("dataset")["epochs"].sum()
+    peer = sum(epochs[name] * plain[name]["seconds an epoch"] for name in REAL) / CORES
+    headings = "seconds", "its fits over all cores", "times its fits", "speed-up"
+    row = table(f"the default study, {len(runs)} fits", *headings)
+    row(f"plain PennyLane, scaled from {N_SAMPLED * len(REAL)} folds", peer, None, None, None)
+    for name, (took, fitting) in ways.items():
+        row(name, took, fitting / CORES, took * CORES / fitting, peer / took)
+
+    row = table("MCC", "model", "qverdict", "its deviation over folds", "plain, sampled folds")
+    for (name, model), mcc in runs.groupby(["dataset", "model"], sort=False)["mcc"]:
+        row(name, model, mcc.mean(), mcc.std(), plain[name][model])
 
 
-def as_plain(scratch):
+def plain():
     from benchmarks.plain_pennylane import study
 
-    scores, took = study(tables(), PAIR["n_splits"], CORES, N_SAMPLED)
-    found = {"mcc": scores[..., 0].mean(axis=1).tolist(), "steps": int(scores[:, :, 0, 1].sum())}
-    (scratch / "plain.json").write_text(json.dumps(found | {"seconds": took}))
+    found = zip(REAL, *study(tables(), SETTINGS.get("n_splits", 5), CORES, N_SAMPLED), strict=True)
+    return {
+        name: dict(zip(("hybrid", "control"), folds[..., 0].mean(axis=0), strict=True))
+        | {"seconds an epoch": took / folds[:, 0, 1].sum()}
+        for name, folds, took in found
+    }
 
 
-def as_python(scratch):
+def run_study():
+    from qverdict import run_study
+
+    return run_study({"datasets": REAL, **SETTINGS}, n_jobs=CORES).runs["train_seconds"].sum()
+
+
+def run_benchmark():
     from qverdict import run_benchmark
 
-    run_benchmark(tables(), n_splits=PAIR["n_splits"], protocol="published", n_jobs=CORES)
+    folds = run_benchmark(tables(), **SETTINGS, n_jobs=CORES).folds
+    return sum(fold.train_seconds for fold in folds)
 
 
 if __name__ == "__main__":
     use_cores(CORES)
-    if child := {"as-plain": as_plain, "as-python": as_python}.get("".join(sys.argv[1:2])):
-        child(Path(sys.argv[2]))
+    children = {child.__name__: child for child in (plain, run_study, run_benchmark)}
+    if child := children.get("".join(sys.argv[1:2])):
+        Path(sys.argv[2], "found.json").write_text(json.dumps(child()))
     else:
-        parts = [shipped, fresh, plain]
+        parts = [default, shipped, fresh]
         with tempfile.TemporaryDirectory() as folder:
             snakemake(SHIPPED | quick(), Path(folder) / "compile")
             for part in [part for part in parts if part.__name__ in sys.argv] or parts:
