@@ -23,6 +23,7 @@ from qverdict.circuits.noise import Noise
 from qverdict.circuits.sources import read_circuit
 from qverdict.circuits.trial import Trial, try_out
 from qverdict.errors import InputError
+from qverdict.hardware import DeviceNoise
 from qverdict.usercode import is_qiskit_circuit
 
 Initialiser = Callable[[Tensor], Tensor]
@@ -101,7 +102,7 @@ class TorchLayer(qml.qnn.TorchLayer, CircuitLayer):
     def forward(
         self,
         inputs: Tensor,
-        noise: Noise | None = None,
+        noise: Noise | DeviceNoise | None = None,
         shots: int | None = None,
         seed: int | None = None,
     ) -> Tensor:
