@@ -39,6 +39,14 @@ def test_a_european_export_with_markers_and_stray_separators(tmp_path):
     ]
 
 
+def test_gaps_may_move_to_other_columns_in_later_chunks(tmp_path):
+    path = saved(tmp_path, "a,b,c,y\n" + f"1.5,,{'z' * 900},0\n" * 5_000 + ",2.5,,1\n" * 3)
+    assert list(TableStream(path))[4_999:5_001] == [
+        ({"a": 1.5, "c": "z" * 900}, 0),
+        ({"b": 2.5}, 1),
+    ]
+
+
 def test_whole_number_classes_are_integers(tmp_path):
     stream = TableStream(saved(tmp_path, "y,a\n1,5\n,6\n0,7\n"), target=0)
     assert [repr(y) for _, y in stream.instances("classification", False)] == ["1", "None", "0"]

@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from qverdict.data.cells import BLANKS, Markers
-from qverdict.data.dataset import RESERVED, free_names
+from qverdict.data.dataset import RESERVED, ReadAs, free_names
 from qverdict.data.formats import PathLike, open_file
 from qverdict.data.formats.raw import RawTable, ReadOptions
 from qverdict.data.formats.typed import open_frame
@@ -84,7 +84,7 @@ def conform(
     return new.parse(dict.fromkeys(numeric, ""), Markers.of(missing))
 
 
-def written_as(parser: Parser, columns: Collection[str], renamed: bool = False) -> dict[str, Any]:
+def written_as(parser: Parser, columns: Collection[str], renamed: bool = False) -> ReadAs:
     """What was assumed of a file. If `renamed`, under the names that a dataset gives `columns`."""
     names = free_names(columns) if renamed else {}
     numbers = {names.get(n, n): way for n, way in parser.notations.items() if n in columns}
@@ -139,7 +139,7 @@ class NewRows:
         levels: Mapping[str, list[str]],
         gaps: Mapping[str, float],
         markers: Markers,
-        read_as: Mapping[str, Any] | None,
+        read_as: ReadAs | None,
         unmarked: Collection[str] = (),
     ) -> pd.DataFrame:
         """The rows in the training table's forms, held to its units and categories.
@@ -148,21 +148,20 @@ class NewRows:
         `gaps` the shares of missing cells. Other columns stay text, and `markers` spare the
         `unmarked` ones.
         """
-        written = read_as or {}
         # A file with other separators was saved by other means, so its marks may differ too.
-        alike = self.raw.separator in (None, written.get("separator"))
-        marks = written.get("decimals", {}) if alike else {}
+        alike = read_as and self.raw.separator in (None, read_as["separator"])
+        marks = read_as["decimals"] if read_as and alike else {}
         table = self.parse(
             {name: marks.get(name, "") for name in largest}, markers, levels, unmarked
         )
         for name, known in levels.items():
-            table[name] = self.respelt(table[name], known, bool(written.get("encoding")))
-        if written:
+            table[name] = self.respelt(table[name], known, bool(read_as and read_as["encoding"]))
+        if read_as:
             for name, most in largest.items():
-                self.check_unit(table[name], written["units"].get(name, ""), most)
+                self.check_unit(table[name], read_as["units"].get(name, ""), most)
         for name in table.columns[table.isna().any() | table.columns.isin(list(levels))]:
             if name in largest or name in levels:
-                self.report(table[name], levels.get(name), gaps.get(name, 0), bool(written))
+                self.report(table[name], levels.get(name), gaps.get(name, 0), bool(read_as))
         return table
 
     def parse(

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self, TypedDict, Unpack
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,53 @@ from qverdict.errors import counted
 
 # Result files put these beside the features.
 RESERVED = ("label", "row", "synthetic", "group")
+
+
+class ReadAs(TypedDict):
+    """What was assumed of a file, and of its numeric columns by name."""
+
+    encoding: str | None
+    separator: str | None
+    decimals: dict[str, str]
+    units: dict[str, str]
+
+
+class Origin(TypedDict, total=False):
+    """Where a table came from, and what reading it left out."""
+
+    source: str
+    credit: str | None
+    synthetic: bool
+    columns: list[str]  # of a table in memory, before any was left out
+    target: str
+    group: str | None
+    test: str | None
+    time: str | None
+    missing_markers: list[str]
+    read_as: ReadAs | None
+    dropped_columns: dict[str, str]
+    dropped_rows: int
+    notes: list[str]
+
+
+class Profile(Origin):
+    """What `profile.json` holds."""
+
+    task: str
+    classes: list[str]
+    class_counts: list[int]
+    n_samples: int
+    n_features: int
+    n_positives: int | None
+    n_duplicates: int
+    n_groups: int | None
+    n_held_out: int | None
+    sha256: str
+    positive_label: str | None
+    negative_label: str | None
+    categorical: list[str]
+    renamed_columns: dict[str, str]
+    imputed: dict[str, int]
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +87,7 @@ class Dataset:
     features: pd.DataFrame
     labels: Ints | Floats
     groups: Ints | None
-    profile: dict[str, Any]
+    profile: Profile
     held_out: Flags | None = None
     times: Ints | None = None
 
@@ -55,7 +102,7 @@ class Dataset:
         return pd.concat([self.features, pd.DataFrame(extra)], axis="columns")
 
     @classmethod
-    def from_frame(cls, frame: pd.DataFrame, profile: dict[str, Any]) -> Self:
+    def from_frame(cls, frame: pd.DataFrame, profile: Profile) -> Self:
         """The inverse of `to_frame`."""
         # By position, since a feature may be called "time" too.
         first = list(frame).index("label")
@@ -71,7 +118,7 @@ def describe(
     groups: Ints | None = None,
     held_out: Flags | None = None,
     times: Ints | None = None,
-    **facts: Any,
+    **facts: Unpack[Origin],
 ) -> Dataset:
     """A dataset with its profile: the counts taken here, and the `facts` of its origin."""
     renamed = free_names(features.columns)
@@ -84,7 +131,7 @@ def describe(
         cells = counted(sum(imputed.values()), "missing cell")
         notes.append(f"{cells} in {listed(imputed)} will be imputed within each fold.")
     binary = labels.task == "binary"
-    profile = {
+    profile: Profile = {
         "task": labels.task,
         "classes": labels.classes,
         "class_counts": [int((labels.values == at).sum()) for at in range(len(labels.classes))],
@@ -113,7 +160,8 @@ def describe(
         "imputed": imputed,
         "notes": notes,
     }
-    return Dataset(features, labels.values, groups, profile | facts, held_out, times)
+    profile.update(facts)
+    return Dataset(features, labels.values, groups, profile, held_out, times)
 
 
 def free_names(columns: Collection[str]) -> dict[str, str]:

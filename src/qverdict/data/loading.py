@@ -166,7 +166,8 @@ def load_arrays(
     dataset = _checked(
         raw, options, Roles.of(raw, options, **columns), task, positive, missing, test
     )
-    return replace(dataset, profile=dataset.profile | {"source": "arrays", "columns": list(frame)})
+    dataset.profile.update({"source": "arrays", "columns": list(frame)})
+    return dataset
 
 
 def from_arrays(

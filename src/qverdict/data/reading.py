@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from qverdict.arrays import Floats
 from qverdict.data import columns
 from qverdict.data.cells import BLANKS, Markers
 from qverdict.data.columns import BadCell, Notation, Sample
@@ -43,7 +44,7 @@ def read_chunks(path: PathLike, **options: Any) -> Iterator[pd.DataFrame]:
     path, **options
         As for `read_table`.
     """
-    return _parser(path, **options).chunks()
+    return map(as_table, _parser(path, **options).chunks())
 
 
 def _parser(
@@ -87,9 +88,9 @@ class Parser:
     notations: dict[str, Notation] = field(init=False, default_factory=dict)
     serials: set[str] = field(init=False, default_factory=set)
 
-    def chunks(self) -> Iterator[pd.DataFrame]:
+    def chunks(self) -> Iterator[dict[str, Floats | pd.Series]]:
         for _, chunk in self._converted():
-            yield _frame({name: _joined([part]) for name, part in chunk.items()})
+            yield {name: _joined([part]) for name, part in chunk.items()}
 
     def table(self) -> pd.DataFrame:
         check_size(self.raw.fewest_rows, len(self.wanted), self.raw.label)
@@ -101,7 +102,7 @@ class Parser:
             for name, part in chunk.items():
                 parts[name].append(part)
         # Column by column, so that the pieces are freed as the whole grows.
-        return _frame({name: _joined(parts.pop(name)) for name in self.wanted})
+        return as_table({name: _joined(parts.pop(name)) for name in self.wanted})
 
     def _converted(self) -> Iterator[tuple[int, dict[str, Any]]]:
         decimals: set[str] = set()  # once these are known, later blocks are spared their text
@@ -232,12 +233,12 @@ def _first_filled(
     return filled
 
 
-def _joined(parts: list[Any]) -> Any:
+def _joined(parts: list[Any]) -> Floats | pd.Series:
     if isinstance(parts[0], np.ndarray):
         return np.concatenate(parts)
-    return pd.array(pa.chunked_array(parts, pa.string()), dtype="str")
+    return pd.Series(pa.chunked_array(parts, pa.string()), dtype="str")
 
 
-def _frame(arrays: dict[str, Any]) -> pd.DataFrame:
+def as_table(arrays: dict[str, Floats | pd.Series]) -> pd.DataFrame:
     # Copying merges the columns, without which pandas calls a wide frame fragmented.
     return pd.DataFrame(arrays, copy=len(arrays) >= 100)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import lru_cache
 from itertools import chain
@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 
-from qverdict.arrays import Flags
+from qverdict.arrays import Flags, Floats
 from qverdict.data import unusable_columns
 from qverdict.data.cells import Markers
 from qverdict.data.formats import open_file
@@ -22,7 +22,7 @@ from qverdict.data.formats.raw import RawTable, ReadOptions
 from qverdict.data.formats.typed import open_frame
 from qverdict.data.leaks import find_leaks, leak_refusal
 from qverdict.data.names import listed, quoted, setting
-from qverdict.data.reading import Parser
+from qverdict.data.reading import Parser, as_table
 from qverdict.data.roles import Roles
 from qverdict.data.screening import declared_unusable, left_out_notes
 from qverdict.data.spellings import Respeller, class_respeller
@@ -31,11 +31,10 @@ from qverdict.storage.files import PathLike
 from qverdict.stream.base import Stream
 from qverdict.stream.scaling import ColumnScaler, Features, Instance
 
-# Python objects are made this many cells at a time, so they are still in cache when they are used.
-CELLS = 16_384
 MOST_FRACTIONAL_LABELS = 20  # half-point ratings are classes; more fractions than this are not
 
 Cells = tuple[np.ndarray, Flags]  # values, and where they are missing
+Chunk = tuple[dict[str, pd.Series | Floats], pd.Series]  # the features and the target
 
 
 @dataclass(eq=False)
@@ -98,7 +97,7 @@ class TableStream(Stream):
         for features, target in self._chunks():
             labels, unlabelled = self._labels(target, task)
             if not rows and task == "classification":
-                self._refuse_leaks(features[~unlabelled], target[~unlabelled])
+                self._refuse_leaks(pd.DataFrame(features)[~unlabelled], target[~unlabelled])
             rows, gaps = rows + len(labels), gaps or bool(unlabelled.any())
             if len(seen) < 2:
                 seen.update(pd.unique(labels[~unlabelled]))
@@ -124,39 +123,35 @@ class TableStream(Stream):
         return chain.from_iterable(chain([first], blocks))
 
     def _blocks(self, task: str, normalize: bool) -> Iterator[Iterable[Instance]]:
-        scalers: dict[Hashable, ColumnScaler] = defaultdict(ColumnScaler)
+        scalers: dict[str, ColumnScaler] = defaultdict(ColumnScaler)
         for features, (labels, unlabelled) in self._columns(task):
             for name, (values, gaps) in features.items():
                 if normalize and values.dtype.kind == "f":
                     features[name] = scalers[name](values), gaps
-            holed = [name for name, (_, gaps) in features.items() if gaps.any()]
-            step = max(CELLS // len(features), 64)
-            for start in range(0, len(labels), step):
-                part = slice(start, start + step)
-                targets = labels[part].tolist()
-                for row in np.flatnonzero(unlabelled[part]).tolist():
-                    targets[row] = None
-                yield zip(_rows(features, holed, part), targets, strict=True)
+            targets = labels.tolist()
+            for row in np.flatnonzero(unlabelled).tolist():
+                targets[row] = None
+            yield zip(_rows(features), targets, strict=True)
 
-    def _columns(self, task: str) -> Iterator[tuple[dict[Hashable, Cells], Cells]]:
+    def _columns(self, task: str) -> Iterator[tuple[dict[str, Cells], Cells]]:
         """The features and the target of each chunk."""
         for features, target in self._chunks():
             yield {name: _feature(c) for name, c in features.items()}, self._labels(target, task)
 
-    def _chunks(self) -> Iterator[tuple[pd.DataFrame, pd.Series]]:
+    def _chunks(self) -> Iterator[Chunk]:
         if isinstance(self.source, pd.DataFrame):
             return self._frame_chunks(self.source.rename(columns=str))
         return self._file_chunks(self.source)
 
-    def _frame_chunks(self, frame: pd.DataFrame) -> Iterator[tuple[pd.DataFrame, pd.Series]]:
+    def _frame_chunks(self, frame: pd.DataFrame) -> Iterator[Chunk]:
         if not len(frame):
             raise InputError(f"{self._place} has no rows.")
         roles = self._roles(open_frame(frame, self._place))
         frame = frame.mask(frame.isin(self.missing)).infer_objects()
         frame = frame.astype(dict.fromkeys(roles.categorical, "str"))
-        yield frame[roles.features], frame[roles.target]
+        yield {name: frame[name] for name in roles.features}, frame[roles.target]
 
-    def _file_chunks(self, path: PathLike) -> Iterator[tuple[pd.DataFrame, pd.Series]]:
+    def _file_chunks(self, path: PathLike) -> Iterator[Chunk]:
         mentioned = [self.target, *self.drop, *self.keep, *self.categorical]
         raw = open_file(path, self._options, mentioned)
         roles = self._roles(raw)
@@ -164,7 +159,7 @@ class TableStream(Stream):
         parser = Parser(raw, wanted, markers, self._options, roles.categorical)
         chunks = parser.chunks()
         first = next(chunks)
-        left_out = unusable_columns(first[roles.features], roles.kept)
+        left_out = unusable_columns(as_table({n: first[n] for n in roles.features}), roles.kept)
         left_out |= declared_unusable(parser, [*roles.kept, roles.target])
         self.notes = [*raw.notes, *left_out_notes(left_out)]
         if not (names := [name for name in roles.features if name not in left_out]):
@@ -179,7 +174,8 @@ class TableStream(Stream):
         for chunk in chain([first], chunks):
             for name, respell in respellers.items():
                 chunk[name] = respell(chunk[name])
-            yield chunk[names], chunk[roles.target]
+            target = pd.Series(chunk[roles.target], name=roles.target)
+            yield {name: chunk[name] for name in names}, target
 
     def _roles(self, raw: RawTable) -> Roles:
         roles = Roles.of(
@@ -222,42 +218,42 @@ class TableStream(Stream):
         return known.astype(np.int64) if whole else values, gaps
 
 
-def _feature(column: pd.Series) -> Cells:
-    if is_datetime64_any_dtype(column):
-        epoch = pd.Timestamp(0, tz="UTC" if column.dt.tz else None)
-        column = (column - epoch).dt.total_seconds()
-    if not is_numeric_dtype(column):
-        return column.to_numpy(object), column.isna().to_numpy()
-    values = column.to_numpy(float, na_value=np.nan)
-    gaps = ~np.isfinite(values)
-    return np.where(gaps, np.nan, values) if gaps.any() else values, gaps
+def _feature(column: pd.Series | Floats) -> Cells:
+    if isinstance(column, pd.Series):
+        if is_datetime64_any_dtype(column):
+            epoch = pd.Timestamp(0, tz="UTC" if column.dt.tz else None)
+            column = (column - epoch).dt.total_seconds()
+        if not is_numeric_dtype(column):
+            return column.to_numpy(object), column.isna().to_numpy()
+        column = column.to_numpy(float, na_value=np.nan)
+    gaps = ~np.isfinite(column)
+    return np.where(gaps, np.nan, column) if gaps.any() else column, gaps
 
 
-def _rows(
-    features: dict[Hashable, Cells], holed: list[Hashable], part: slice
-) -> Iterable[Features]:
-    build = _row_builder(tuple(features))
-    rows = map(build, *(values[part].tolist() for values, _ in features.values()))
-    if not holed:
-        return rows
-    built = list(rows)
-    for name in holed:
-        _, gaps = features[name]
-        for row in np.flatnonzero(gaps[part]).tolist():
-            del built[row][name]
-    return built
+def _rows(features: dict[str, Cells]) -> Iterator[Features]:
+    """A view makes each float when its row is due, so that it is still in cache when it is used."""
+    cells = [values.data if values.dtype == float else values for values, _ in features.values()]
+    holed = {at: gaps.data for at, (_, gaps) in enumerate(features.values()) if gaps.any()}
+    build = _row_builder(len(cells), tuple(holed))
+    return build(tuple(features), zip(*cells, *holed.values(), strict=True))
 
 
 @lru_cache(maxsize=16)
-def _row_builder(names: tuple[Hashable, ...]) -> Callable[..., Features]:
-    """A function that fills a copy of a ready-made dict: no pairs, no loop and no resizing.
+def _row_builder(width: int, holed: tuple[int, ...]) -> Callable[..., Iterator[Features]]:
+    """A generator that fills copies of a ready-made dict: no pairs, no inner loop, no resizing.
 
-    Column names are bound as variables, so none of their text enters the source.
+    Each row has its cells, then whether each `holed` one is missing. No name enters the source.
     """
-    positions = range(len(names))
-    scope: dict[str, Any] = {f"k{i}": names[i] for i in positions}
-    scope["blank"] = dict.fromkeys(names).copy
-    arguments = ", ".join(f"v{i}" for i in positions)
-    stores = "".join(f"x[k{i}] = v{i}; " for i in positions)
-    exec(f"def build({arguments}): x = blank(); {stores}return x", scope)
+    keys = "".join(f"k{i}, " for i in range(width))
+    slots = "".join([*(f"x[k{i}], " for i in range(width)), *(f"gap{i}, " for i in holed)])
+    lines = [
+        "def build(names, rows):",
+        f" {keys} = names; blank = dict.fromkeys(names).copy",
+        " for row in rows:",
+        f"  x = blank(); {slots} = row",
+        *(f"  if gap{i}: del x[k{i}]" for i in holed),
+        "  yield x",
+    ]
+    scope: dict[str, Callable[..., Iterator[Features]]] = {}
+    exec("\n".join(lines), scope)
     return scope["build"]
