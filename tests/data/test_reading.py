@@ -324,6 +324,10 @@ def test_later_chunks_refuse_a_row_as_the_first_does(save, small_blocks, row, me
         read_table(save("x,y\n" + "1.5,0\n" * 900 + f"{row}\n" * 900))
 
 
+def test_a_last_chunk_of_spaces_alone_is_no_row(save, small_blocks):
+    assert read_table(save("x y\n" + "1 2\n" * 501 + "  ")).shape == (501, 2)
+
+
 def test_numbers_below_a_long_run_of_words_do_not_become_categories(save, small_blocks):
     rows = "pending,0\n" * 300 + "".join(f"{i}.5,1\n" for i in range(900))
     with pytest.raises(InputError, match=r'column "x".*run of numbers'):

@@ -44,8 +44,8 @@ class Origin(TypedDict, total=False):
     notes: list[str]
 
 
-class Profile(Origin):
-    """What `profile.json` holds."""
+class Profile(Origin, total=False):
+    """What `profile.json` holds. An estimator's rows have only the task and classes."""
 
     task: str
     classes: list[str]

@@ -91,7 +91,7 @@ class _Dialect:
 
     def parse(self, text: str, width: int, row: int, typed: Collection[int] = ()) -> Block:
         """Cells as text, or as Arrow reads the `typed` columns. Those that a row lacks are null."""
-        data, names = text.encode(), list(map(str, range(width)))
+        data, names = (text or "\n").encode(), list(map(str, range(width)))
         texts = {name: pa.string() for at, name in enumerate(names) if at not in typed}
         quote = self.quote in text and self.quote
         # Small blocks stay in the processor's cache, but Arrow may cut them at any line end.

@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import IO, Any
 
 import pyarrow as pa
-from bs4 import UnicodeDammit
 
 from qverdict.data.formats.header import HEAD_ROWS
 from qverdict.data.formats.raw import ReadOptions
@@ -50,6 +49,8 @@ class TextFile:
         self.path, self.encoding, self.notes = path, options.encoding or "", []
         setting = options.named("encoding")
         if not options.encoding:
+            from bs4 import UnicodeDammit  # slow to import, and other formats do without
+
             with self._bytes() as stream:
                 head, rest = stream.read(_HEAD_BYTES), stream.readline(MAX_LINE_LENGTH)
             head += rest + b"\0" * (len(rest) % 2)  # UTF-16 goes on for a byte after a newline
