@@ -1,6 +1,7 @@
 """The built-in circuits as a layer."""
 
 from dataclasses import asdict, replace
+from typing import Any
 
 import torch
 from torch import nn
@@ -12,6 +13,8 @@ from qverdict.circuits.circuit import Circuit
 from qverdict.circuits.generator import GENERATOR
 from qverdict.circuits.initial import initial_weights
 from qverdict.circuits.layer import CircuitLayer
+from qverdict.circuits.simulator import Pullback
+from qverdict.circuits.simulator.direct import Direct
 from qverdict.circuits.simulator.widths import check_built_in
 
 
@@ -51,6 +54,8 @@ class QuantumLayer(CircuitLayer):
     diff_method
         A PennyLane gradient method. Alone, it means `default.qubit`.
     """
+
+    _direct: Direct | None = None
 
     def __init__(
         self,
@@ -95,8 +100,54 @@ class QuantumLayer(CircuitLayer):
         elif n_qubits > MAX_QUBITS:
             check_built_in(self.circuit)
 
+    def forward(
+        self,
+        angles: torch.Tensor,
+        noise: Any = None,
+        shots: int | None = None,
+        seed: int | None = None,
+    ) -> torch.Tensor:
+        """The readouts of each row.
+
+        Parameters
+        ----------
+        angles, noise, shots, seed
+            As for `CircuitLayer.forward`.
+        """
+        is_exact = noise is None and shots is None and self._shots is None
+        if is_exact and type(angles) is torch.Tensor and torch.is_grad_enabled():
+            weights = self.weights
+            if (values := self._direct_for(weights).run(angles, weights)) is not None:
+                return values
+        return super().forward(angles, noise, shots, seed)
+
+    def numpy_step(self, angles: Floats) -> tuple[Floats, Pullback]:
+        """The readouts, and the map from their gradient to those of inputs and parameters.
+
+        Parameters
+        ----------
+        angles
+            As for `CircuitLayer.numpy_step`.
+        """
+        if self._shots is None:
+            weights = self.weights
+            if step := self._direct_for(weights).step(angles, weights):
+                return step
+        return super().numpy_step(angles)
+
     def extra_repr(self) -> str:
         return ", ".join(f"{name}={value!r}" for name, value in asdict(self.ansatz).items())
+
+    def _direct_for(self, weights: torch.Tensor) -> Direct:
+        direct = self._direct
+        if (
+            direct is None
+            or direct.source is not self.circuit
+            or direct.backend is not self.backend
+            or direct.dtype is not weights.dtype
+        ):
+            self._direct = direct = Direct(self.circuit, self.backend, weights.dtype)
+        return direct
 
     def _circuit_for(self, rows: torch.Tensor | Floats) -> Circuit:
         if (

@@ -194,6 +194,11 @@ class Integers(Pointer):
         builder = self.code.builder
         return Value(self.code, builder.sext(builder.load(self.at(index)), INDEX))
 
+    def pair(self, index: Value) -> tuple[Value, Value]:
+        """Items 2 index and 2 index + 1, in some order. Neither may be negative."""
+        both = Value(self.code, self.code.builder.load((self + index * 2).cast(INDEX), align=4))
+        return both & 2**32 - 1, both >> 32
+
     def first(self, count: int) -> list[Value]:
         return [self[index] for index in range(count)]
 

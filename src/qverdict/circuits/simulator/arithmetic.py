@@ -1,6 +1,6 @@
 """From a contraction's graph to the kernel's sums, there and back."""
 
-from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,16 +9,26 @@ from qverdict.circuits.simulator import sums
 from qverdict.circuits.simulator.angles import Angle
 from qverdict.circuits.simulator.graph import (
     MINUS_ONE,
-    NOTHING,
     ONE,
     ROW,
     WEIGHTS,
     ZERO,
+    Circle,
     Graph,
     Terms,
 )
 from qverdict.circuits.simulator.machine import COS, GRAD, SIN, VALUE
 from qverdict.circuits.simulator.program import Instruction, Part
+
+WORK_PER_TERM = 2
+
+
+class Run(NamedTuple):
+    """Sums of one length that fill consecutive vectors, and need nothing from each other."""
+
+    start: int
+    length: int
+    terms: Ints
 
 
 class Arithmetic(Part):
@@ -30,77 +40,91 @@ class Arithmetic(Part):
         super().__init__(lanes, constants)
         self._bytes, self._graph = lanes * itemsize, graph
         terms, needed = graph.behind(outputs)
-        depends, circles = graph.depends, graph.circles.values()
-        slopes = [own.minus_sin for own in circles if needed[own.cos]]
-        computed, _ = graph.behind(np.array([*outputs, *slopes]))
-        # Where each node's value and gradient lie in the scratch.
-        self._values, self._grads = values, grads = np.zeros((2, graph.size), np.int64)
+        circles = [own for own in graph.circles.values() if needed[own.cos] or needed[own.sin]]
+        # Where each node's value lies in the scratch.
+        self._values = np.zeros(graph.size, np.int64)
         for node, value in ((ZERO, 0), (ONE, 1), (MINUS_ONE, -1)):
-            values[node] = self._angle(Angle.of(value)) + VALUE
-        self._place(values, np.unique(computed.out))
-        self._place(grads, np.flatnonzero(needed & (depends > NOTHING)))
+            self._values[node] = self._angle(Angle.of(value)) + VALUE
         # The gradient of `left` sums those of `out` times `right`.
         uses = [terms, Terms(terms.out, terms.right, terms.left)]
         for angle, node, cos, sin, minus_sin in circles:
+            self._values[[cos, sin]] = self._angle(angle) + COS, self._angle(angle) + SIN
             chain = [(cos, node, minus_sin), (sin, node, cos)]
-            if chain := [own for own in chain if needed[own[0]]]:
-                register = self._angle(angle)
-                values[[cos, sin]], grads[node] = (register + COS, register + SIN), register + GRAD
-                uses.append(Terms(*np.array(chain).T))
-        self._forward(computed)
+            uses.append(Terms(*np.array([own for own in chain if needed[own[0]]]).T))
+        slopes = [own.minus_sin for own in circles if needed[own.cos]]
+        self._forward(graph.behind(np.array([*outputs, *slopes]))[0])
         seeds = self._allocate(len(outputs)) + np.arange(len(outputs))
-        self._backward(Terms(*map(np.concatenate, zip(*uses, strict=True))), outputs, seeds)
+        self._backward(
+            Terms(*map(np.concatenate, zip(*uses, strict=True))), outputs, seeds, circles
+        )
         for column, (node, seed) in enumerate(zip(outputs, seeds, strict=True)):
-            self.passes.add(sums.output, sums.output_back, [column, values[node], seed])
-        self.work = int((depends[terms.out] == ROW).sum()) + len(outputs)
+            self.passes.add(sums.output, sums.output_back, [column, self._values[node], seed])
+        self.work = WORK_PER_TERM * int((graph.depends[terms.out] == ROW).sum()) + len(outputs)
 
     def _forward(self, terms: Terms) -> None:
-        per_row = self._graph.depends[terms.out] == ROW
-        for routine, here in ((self.passes, per_row), (self.shared, ~per_row)):
-            places = Terms(*(self._values[nodes[here]] for nodes in terms))
-            routine.forward += self._sums(places, self._graph.levels[terms.out[here]])
+        values, per_row = self._values, self._graph.depends[terms.out] == ROW
+        for routine, here in ((self.shared, ~per_row), (self.passes, per_row)):
+            runs = self._runs(terms.out[here], self._graph.levels, values)
+            routine.forward += self._sums(runs, values[terms.left[here]], values[terms.right[here]])
 
-    def _backward(self, uses: Terms, outputs: Ints, seeds: Ints) -> None:
-        depends, levels = self._graph.depends, self._graph.levels
+    def _backward(self, uses: Terms, outputs: Ints, seeds: Ints, circles: list[Circle]) -> None:
+        depends, levels, one = self._graph.depends, self._graph.levels, self._values[ONE]
+        # The loss's gradients by the outputs count as further nodes.
+        sources = np.concatenate([uses.out, len(depends) + np.arange(len(seeds))])
+        grads = np.concatenate([np.zeros_like(self._values), seeds])
         nodes = np.concatenate([uses.left, outputs])
-        sources = np.concatenate([self._grads[uses.out], seeds])
-        factors = self._values[np.concatenate([uses.right, np.full_like(outputs, ONE)])]
-        per_row = np.concatenate([depends[uses.out] == ROW, np.ones(len(outputs), bool)])
-        # What the tiles give to a shared node adds up from 0, and then the shared sums add to it.
-        shared = depends[nodes] == WEIGHTS
-        collecting = np.unique(nodes[shared & per_row])
-        zero = np.full_like(collecting, self._values[ZERO])
-        self.clearing += self._sums(Terms(self._grads[collecting], zero, zero), zero)
-        varies = depends[nodes] > NOTHING
-        for routine, here in ((self.passes, varies & per_row), (self.shared, shared & ~per_row)):
-            adding = np.intersect1d(collecting, nodes[here])
-            targets = np.concatenate([nodes[here], adding])
-            places = Terms(
-                self._grads[targets],
-                np.concatenate([sources[here], self._grads[adding]]),
-                np.concatenate([factors[here], np.full_like(adding, self._values[ONE])]),
-            )
-            # Nothing in a tile waits for a shared gradient.
-            last = (depends[targets] == WEIGHTS) & (routine is self.passes)
-            routine.backward += self._sums(places, np.where(last, -1, levels[targets]))
+        factors = np.concatenate([self._values[uses.right], np.full_like(outputs, one)])
+        from_row = np.concatenate([depends[uses.out] == ROW, np.ones(len(outputs), bool)])
+        to_row, to_shared = depends[nodes] == ROW, depends[nodes] == WEIGHTS
 
-    def _place(self, places: Ints, nodes: Ints) -> None:
-        """Side by side in the order they are computed, which suits the cache."""
-        order = np.lexsort((self._graph.levels[nodes], self._graph.depends[nodes]))
-        places[nodes[order]] = self._allocate(len(nodes)) + np.arange(len(nodes))
+        # Each tile adds its share of a shared node's gradient to a total that starts at 0.
+        totals, here = np.zeros_like(self._values), to_shared & from_row
+        own_runs = self._runs(nodes[to_row], levels, grads)
+        runs = self._runs(nodes[here], np.zeros_like(levels), totals)
+        each_tile = [
+            *self._sums(runs, grads[sources[here]], factors[here], adds=True),
+            *self._sums(own_runs, grads[sources[to_row]], factors[to_row]),
+        ]
+        if len(totalled := np.unique(nodes[here])):
+            zeros = np.full_like(totalled, self._values[ZERO])
+            run = Run(int(totals[totalled].min()), 1, np.arange(len(totalled)))
+            self.clearing += self._sums([run], zeros, zeros)
 
-    def _sums(self, places: Terms, levels: Ints) -> Sequence[Instruction]:
-        """By rising level, an instruction for all its sums of one length."""
-        if not len(levels):
-            return []
-        lengths = np.bincount(places.out)[places.out]
-        order = np.lexsort((places.out, lengths, levels))
-        table = np.stack(places, axis=1)[order] * self._bytes
+        here = to_shared & ~from_row
+        runs = self._runs(np.concatenate([nodes[here], totalled]), levels, grads)
+        left = np.concatenate([grads[sources[here]], totals[totalled]])
+        once = self._sums(runs, left, np.concatenate([factors[here], np.full_like(totalled, one)]))
+
+        for angle, node, *_ in circles:
+            if angle.atoms:
+                run = Run(self._angle(angle) + GRAD, 1, np.arange(1))
+                routine = self.passes if angle.per_row else self.shared
+                routine.backward += self._sums([run], grads[[node]], np.array([one]))
+        self.passes.backward += each_tile
+        self.shared.backward += once
+
+    def _runs(self, nodes: Ints, levels: Ints, places: Ints) -> list[Run]:
+        """From the node that each term adds to, by rising level. Fills in those nodes' places."""
+        lengths, levels = np.bincount(nodes)[nodes], levels[nodes]
+        order = np.lexsort((nodes, lengths, levels))
         ends = np.flatnonzero(np.diff(levels[order]) | np.diff(lengths[order])) + 1
-        instructions = []
-        for rows, length in zip(np.split(table, ends), lengths[order[[0, *ends]]], strict=True):
-            records = np.hstack([rows[::length, :1], rows[:, 1:].reshape(-1, 2 * length)])
-            args = np.concatenate([[len(records), length], records.ravel()], dtype=np.int32)
-            unrolled = int(length) if length <= sums.MOST_UNROLLED else 0
-            instructions.append(Instruction((sums.sums, unrolled), args))
-        return instructions
+        runs = []
+        for terms in filter(len, np.split(order, ends)):
+            own = nodes[terms[:: lengths[terms[0]]]]
+            runs.append(Run(self._allocate(len(own)), len(terms) // len(own), terms))
+            places[own] = runs[-1].start + np.arange(len(own))
+        return runs
+
+    def _sums(
+        self, runs: list[Run], left: Ints, right: Ints, adds: bool = False
+    ) -> list[Instruction]:
+        offsets = np.stack([left, right], axis=1) * self._bytes
+        return [
+            Instruction(
+                (sums.sums, length if length <= sums.MOST_UNROLLED else 0, adds),
+                np.concatenate(
+                    [[start, len(terms) // length, length], offsets[terms].ravel()], dtype=np.int32
+                ),
+            )
+            for start, length, terms in runs
+        ]

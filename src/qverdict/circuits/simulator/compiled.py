@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import DTypeLike, NDArray
 
 from qverdict.arrays import Floats
+from qverdict.circuits.simd import INDEX
 from qverdict.compiling import kernel
 
 ALIGNMENT = 16  # floats to spare, so that the kernel can start on a cache line
@@ -59,7 +61,7 @@ def forward(circuit: Compiled, rows: Floats, weights: Floats, values: Floats, wo
     stride, states = _stride(circuit, len(rows), len(work)), work[circuit.scratch_size :]
     # Going forward, the kernel touches no gradient, so any array can hold their places.
     given = (circuit.constants, weights, weights, rows, rows, values, values, work, states)
-    _call(circuit.address, (circuit.there, *given), values.shape[1], stride)
+    sweep(circuit.address, (circuit.there, *given), values.shape[1], stride)
 
 
 @kernel(nogil=True)
@@ -79,13 +81,14 @@ def backward(
     code = circuit.back if stride else circuit.both
     tables = (rows, grad_rows, grad_values, grad_values)
     arrays = (code, circuit.constants, weights, grad_weights, *tables, work, states)
-    _call(circuit.address, arrays, 0, stride)
+    sweep(circuit.address, arrays, 0, stride)
 
 
 @kernel(nogil=True)
 def sweep(address: int, arrays: tuple[Any, ...], n_written: int, stride: int) -> None:
-    """Run any of a program's codes, with the scratch and the states apart."""
-    _call(address, arrays, n_written, stride)
+    """Run any of a program's codes, on arrays in the order of `kernel.Arguments`."""
+    (n_rows, n_inputs), n_columns = arrays[4].shape, arrays[7].shape[1]
+    call(address, (*arrays, len(arrays[0]), n_rows, n_inputs, n_columns, n_written, stride))
 
 
 @kernel()
@@ -96,20 +99,36 @@ def _stride(circuit: Compiled, n_rows: int, room: int) -> int:
 
 
 @intrinsic
-def _call(typing_context: Any, address: Any, arrays: Any, n_written: Any, stride: Any) -> Any:
-    """`arrays` are in the order of `kernel.Arguments`, which says what the kernel is given."""
+def call(typing_context: Any, function: Any, arguments: Any) -> Any:
+    """Call the kernel with its `kernel.Arguments`. An array stands for its address."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        views = [
-            context.make_array(kind)(context, builder, builder.extract_value(args[1], place))
-            for place, kind in enumerate(arrays)
-        ]
-        integer = ir.IntType(64)
-        starts = [builder.ptrtoint(view.data, integer) for view in views]
-        axes = ((0, 0), (4, 0), (4, 1), (7, 1))
-        lengths = [builder.extract_value(views[place].shape, axis) for place, axis in axes]
-        given = [*starts, *lengths, *args[2:]]
-        kind = ir.FunctionType(ir.VoidType(), [integer] * len(given))
+        values = cgutils.unpack_tuple(builder, args[1])
+        given = [_integer(context, builder, *own) for own in zip(arguments, values, strict=True)]
+        kind = ir.FunctionType(ir.VoidType(), [INDEX] * len(given))
         builder.call(builder.inttoptr(args[0], kind.as_pointer()), given)
 
-    return types.void(types.int64, arrays, types.int64, types.int64), generate
+    return types.void(types.int64, arguments), generate
+
+
+@intrinsic
+def address_of(typing_context: Any, array_or_address: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _integer(context, builder, array_or_address, args[0])
+
+    return types.int64(array_or_address), generate
+
+
+@intrinsic
+def copy_bytes(typing_context: Any, target: Any, source: Any, count: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        places = (builder.inttoptr(own, cgutils.voidptr_t) for own in args[:2])
+        cgutils.raw_memcpy(builder, *places, args[2], 1)
+
+    return types.void(types.int64, types.int64, types.int64), generate
+
+
+def _integer(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+    if isinstance(kind, types.Array):
+        return builder.ptrtoint(context.make_array(kind)(context, builder, value).data, INDEX)
+    return context.cast(builder, value, kind, types.int64)

@@ -94,7 +94,8 @@ def contract(
     starts, tensors = [], []
     for place, own in enumerate(steps):
         start, by_letter = _wire(graph, own, letters[place])
-        if cuts[place] & cuts[place + 1]:  # Each entry then meets several, so it is the one to scale.
+        # Where bonds pass a wire by, each of its entries is used often, so scaling them is cheaper.
+        if cuts[place] & cuts[place + 1]:
             by_letter = {k: join(tensor, start, BEFORE) for k, tensor in by_letter.items()}
             start = _sparse([(0, ONE)])
         starts.append(start)

@@ -67,7 +67,7 @@ def _variants() -> list[tuple[Any, ...]]:
     sizes, either = range(1, MOST_QUBITS + 1), (False, True)
     return [
         *product(plain),
-        *product([sums.sums], range(sums.MOST_UNROLLED + 1)),
+        *product([sums.sums], range(sums.MOST_UNROLLED + 1), either),
         *product([passes.turn], sizes),
         *product([passes.turn_back], sizes, [True], either),
         *product([passes.turn_back], sizes, [False], [True]),

@@ -23,7 +23,7 @@ from qverdict.errors import InputError
 
 MOST_TERMS = 2**26  # built for any contraction, before those that no readout needs go
 # How far a contraction's zeros, and then its unneeded terms, can be hoped to shrink it.
-ENTRIES_PER_TERM, BUILT_PER_TERM = 10_000, 16
+ENTRIES_PER_BUILT, BUILT_PER_WORK = 1000, 16
 LEAST_STATE_WORK = 100  # for a part's own instructions, however few its amplitudes
 TURNS = {"RX", "RY", "Rot", "CRX", "CRY", "CRot", "Hadamard"}
 
@@ -75,8 +75,8 @@ def _contraction(
     trace: Trace, cone: LightCone, words: Sequence[Word], work: float
 ) -> tuple[Graph, Ints]:
     """Gives up as soon as it is clear that `work` would be exceeded."""
-    most_built = min(BUILT_PER_TERM * work, MOST_TERMS)
-    if trace.state_wires or most_entries(cone.wires, cone.gates) > ENTRIES_PER_TERM * most_built:
+    most_built = min(BUILT_PER_WORK * work, MOST_TERMS)
+    if trace.state_wires or most_entries(cone.wires, cone.gates) > ENTRIES_PER_BUILT * most_built:
         raise TooManyTermsError
     graph = Graph(int(most_built))
     return graph, contract(graph, cone.wires, cone.gates, words)
@@ -90,7 +90,7 @@ def _shares(cones: Cones, columns: list[int]) -> list[Share]:
         width = int(cones.has_wire[own].any(0).sum())
         # The first and last turn of each qubit come nearly free.
         further = max(0, int(turns[own].any(0).sum()) - 2 * width)
-        work = 2**width * (width + 1.7 * further) if width <= MAX_QUBITS else np.inf
+        work = 2**width * (0.7 * width + 1.2 * further) if width <= MAX_QUBITS else np.inf
         return Share(own, LEAST_STATE_WORK + work)
 
     shares = [share(columns[:1])]

@@ -13,7 +13,7 @@ from qverdict.circuits.simulator.angles import Angle, Atom
 from qverdict.circuits.simulator.kernel import OPCODES, begin, next_tile
 from qverdict.circuits.simulator.machine import REGISTER_SIZE
 
-# Work is counted in vectors that a pass visits, or terms of sums, there and back.
+# Work is counted in vectors that a pass visits, there and back.
 CYCLES_PER_WORK = 6
 
 

@@ -54,7 +54,7 @@ class Runner:
             tile_vectors=program.tile_vectors,
             most_kept=min(KEPT_BYTES_PER_PASS * n_passes, MOST_KEPT_BYTES) // dtype.itemsize,
         )
-        self._most_rows = max(2, CHUNK_WORK // program.work) * lanes
+        self.most_rows = max(2, CHUNK_WORK // program.work) * lanes  # in one chunk
 
     def values(self, rows: Floats, weights: Floats, states: Floats | None = None) -> Floats:
         values = np.empty((len(rows), self.program.n_columns), self._dtype)
@@ -90,12 +90,12 @@ class Runner:
         states: Floats | None,
     ) -> None:
         """Run `code` on every row, in chunks and on threads if there are many."""
-        if (n_rows := len(tables[0])) <= self._most_rows:
+        if (n_rows := len(tables[0])) <= self.most_rows:
             if n_rows:
                 self._call(code, weights, grad_weights, tables, states)
             return
         # A power of two of equal chunks, whatever the count of threads, so sums keep their order.
-        n_chunks = 1 << ((n_rows - 1) // self._most_rows).bit_length()
+        n_chunks = 1 << ((n_rows - 1) // self.most_rows).bit_length()
         n_tiles = -(-n_rows // self.program.lanes)
         size = -(-n_tiles // n_chunks) * self.program.lanes
 

@@ -187,13 +187,17 @@ class _Adjoint(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *grad_values: Tensor) -> tuple[Tensor | None, ...]:
-        if torch.is_grad_enabled():
-            raise NotImplementedError(
-                'The fast simulator gives first derivatives only. Pass device_name="default.qubit" '
-                "(or use qml.qnn.TorchLayer) to differentiate with create_graph=True."
-            )
+        refuse_second_derivatives()
         grad_rows, grad_weights = ctx.pullback(grad_values[0].numpy(force=True))
         return None, torch.from_numpy(grad_rows), *map(torch.from_numpy, grad_weights)
+
+
+def refuse_second_derivatives() -> None:
+    if torch.is_grad_enabled():
+        raise NotImplementedError(
+            'The fast simulator gives first derivatives only. Pass device_name="default.qubit" '
+            "(or use qml.qnn.TorchLayer) to differentiate with create_graph=True."
+        )
 
 
 def _arrays(tensors: Sequence[Tensor]) -> list[Floats]:

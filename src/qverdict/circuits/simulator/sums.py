@@ -6,21 +6,25 @@ from qverdict.circuits.simulator.machine import Machine, total
 MOST_UNROLLED = 4
 
 
-def sums(m: Machine, args: Integers, unrolled: int) -> None:
-    """Arguments: a count of sums and of terms in each, then for each sum its byte offset and those
-    of its factors. `unrolled` is that count of terms, or 0 for any."""
+def sums(m: Machine, args: Integers, unrolled: int, adds: bool) -> None:
+    """Fill consecutive vectors, or add to them. `unrolled` is the count of terms, or 0 for any.
 
-    def product(pair: Integers) -> Value:
-        return m.scratch.skip_bytes(pair[0])[0] * m.scratch.skip_bytes(pair[1])[0]
+    Arguments: the first vector, the count of sums and of terms in each, then the byte offsets of
+    each term's two factors. Loads bound the speed, so a pair of offsets comes in one.
+    """
 
-    n_terms = m.code.index(unrolled or args[1])
-    for index in m.code.range(args[0]):
-        record = args + (index * (n_terms * 2 + 1) + 2)
-        result = Variable(total([product(record + (1 + 2 * k)) for k in range(unrolled or 1)]))
+    def product(term: Value) -> Value:
+        left, right = (args + 3).pair(term)
+        return m.scratch.skip_bytes(left)[0] * m.scratch.skip_bytes(right)[0]
+
+    results, n_terms = m.scratch + args[0], m.code.index(unrolled or args[2])
+    for index in m.code.range(args[1]):
+        first = [product(index * n_terms + k) for k in range(unrolled or 1)]
+        result = Variable(total([results[index], *first] if adds else first))
         if not unrolled:
             for k in m.code.range(n_terms - 1):
-                result.value += product(record + (k * 2 + 3))
-        m.scratch.skip_bytes(record[0])[0] = result.value
+                result.value += product(index * n_terms + k + 1)
+        results[index] = result.value
 
 
 def output(m: Machine, args: Integers) -> None:
