@@ -104,11 +104,11 @@ def test_double_precision_is_accurate(encoding):
 
 
 def test_a_wide_register_agrees_with_pennylane():
-    assert_matches_pennylane(QuantumLayer(13, 2), torch.randn(2, 13))
+    assert_matches_pennylane(QuantumLayer(13, 4), torch.randn(2, 13))
 
 
 def test_float32_keeps_its_digits_over_a_quarter_of_a_million_amplitudes():
-    layer, x = QuantumLayer(18, 2), torch.randn(4, 18)
+    layer, x = QuantumLayer(18, 2, encoding_type="iqp"), torch.randn(4, 18)
     precise = layer.exact().double()
     wanted = [tensor.float() for tensor in with_gradients(precise, precise, x.double())]
     assert_close(list(with_gradients(layer, layer, x)), wanted, atol=5e-6, rtol=0)
@@ -181,12 +181,12 @@ def test_states_are_pennylanes_down_to_the_phase(encoding):
     np.testing.assert_allclose(layer.states(x), states.detach(), atol=1e-6)
 
 
-def large_run(n_threads):
+def large_run(n_threads, n_layers):
     torch.manual_seed(0)
     torch.set_num_threads(n_threads)
     try:
-        layer = QuantumLayer(10, 2)
-        values, pullback = layer.numpy_step(np.linspace(-3, 3, 3010, dtype="f").reshape(-1, 10))
+        layer = QuantumLayer(10, n_layers)
+        values, pullback = layer.numpy_step(np.linspace(-3, 3, 20010, dtype="f").reshape(-1, 10))
         grad_rows, (grad_weights,) = pullback(values)
         return values, grad_rows, grad_weights
     finally:
@@ -194,11 +194,12 @@ def large_run(n_threads):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*")
-def test_threads_change_no_bit_even_after_a_fork():
-    alone = large_run(1)
-    np.testing.assert_equal(large_run(3), alone)
+@pytest.mark.parametrize("n_layers", [2, 4], ids=["contraction", "state"])
+def test_threads_change_no_bit_even_after_a_fork(n_layers):
+    alone = large_run(1, n_layers)
+    np.testing.assert_equal(large_run(3, n_layers), alone)
     with multiprocessing.get_context("fork").Pool(1) as pool:
-        np.testing.assert_equal(pool.apply_async(large_run, [3]).get(60), alone)
+        np.testing.assert_equal(pool.apply_async(large_run, [3, n_layers]).get(60), alone)
 
 
 def test_many_chunks_agree_with_pennylane_whether_or_not_states_are_kept(monkeypatch):
@@ -379,3 +380,19 @@ def test_finite_differences_are_accurate_in_float32():
         layer(torch.randn(3, 2)).sum().backward()
         gradients.append(layer.weights.grad)
     torch.testing.assert_close(*gradients, atol=1e-5, rtol=0)
+
+
+def test_strided_tensors_and_a_gradient_without_memory_are_read_rightly():
+    layer, x = QuantumLayer(3, 2), torch.randn(3, 5).T
+    assert_close(with_gradients(layer, layer, x), with_gradients(layer, layer, x.contiguous()))
+    for loss in (torch.sum, lambda values: values.sgn().sum()):
+        ours, theirs = loss(layer(x.contiguous())), loss(expected(layer, x))
+        assert_close(*(torch.autograd.grad(own, layer.weights) for own in (ours, theirs)))
+
+
+def test_forward_mode_gets_its_tangent():
+    layer, x = QuantumLayer(2, 1), torch.randn(1, 2)
+    with torch.autograd.forward_ad.dual_level():
+        dual = torch.autograd.forward_ad.make_dual(x, torch.ones_like(x))
+        tangent = torch.autograd.forward_ad.unpack_dual(layer(dual)).tangent
+    assert_close(tangent[0], torch.autograd.functional.jacobian(layer, x[0]).sum(1))

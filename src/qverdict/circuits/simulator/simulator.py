@@ -150,7 +150,10 @@ class Simulator:
 
     def _from_states(self, rows: Tensor, *weights: Tensor) -> Tensor:
         if self._by_cone:
-            return torch.cat([own._from_states(rows, *weights) for own in self._by_cone], 1)
+            return torch.cat([own._from_state(rows, weights) for own in self._by_cone], 1)
+        return self._from_state(rows, weights)
+
+    def _from_state(self, rows: Tensor, weights: Sequence[Tensor]) -> Tensor:
         step = partial(self._step, self._exporter, UNMIXED)
         parts = rows.split(max(1, HELD_AMPLITUDES >> len(self.trace.wires)))
         spectra = self.trace.spectra

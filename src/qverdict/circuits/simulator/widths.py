@@ -17,6 +17,7 @@ from qverdict.errors import InputError
 
 MOST_ENTRIES = 2**25  # of a contraction that is taken on where no state would fit
 MOST_ROTATIONS = 5000  # that are recorded to find the widest cone of a built-in circuit
+MOST_LAYERS = 9  # that fit with any built-in entangler
 
 
 def fits(cones: Cones) -> bool:
@@ -79,10 +80,17 @@ def check_built_in(circuit: Circuit) -> None:
         shallow = replace(circuit, function=own, weight_shapes=(("weights", own.weight_shape),))
         return Cones.of_tape(shallow.record(*shallow.example(1)), circuit.wires)
 
-    seen = min(ansatz.n_layers, max(10, MOST_ROTATIONS // ansatz.n_qubits))
+    seen = min(ansatz.n_layers, max(MOST_LAYERS + 1, MOST_ROTATIONS // ansatz.n_qubits))
     if fits(deepest := cones(seen)):
         return
-    depth = _largest(lambda n_layers: not n_layers or fits(cones(n_layers)), min(seen - 1, 10))
+    first = len(cones(1).gates)
+    further = (len(deepest.gates) - first) // max(seen - 1, 1)  # gates in each later layer
+
+    def fits_first(n_layers: int) -> bool:
+        gates = deepest.gates[: first + further * (n_layers - 1)] if n_layers else []
+        return fits(Cones(circuit.wires, gates, deepest.readouts))
+
+    depth = _largest(fits_first, min(seen - 1, MOST_LAYERS))
     is_known = seen == ansatz.n_layers or deepest.widest == ansatz.n_qubits
     local = ansatz.entangler in ("brickwork", "hardware_efficient")
     raise too_wide(
