@@ -293,11 +293,9 @@ def test_a_batch_trains_an_encoder_through_shots_and_parameter_shift():
     assert_close(ours, theirs, atol=0.04, rtol=0)
 
 
-def test_no_noise_gives_the_clean_values_and_noise_refuses_shots():
+def test_no_noise_gives_the_clean_values():
     layer, x = QuantumLayer(3, 2), torch.randn(4, 3)
     assert_close(layer(x, noise=Noise(0.0)), layer(x))
-    with pytest.raises(InputError, match="shots"):
-        layer(x, noise=Noise(0.1), shots=10)
 
 
 def test_gate_counts_agree_with_specs_and_the_shift_rule():

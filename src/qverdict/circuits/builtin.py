@@ -1,7 +1,6 @@
 """The built-in circuits as a layer."""
 
 from dataclasses import asdict, replace
-from typing import Any
 
 import torch
 from torch import nn
@@ -13,6 +12,7 @@ from qverdict.circuits.circuit import Circuit
 from qverdict.circuits.generator import GENERATOR
 from qverdict.circuits.initial import initial_weights
 from qverdict.circuits.layer import CircuitLayer
+from qverdict.circuits.noise import DeviceNoise, Noise
 from qverdict.circuits.simulator import Pullback
 from qverdict.circuits.simulator.direct import Direct
 from qverdict.circuits.simulator.widths import check_built_in
@@ -103,7 +103,7 @@ class QuantumLayer(CircuitLayer):
     def forward(
         self,
         angles: torch.Tensor,
-        noise: Any = None,
+        noise: Noise | DeviceNoise | None = None,
         shots: int | None = None,
         seed: int | None = None,
     ) -> torch.Tensor:
@@ -121,19 +121,21 @@ class QuantumLayer(CircuitLayer):
                 return values
         return super().forward(angles, noise, shots, seed)
 
-    def numpy_step(self, angles: Floats) -> tuple[Floats, Pullback]:
+    def numpy_step(
+        self, angles: Floats, noise: Noise | DeviceNoise | None = None
+    ) -> tuple[Floats, Pullback]:
         """The readouts, and the map from their gradient to those of inputs and parameters.
 
         Parameters
         ----------
-        angles
+        angles, noise
             As for `CircuitLayer.numpy_step`.
         """
-        if self._shots is None:
+        if noise is None and self._shots is None:
             weights = self.weights
             if step := self._direct_for(weights).step(angles, weights):
                 return step
-        return super().numpy_step(angles)
+        return super().numpy_step(angles, noise)
 
     def extra_repr(self) -> str:
         return ", ".join(f"{name}={value!r}" for name, value in asdict(self.ansatz).items())

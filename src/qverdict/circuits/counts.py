@@ -17,11 +17,14 @@ SIZES = {1: "one", 2: "two"}
 
 @lru_cache(maxsize=64)
 @random_state_kept()
-def gate_counts(circuit: Circuit, frozen: bool = False) -> dict[str, int]:
+def gate_counts(
+    circuit: Circuit, frozen: bool = False, fixed_inputs: bool = False
+) -> dict[str, int]:
     """Depth and counts of one- and two-qubit gates, and the circuits that one gradient takes."""
     with torch.inference_mode(False), torch.enable_grad():
         by_inputs = _gates(circuit, weights_vary=False)
-        by_either = by_inputs if frozen else _gates(circuit, weights_vary=True)
+        same = frozen and not fixed_inputs
+        by_either = by_inputs if same else _gates(circuit, not frozen, not fixed_inputs)
     counts = {f"{part}_{size}_qubit_gates": 0 for part in PARTS for size in SIZES.values()}
     depths: Counter[object] = Counter()
     for gate, source in by_inputs:
@@ -41,10 +44,12 @@ def gate_counts(circuit: Circuit, frozen: bool = False) -> dict[str, int]:
     return {"depth": max(depths.values(), default=0), **counts, "shift_executions": 1 + shifts}
 
 
-def _gates(circuit: Circuit, weights_vary: bool) -> list[tuple[Operator, Operator]]:
+def _gates(
+    circuit: Circuit, weights_vary: bool, inputs_vary: bool = True
+) -> list[tuple[Operator, Operator]]:
     """Each gate of one row's circuit, with the operation that it is part of."""
     rows, weights = circuit.example(1)
-    row = circuit.one_row(rows).requires_grad_()
+    row = circuit.one_row(rows).requires_grad_(inputs_vary)
     whole = replace(circuit, entangling=True)  # Dropping gates would lose their templates.
     tape = whole.record(row, [weight.requires_grad_(weights_vary) for weight in weights])
     return [

@@ -20,13 +20,13 @@ from qverdict.circuits.circuit import Circuit, RaggedError, expand, is_gate
 from qverdict.circuits.counts import gate_counts
 from qverdict.circuits.generator import GENERATOR
 from qverdict.circuits.isolation import pennylane_lock
-from qverdict.circuits.noise import Noise, noisy_expectations
+from qverdict.circuits.noise import Noise
+from qverdict.circuits.noise.layers import Taped, Traced, under_noise
 from qverdict.circuits.simulator import DTYPES, Pullback, Simulator, simulator_for
 from qverdict.circuits.simulator.compiled import Compiled
 from qverdict.circuits.simulator.cones import LightCone
 from qverdict.errors import InputError
-
-NOISY_ENTRIES = 4**11  # of the density matrices that PennyLane holds at once
+from qverdict.hardware import DeviceNoise
 
 
 class MixedStateError(InputError, qml.exceptions.DeviceError):
@@ -91,7 +91,7 @@ class CircuitLayer(nn.Module):
     def forward(
         self,
         angles: Tensor,
-        noise: Noise | None = None,
+        noise: Noise | DeviceNoise | None = None,
         shots: int | None = None,
         seed: int | None = None,
     ) -> Tensor:
@@ -102,7 +102,7 @@ class CircuitLayer(nn.Module):
         angles
             One row of inputs, or rows along any leading axes.
         noise
-            Gives the exact readouts under this noise, with no gradient.
+            Gives the readouts under this noise. A device's `shots` replace the layer's own.
         shots
             Estimates the readouts from this many samples, in place of the layer's own `shots`.
         seed
@@ -112,7 +112,9 @@ class CircuitLayer(nn.Module):
         values = self._values(self._circuit_for(rows), rows, noise, shots, seed)
         return values if angles.ndim == 2 else values.reshape(*angles.shape[:-1], values.shape[1])
 
-    def numpy_step(self, angles: Floats) -> tuple[Floats, Pullback]:
+    def numpy_step(
+        self, angles: Floats, noise: Noise | DeviceNoise | None = None
+    ) -> tuple[Floats, Pullback]:
         """The readouts, and the map from their gradient to those of the inputs and of each
         parameter. The parameters' own `grad` is left alone.
 
@@ -120,14 +122,21 @@ class CircuitLayer(nn.Module):
         ----------
         angles
             An array of rows x inputs.
+        noise
+            As for `forward`, but with shots each readout is drawn from its own.
         """
         if angles.ndim != 2:
             raise InputError(f"numpy_step takes rows x inputs, not shape {angles.shape}.")
         dtype = torch.float32 if angles.dtype == np.float32 else torch.float64
-        shots = self._shots
-        simulator = self._simulator(self._circuit_for(angles), dtype, len(angles), shots)
-        if isinstance(simulator, str) or simulator.needs_torch:
-            return self._step_through_torch(torch.tensor(angles, dtype=dtype))
+        shots = getattr(noise, "shots", None) or self._shots
+        circuit = self._circuit_for(angles)
+        simulator = (
+            self._simulator(circuit, dtype, len(angles), shots)
+            if noise is None
+            else self._noisy(circuit, dtype, len(angles), noise)
+        )
+        if isinstance(simulator, str | Taped) or simulator.needs_torch:
+            return self._step_through_torch(torch.tensor(angles, dtype=dtype), noise, shots)
         weights = [weight.numpy(force=True) for weight in self._weights()]
         return simulator.step(angles, weights, shots, self._next_seed(shots) if shots else None)
 
@@ -208,15 +217,17 @@ class CircuitLayer(nn.Module):
         if self.n_qubits > MAX_QUBITS:
             self._simulator(self.circuit, torch.get_default_dtype(), 1, self._shots)
 
-    def gate_counts(self, frozen: bool = False) -> dict[str, int]:
+    def gate_counts(self, frozen: bool = False, fixed_inputs: bool = False) -> dict[str, int]:
         """Depth, gates by part and size, and circuits per row for one gradient on hardware.
 
         Parameters
         ----------
         frozen
             Leaves the weights out of that gradient.
+        fixed_inputs
+            Leaves the inputs out of it, as when nothing before the circuit is trained.
         """
-        return dict(gate_counts(self.circuit, frozen))
+        return dict(gate_counts(self.circuit, frozen, fixed_inputs))
 
     def _circuit_for(self, rows: Tensor | Floats) -> Circuit:
         if (width := rows.shape[1]) != self.circuit.n_inputs:
@@ -227,19 +238,17 @@ class CircuitLayer(nn.Module):
         self,
         circuit: Circuit,
         rows: Tensor,
-        noise: Noise | None,
+        noise: Noise | DeviceNoise | None,
         shots: int | None,
         seed: int | None,
     ) -> Tensor:
         if shots is None:
-            shots = self._shots
+            shots = getattr(noise, "shots", None) or self._shots
         else:
             check_count("shots", shots)
         if not rows.shape[0]:
             return rows.new_zeros(0, self.n_outputs)
-        if noise is not None:
-            return self._noisy(circuit, rows, noise, shots)
-        return self._run(circuit, rows, self._weights_like(rows), shots, seed)
+        return self._run(circuit, rows, self._weights_like(rows), shots, seed, noise)
 
     def _run(
         self,
@@ -248,9 +257,14 @@ class CircuitLayer(nn.Module):
         weights: list[Tensor],
         shots: int | None,
         seed: int | None,
+        noise: Noise | DeviceNoise | None = None,
     ) -> Tensor:
         if shots and seed is None:
             seed = self._next_seed(shots)
+        if noise is not None:
+            return self._noisy(circuit, rows.dtype, len(rows), noise).run(
+                rows, weights, shots, seed
+            )
         simulator = self._simulator(circuit, rows.dtype, rows.shape[0], shots)
         if isinstance(simulator, str) or _has_tangent(rows, *weights):
             return self.backend.run(circuit, rows, weights, shots, seed)
@@ -296,24 +310,19 @@ class CircuitLayer(nn.Module):
         results = np.atleast_2d(run(tape))
         return np.broadcast_to(results, (len(rows), results.shape[1])).copy()
 
-    @torch.no_grad()
-    def _noisy(self, circuit: Circuit, rows: Tensor, noise: Noise, shots: int | None) -> Tensor:
-        if not isinstance(noise, Noise):
-            raise InputError(f"noise must be a Noise, such as Noise(0.01), not {noise!r}.")
-        if shots:
-            raise InputError("Noise is scored exactly and cannot be combined with shots.")
-        if backend := self.backend.under(noise):
-            backend.check_width(n_qubits := len(circuit.wires))
-            weights, parts = self._weights_like(rows), rows.split(NOISY_ENTRIES // 4**n_qubits or 1)
-            return torch.cat([backend.run(circuit, part, weights, None, None) for part in parts])
-        values = self._by_tape(circuit, rows, partial(noisy_expectations, noise=noise))
-        return torch.from_numpy(values).to(rows)
+    def _noisy(
+        self, circuit: Circuit, dtype: torch.dtype, n_rows: int, noise: Noise | DeviceNoise
+    ) -> Traced | Taped:
+        exact = self._simulator(circuit, dtype, n_rows, None)
+        return under_noise(circuit, self.backend, noise, dtype, exact)
 
     @torch.enable_grad()
-    def _step_through_torch(self, rows: Tensor) -> tuple[Floats, Pullback]:
+    def _step_through_torch(
+        self, rows: Tensor, noise: Noise | DeviceNoise | None, shots: int | None
+    ) -> tuple[Floats, Pullback]:
         sources = [t.detach().clone().requires_grad_() for t in (rows, *self._weights_like(rows))]
         circuit = self._circuit_for(rows)
-        values = self._run(circuit, sources[0], sources[1:], self._shots, None)
+        values = self._run(circuit, sources[0], sources[1:], shots, None, noise)
 
         def pullback(grad_values: Floats) -> tuple[Floats, list[Floats]]:
             outer = torch.tensor(grad_values).to(values).reshape(values.shape)

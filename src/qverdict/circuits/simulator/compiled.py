@@ -76,8 +76,8 @@ def backward(
 ) -> None:
     """Overwrite both gradients. Call it once after `forward`, on the same rows and `work`."""
     stride, states = _stride(circuit, len(rows), len(work)), work[circuit.scratch_size :]
-    grad_rows.fill(0)
-    grad_weights.fill(0)
+    clear_bytes(address_of(grad_rows), grad_rows.size * work.itemsize)
+    clear_bytes(address_of(grad_weights), grad_weights.size * work.itemsize)
     code = circuit.back if stride else circuit.both
     tables = (rows, grad_rows, grad_values, grad_values)
     arrays = (code, circuit.constants, weights, grad_weights, *tables, work, states)
@@ -126,6 +126,14 @@ def copy_bytes(typing_context: Any, target: Any, source: Any, count: Any) -> Any
         cgutils.raw_memcpy(builder, *places, args[2], 1)
 
     return types.void(types.int64, types.int64, types.int64), generate
+
+
+@intrinsic
+def clear_bytes(typing_context: Any, target: Any, count: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        cgutils.memset(builder, builder.inttoptr(args[0], cgutils.voidptr_t), args[1], 0)
+
+    return types.void(types.int64, types.int64), generate
 
 
 def _integer(context: Any, builder: Any, kind: Any, value: Any) -> Any:
