@@ -27,7 +27,7 @@ from qverdict import usercode
 from qverdict.circuits import MixedStateError, Noise, TorchLayer, custom, load_circuit
 from qverdict.circuits.generator import GENERATOR
 from qverdict.circuits.noise import check_noisy_size
-from qverdict.circuits.simulator import planning, runner, simulator
+from qverdict.circuits.simulator import planning, runner, spectra
 from qverdict.errors import InputError
 
 WIRES = range(3)
@@ -807,7 +807,7 @@ def test_probabilities_from_amplitudes_keep_their_gradient_when_states_are_not_k
         return qml.probs([3, 1])
 
     monkeypatch.setattr(runner, "MOST_KEPT_BYTES", 0)
-    monkeypatch.setattr(simulator, "HELD_AMPLITUDES", 32 * 20)
+    monkeypatch.setattr(spectra, "HELD_AMPLITUDES", 32 * 20)
     ours, theirs = pair(circuit, device=qml.device("default.qubit"))
     assert_same(ours, theirs, x := torch.randn(37, 21))
     assert_close(torch.from_numpy(ours.numpy_step(x.numpy())[0]), theirs(x))

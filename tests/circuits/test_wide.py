@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from torch.testing import assert_close
 
 from qverdict.circuits import QuantumLayer, TorchLayer, load_circuit
-from qverdict.circuits.simulator import arithmetic, planning, selection, simulator, simulator_for
+from qverdict.circuits.simulator import arithmetic, planning, selection, simulator_for
 from qverdict.circuits.simulator.compiled import backward, forward
 from qverdict.errors import InputError
 from tests.circuits.test_builtin import assert_matches_pennylane, described, with_gradients
@@ -33,7 +33,6 @@ def force(monkeypatch, method):
     else:
         monkeypatch.setattr(planning, "MOST_TERMS", 0)
         monkeypatch.setattr(planning, "LEAST_STATE_WORK", 0)
-        monkeypatch.setattr(simulator, "CALL", -(2**20))
 
 
 @pytest.fixture(params=["contraction", "cones"])

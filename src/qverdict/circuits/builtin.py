@@ -12,10 +12,11 @@ from qverdict.circuits.circuit import Circuit
 from qverdict.circuits.generator import GENERATOR
 from qverdict.circuits.initial import initial_weights
 from qverdict.circuits.layer import CircuitLayer
-from qverdict.circuits.noise import DeviceNoise, Noise
+from qverdict.circuits.noise import Noise
 from qverdict.circuits.simulator import Pullback
 from qverdict.circuits.simulator.direct import Direct
 from qverdict.circuits.simulator.widths import check_built_in
+from qverdict.hardware import DeviceNoise
 
 
 class QuantumLayer(CircuitLayer):

@@ -17,6 +17,7 @@ from qverdict.circuits.backend import Backend
 from qverdict.circuits.circuit import Circuit
 from qverdict.circuits.simulator import compiled
 from qverdict.circuits.simulator.compiled import ALIGNMENT, address_of, call, copy_bytes
+from qverdict.circuits.simulator.runner import Runner
 from qverdict.circuits.simulator.selection import simulator_for
 from qverdict.circuits.simulator.simulator import Pullback, refuse_second_derivatives
 from qverdict.compiling import kernel
@@ -34,7 +35,9 @@ class Direct:
             return
         if isinstance(simulator, str) or simulator.needs_torch:
             return
-        self._runner = runner = simulator.runner  # held, since it owns what is at these addresses
+        runner = simulator.runner
+        assert isinstance(runner, Runner)
+        self._runner = runner  # held, since it owns what is at these addresses
         self._real, [(_, self._shape)] = simulator.dtype, source.weight_shapes
         circuit, n_inputs, n_weights = runner.compiled, source.n_inputs, math.prod(self._shape)
         self._n_inputs = n_inputs

@@ -1,16 +1,17 @@
-"""Probabilities, variances and matrix observables, which torch computes from the final state."""
+"""Probabilities, variances and matrix observables, as eigenvalues and eigenvectors."""
 
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pennylane as qml
-import torch
+from numpy.typing import NDArray
 from pennylane.measurements import ExpectationMP, MeasurementProcess, ProbabilityMP, VarianceMP
-from torch import Tensor
 
+from qverdict.arrays import Floats
 from qverdict.circuits.simulator.recorder import UntraceableError
 
+Complexes = NDArray[np.complexfloating]
 MOST_MATRIX_QUBITS = 8
 
 
@@ -18,9 +19,22 @@ class Spectral(NamedTuple):
     """A measurement as the chances of the eigenvectors of an observable on some qubits."""
 
     qubits: tuple[int, ...]
-    basis: Tensor | None = None  # conjugated eigenvectors as columns; None if it is diagonal
-    eigenvalues: Tensor | None = None  # None gives the chances themselves
+    basis: Complexes | None = None  # conjugated eigenvectors as columns; None if it is diagonal
+    eigenvalues: Floats | None = None  # None gives the chances themselves
     is_variance: bool = False
+
+    @property
+    def n_sums(self) -> int:
+        return 2 ** len(self.qubits) if self.eigenvalues is None else 1 + self.is_variance
+
+    def factors(self) -> Floats:
+        """Eigenvectors x sums: each chance, the mean, or the mean square and then the mean."""
+        if (values := self.eigenvalues) is None:
+            return np.eye(self.n_sums)
+        if not self.is_variance:
+            return values[:, None]
+        # A variance is the same about any origin, and loses fewest digits about this one.
+        return (values - (values.min() + values.max()) / 2)[:, None] ** [2, 1]
 
 
 def spectral(measurement: MeasurementProcess, wires: Sequence[Hashable]) -> Spectral:
@@ -38,35 +52,5 @@ def spectral(measurement: MeasurementProcess, wires: Sequence[Hashable]) -> Spec
     eigenvalues, basis = matrix.diagonal().real, None
     if (matrix != np.diag(eigenvalues)).any():
         eigenvalues, vectors = np.linalg.eigh(matrix)
-        basis = torch.tensor(vectors.conj())
-    return Spectral(qubits, basis, torch.tensor(eigenvalues), isinstance(measurement, VarianceMP))
-
-
-def measure(pairs: Tensor, measurements: Sequence[Spectral]) -> Tensor:
-    """The results side by side, from rows of each amplitude's real and imaginary part."""
-    states = torch.view_as_complex(pairs.unflatten(1, (-1, 2)))
-    squares, columns = _squares(states), []
-    for qubits, basis, eigenvalues, is_variance in measurements:
-        if basis is None:
-            chances = _by_qubits(squares, qubits).sum(1)
-        else:
-            chances = _squares(_by_qubits(states, qubits) @ basis.to(states)).sum(1)
-        if eigenvalues is None:
-            columns.append(chances)
-            continue
-        values = eigenvalues.to(chances)
-        mean = chances @ values[:, None]
-        columns.append((chances * (values - mean) ** 2).sum(1, True) if is_variance else mean)
-    return torch.cat(columns, 1)
-
-
-def _squares(amplitudes: Tensor) -> Tensor:
-    return (amplitudes * amplitudes.conj()).real
-
-
-def _by_qubits(values: Tensor, qubits: tuple[int, ...]) -> Tensor:
-    """Rows x the other qubits' states x the states of `qubits`."""
-    n_qubits = values.shape[1].bit_length() - 1
-    order = [*(qubit for qubit in range(n_qubits) if qubit not in qubits), *qubits]
-    axes = values.unflatten(1, [2] * n_qubits).permute(0, *(qubit + 1 for qubit in order))
-    return axes.reshape(len(values), -1, 2 ** len(qubits))
+        basis = vectors.conj()
+    return Spectral(qubits, basis, eigenvalues, isinstance(measurement, VarianceMP))

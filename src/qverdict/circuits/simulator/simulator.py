@@ -13,17 +13,14 @@ from torch import Tensor
 from qverdict.arrays import Floats
 from qverdict.circuits.backend import MAX_QUBITS
 from qverdict.circuits.simulator.cones import ANY, Cones, Factors, LightCone
-from qverdict.circuits.simulator.measurements import measure
-from qverdict.circuits.simulator.planning import exporting, measuring, within
+from qverdict.circuits.simulator.planning import exporting, measuring
 from qverdict.circuits.simulator.readouts import Readouts, agreeing, sample, sample_apart
 from qverdict.circuits.simulator.runner import Runner
+from qverdict.circuits.simulator.spectra import HELD_AMPLITUDES, SpectralRunner
 from qverdict.circuits.simulator.tracer import Trace
 from qverdict.errors import InputError
 
 Pullback = Callable[[Floats], tuple[Floats, list[Floats]]]
-HELD_AMPLITUDES = 2**21  # at once, however many rows there are
-CALL = 64  # amplitudes a row that a further call through torch is worth
-UNMIXED = Readouts([])
 
 
 class Simulator:
@@ -33,15 +30,13 @@ class Simulator:
         self.trace, self.dtype = trace, dtype
         self.readouts = Readouts(trace.observables)
         self.is_wide = len(trace.wires) > MAX_QUBITS
-        self.needs_torch = bool(trace.preamble or trace.spectra or trace.bits)
+        self.needs_torch = bool(trace.preamble or trace.bits)
 
     def run(
         self, rows: Tensor, weights: Sequence[Tensor], shots: int | None, seed: int | None
     ) -> Tensor:
         """Readouts with gradients. With shots, the gradient is that of their expectation."""
         operands = self.operands(rows, weights)
-        if self.trace.spectra:
-            return self._from_states(*operands)
         if torch.is_grad_enabled() and (
             rows.requires_grad or any(weight.requires_grad for weight in weights)
         ):
@@ -64,7 +59,7 @@ class Simulator:
     def step(
         self, rows: Floats, weights: Sequence[Floats], shots: int | None, seed: int | None
     ) -> tuple[Floats, Pullback]:
-        values, pullback = self._step(self.runner, self.readouts, rows, weights)
+        values, pullback = self._step(rows, weights)
         return self.sample(rows, weights, shots, seed) if shots else values, pullback
 
     def sample(
@@ -112,7 +107,9 @@ class Simulator:
         return Cones(wires, self.trace.gates, readouts, self.trace.state_wires)
 
     @cached_property
-    def runner(self) -> Runner:
+    def runner(self) -> Runner | SpectralRunner:
+        if self.trace.spectra:
+            return SpectralRunner(self.trace, self.cones, self.dtype)
         return Runner(measuring(self.trace, self.readouts.words, self.cones, self.dtype))
 
     @cached_property
@@ -134,34 +131,8 @@ class Simulator:
     def _exporter(self) -> Runner:
         return Runner(exporting(self.trace, [], self.dtype))
 
-    @cached_property
-    def _by_cone(self) -> list["Simulator"]:
-        """A small circuit for each measurement of the state, or none if the whole is cheaper."""
-        widths, trace = self.cones.has_wire.sum(1).tolist(), self.trace
-        if not self.is_wide and sum(2**width + CALL for width in widths) >= 2 ** len(trace.wires):
-            return []
-        small = []
-        for place, own in enumerate(trace.spectra):
-            cone = self.cones.joined([place])
-            qubits = tuple(cone.wires.index(trace.wires[k]) for k in own.qubits)
-            spectra = [own._replace(qubits=qubits)]
-            small.append(Simulator(replace(within(trace, cone), spectra=spectra), self.dtype))
-        return small
-
-    def _from_states(self, rows: Tensor, *weights: Tensor) -> Tensor:
-        if self._by_cone:
-            return torch.cat([own._from_state(rows, weights) for own in self._by_cone], 1)
-        return self._from_state(rows, weights)
-
-    def _from_state(self, rows: Tensor, weights: Sequence[Tensor]) -> Tensor:
-        step = partial(self._step, self._exporter, UNMIXED)
-        parts = rows.split(max(1, HELD_AMPLITUDES >> len(self.trace.wires)))
-        spectra = self.trace.spectra
-        return torch.cat([measure(_Adjoint.apply(step, part, *weights), spectra) for part in parts])
-
-    def _step(
-        self, runner: Runner, readouts: Readouts, rows: Floats, weights: Sequence[Floats]
-    ) -> tuple[Floats, Pullback]:
+    def _step(self, rows: Floats, weights: Sequence[Floats]) -> tuple[Floats, Pullback]:
+        runner, readouts = self.runner, self.readouts
         values, flat_pullback = runner.step(*self._copies(rows, weights))
         values = readouts.mix(values)
         shape = values.shape
