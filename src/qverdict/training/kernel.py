@@ -7,7 +7,8 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.extending import register_jitable
+from numba import types
+from numba.extending import intrinsic, register_jitable
 
 from qverdict.arrays import Floats, Ints
 from qverdict.circuits.simulator import compiled
@@ -16,7 +17,7 @@ from qverdict.training import losses
 from qverdict.training.losses import compiled_loss
 
 PYTHON, GATHER, EMIT, LOSS, ADAM, CIRCUIT, CIRCUIT_BACK, DENSE, DENSE_BACK = range(9)
-TANH, TANH_BACK, RELU, RELU_BACK, AFFINE, MASK, COPY = range(9, 16)
+TANH, TANH_BACK, RELU, AFFINE, MASK, COPY = range(9, 15)
 
 BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
 _NEGLIGIBLE = 1e-36  # A moment left to decay would turn subnormal, which is very slow.
@@ -35,9 +36,11 @@ class Instruction(NamedTuple):
     n_out: int = 0
     weights: int = 0
     """Where its weights start in the optimiser's state."""
+    n_weights: int = 0
     option: int = 0
-    """A count of weights, a kind of loss, a mask's place, a column, or whether `dx` is wanted."""
+    """A kind of loss, a mask's place, a column, or whether the source's gradient is wanted."""
     reverse: bool = False
+    """Whether to apply it to the gradients, from target to source: a linear map's way back."""
     scale: float = 1.0
     shift: float = 0.0
 
@@ -45,7 +48,7 @@ class Instruction(NamedTuple):
 INSTRUCTION = np.dtype(list(Instruction.__annotations__.items()))
 
 
-@kernel(uses=[losses, compiled], error_model="numpy", nogil=True)
+@kernel(uses=[losses, compiled], error_model="numpy", nogil=True, no_cfunc_wrapper=True)
 def execute(
     code: Any,
     state: Floats,
@@ -67,107 +70,108 @@ def execute(
     each place's values and, half its length further on, their gradients. Returns -1 when done, or
     the count of the instruction that needs Python.
     """
-    half = len(memory) // 2
+    half, n_weights = len(memory) // 2, state.shape[1]
     for count in range(start, -(-len(order) // batch_size) * len(code)):
         batch, it = count // len(code), code[count % len(code)]
-        rows = order[batch * batch_size : (batch + 1) * batch_size]
-        n, op, n_in, n_out = len(rows), it.op, it.n_in, it.n_out
-        x, dx = memory[it.source :][: n * n_in], memory[half + it.source :][: n * n_in]
-        y, dy = memory[it.target :][: n * n_out], memory[half + it.target :][: n * n_out]
-        w, dw = state[0, it.weights :], state[1, it.weights :]
-        scale, shift = it.scale, it.shift
+        op, n_in, n_out, scale, shift = it.op, it.n_in, it.n_out, it.scale, it.shift
         if op == PYTHON:
             return count
+        first = batch * batch_size
+        n = min(batch_size, len(order) - first)
+        x, dx = _view(memory, it.source, (n, n_in)), _view(memory, half + it.source, (n, n_in))
+        y, dy = _view(memory, it.target, (n, n_out)), _view(memory, half + it.target, (n, n_out))
+        w = _view(state, it.weights, (it.n_weights,))
+        dw = _view(state, n_weights + it.weights, (it.n_weights,))
+        if it.reverse:
+            x, y, n_in, n_out = dy, dx, n_out, n_in
+        xs, dxs = _view(x, 0, (x.size,)), _view(dx, 0, (dx.size,))
+        ys, dys = _view(y, 0, (y.size,)), _view(dy, 0, (dy.size,))
         if op == GATHER:
             for row in range(n):
-                _copy(inputs[rows[row]], x[row * n_in :])
-                y[row] = labels[rows[row]]
+                chosen = order[first + row]
+                y[row, 0] = labels[chosen]
+                for i in range(n_in):
+                    x[row, i] = inputs[chosen, i]
         elif op == EMIT:
-            for i in range(len(x)):
-                results[batch * batch_size * n_in + i] = x[i]
+            into = _view(results, first * n_in, xs.shape)
+            for i in range(len(xs)):
+                into[i] = xs[i]
         elif op == LOSS:
-            value = compiled_loss(it.option, scale, shift, x, y, dx)
+            value = compiled_loss(it.option, scale, shift, x, ys, dx)
             if not math.isfinite(value):
                 return count
             results[0] += n * value
         elif op == ADAM:
-            means, squares = state[2, it.weights :], state[3, it.weights :]
-            _adam(w[: it.option], dw, means, squares, scale * lr, steps + batch + 1)
+            means = _view(state, 2 * n_weights + it.weights, w.shape)
+            squares = _view(state, 3 * n_weights + it.weights, w.shape)
+            _adam(w, dw, means, squares, scale * lr, steps + batch + 1)
         elif op == CIRCUIT:
-            compiled.forward(circuit, x.reshape(n, n_in), w[: it.option], y.reshape(n, n_out), work)
+            compiled.forward(circuit, x, w, y, work)
         elif op == CIRCUIT_BACK:
-            grads = dy.reshape(n, n_out), dx.reshape(n, n_in), dw[: it.option]
-            compiled.backward(circuit, x.reshape(n, n_in), w[: it.option], *grads, work)
+            compiled.backward(circuit, x, w, dy, dx, dw, work)
         elif op == DENSE:
-            _dense(w, scale, x.reshape(n, n_in), y.reshape(n, n_out))
+            np.dot(x, _view(w, 0, (n_out, n_in)).T, y)
+            biases = _view(w, n_out * n_in, (n_out,))
+            for row in range(n):
+                for i in range(n_out):
+                    y[row, i] = scale * y[row, i] + biases[i]
         elif op == DENSE_BACK:
-            grad = dy.reshape(n, n_out)
-            _dense_back(dw, scale, x.reshape(n, n_in), grad)
+            grad_biases = _view(dw, n_out * n_in, (n_out,))
+            for row in range(n):
+                for i in range(n_out):
+                    grad_biases[i] += dy[row, i]
+                    dy[row, i] *= scale
+            np.dot(dy.T, x, _view(dw, 0, (n_out, n_in)))
             if it.option:
-                np.dot(grad, w[: n_out * n_in].reshape(n_out, n_in), dx.reshape(n, n_in))
+                np.dot(dy, _view(w, 0, (n_out, n_in)), dx)
         elif op == TANH:
-            for i in range(len(x)):
-                y[i] = _tanh(x[i])
+            for i in range(len(xs)):
+                ys[i] = _tanh(xs[i])
         elif op == TANH_BACK:
-            for i in range(len(x)):
-                dx[i] = dy[i] * (1 - y[i] * y[i])
-        elif op == RELU:
-            for i in range(len(x)):
-                y[i] = 0 if x[i] < 0 else x[i]
-        elif op == RELU_BACK:
-            for i in range(len(x)):
-                dx[i] = dy[i] if y[i] > 0 else 0
-        else:  # These are linear, so that the way back is the same operation on the gradients.
-            if it.reverse:
-                x, y, n_in, n_out = dy, dx, n_out, n_in
-            if op == AFFINE:
-                for i in range(len(x)):
-                    y[i] = scale * x[i] + shift
-            elif op == MASK:
-                mask = memory[it.option :]
-                for i in range(len(x)):
-                    y[i] = mask[i] * x[i]
-            else:  # COPY, between a place and some columns of a wider one
-                width = min(n_in, n_out)
-                read, write = (it.option, 0) if n_in > n_out else (0, it.option)
-                for row in range(n):
-                    _copy(x[row * n_in + read :][:width], y[row * n_out + write :])
+            for i in range(len(xs)):
+                dxs[i] = dys[i] * (1 - ys[i] * ys[i])
+        elif op == RELU:  # and its way back, since both pass what the inputs' signs let through
+            signs = _view(memory, it.source, xs.shape)
+            for i in range(len(xs)):
+                ys[i] = 0 if signs[i] <= 0 else xs[i]
+        elif op == AFFINE:
+            for i in range(len(xs)):
+                ys[i] = scale * xs[i] + shift
+        elif op == MASK:
+            mask = _view(memory, it.option, xs.shape)
+            for i in range(len(xs)):
+                ys[i] = mask[i] * xs[i]
+        else:  # COPY, between a place and some columns of a wider one
+            read, write = (it.option, 0) if n_in > n_out else (0, it.option)
+            for row in range(n):
+                for i in range(min(n_in, n_out)):
+                    y[row, write + i] = x[row, read + i]
     return -1
 
 
-_part = register_jitable(error_model="numpy")
+@intrinsic
+def _view(typing_context: Any, array: Any, start: Any, shape: Any) -> Any:
+    """The numbers of `array` from `start` on, in this shape, unchecked.
+
+    Slicing and reshaping would double the time that the kernel takes to compile.
+    """
+    kind = types.Array(array.dtype, len(shape), "C")
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        whole = context.make_array(array)(context, builder, args[0])
+        sizes = [builder.extract_value(args[2], i) for i in range(len(shape))]
+        strides = [builder.mul(size, whole.itemsize) for size in sizes[1:]] + [whole.itemsize]
+        view = context.make_array(kind)(context, builder)
+        data = builder.gep(whole.data, [args[1]])
+        context.populate_array(
+            view, data=data, shape=sizes, strides=strides, itemsize=whole.itemsize, meminfo=None
+        )
+        return view._getvalue()
+
+    return kind(array, types.intp, shape), generate
 
 
-@_part
-def _copy(source: Floats, target: Floats) -> None:
-    for i in range(len(source)):
-        target[i] = source[i]
-
-
-@_part
-def _dense(weights: Floats, gain: float, inputs: Floats, outputs: Floats) -> None:
-    """`weights` starts with a matrix of outputs x inputs, which the biases follow."""
-    (n, n_in), n_out = inputs.shape, outputs.shape[1]
-    np.dot(inputs, weights[: n_out * n_in].reshape(n_out, n_in).T, outputs)
-    biases = weights[n_out * n_in :]
-    for row in range(n):
-        for unit in range(n_out):
-            outputs[row, unit] = gain * outputs[row, unit] + biases[unit]
-
-
-@_part
-def _dense_back(grad_weights: Floats, gain: float, inputs: Floats, grad: Floats) -> None:
-    """Leaves `grad` multiplied by the gain."""
-    (n, n_in), n_out = inputs.shape, grad.shape[1]
-    grad_biases = grad_weights[n_out * n_in :]
-    for row in range(n):
-        for unit in range(n_out):
-            grad_biases[unit] += grad[row, unit]
-            grad[row, unit] *= gain
-    np.dot(grad.T, inputs, grad_weights[: n_out * n_in].reshape(n_out, n_in))
-
-
-@_part
+@register_jitable(error_model="numpy")
 def _tanh(value: float) -> float:
     """To double precision in arithmetic that vectorises, which the C library's call does not.
 
@@ -182,7 +186,7 @@ def _tanh(value: float) -> float:
     return above / below
 
 
-@_part
+@register_jitable(error_model="numpy")
 def _adam(
     weights: Floats, gradients: Floats, means: Floats, squares: Floats, lr: float, step: int
 ) -> None:

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from numba.extending import register_jitable
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, logsigmoid
 
@@ -71,8 +70,9 @@ def known_loss(loss: nn.Module, n_outputs: int) -> tuple[int, float, float] | No
 def loss_and_slopes(loss: nn.Module, logits: Floats, labels: np.ndarray) -> tuple[float, Floats]:
     """The loss, and its gradient by each logit."""
     if known := known_loss(loss, logits.size // len(labels)):
-        flat, slopes = logits.flatten(), np.empty(logits.size, logits.dtype)
-        value = compiled_loss(*known, flat, labels.astype(logits.dtype), slopes)
+        table = logits.reshape(len(labels), -1).copy()
+        slopes = np.empty_like(table)
+        value = compiled_loss(*known, table, labels.astype(logits.dtype), slopes)
         return value, slopes.reshape(logits.shape)
     leaf = torch.tensor(logits, requires_grad=True)
     total = loss(leaf, torch.tensor(labels, dtype=torch.int64 if logits.ndim == 2 else leaf.dtype))
@@ -83,49 +83,38 @@ def loss_and_slopes(loss: nn.Module, logits: Floats, labels: np.ndarray) -> tupl
 def compiled_loss(
     kind: int, alpha: float, gamma: float, logits: Floats, labels: Floats, slopes: Floats
 ) -> float:
-    """The mean loss of rows whose logits lie end to end. Its gradient goes into `slopes`."""
-    n_rows, total = len(labels), 0.0
-    width = len(logits) // n_rows
+    """The mean loss of rows x logits. Its gradient goes into `slopes`."""
+    (n_rows, width), total = logits.shape, 0.0
     for row in range(n_rows):
         if kind == _SQUARED:
-            error = logits[row] - labels[row]
+            error = logits[row, 0] - labels[row]
             total += error * error / n_rows
-            slopes[row] = 2 * error / n_rows
+            slopes[row, 0] = 2 * error / n_rows
         elif kind == _SOFTMAX:
-            own, into = logits[row * width :][:width], slopes[row * width :]
-            total += _softmax_focal(own, int(labels[row]), gamma, 1 / n_rows, into)
+            label, top, others = int(labels[row]), logits[row, 0], 0.0
+            if not 0 <= label < width:
+                raise IndexError("A label has no logit.")
+            for column in range(width):
+                top = logits[row, column] if logits[row, column] > top else top
+            for column in range(width):
+                slopes[row, column] = math.exp(logits[row, column] - top)
+                others += slopes[row, column] if column != label else 0.0
+            whole = others + slopes[row, label]
+            wrong, surprise = others / whole, math.log(whole) + top - logits[row, label]
+            weight = (wrong * wrong if gamma == 2 else wrong**gamma) / n_rows
+            total += weight * surprise
+            weight *= 1 + (gamma * (1 - wrong) * surprise / wrong if wrong else 0.0)
+            for column in range(width):
+                slopes[row, column] *= weight / whole
+            slopes[row, label] = -weight * wrong
         else:
             sign, weight = (1.0, alpha) if labels[row] else (-1.0, 1 - alpha)
-            margin = sign * logits[row]
+            margin = sign * logits[row, 0]
             tail = math.exp(-abs(margin))
             wrong = (tail if margin > 0 else 1.0) / (1 + tail)
             surprise = math.log1p(tail) + (0.0 if margin > 0 else -margin)
-            weight = (1.0 if kind == _BCE else weight * _power(wrong, gamma)) / n_rows
+            weight *= wrong * wrong if gamma == 2 else wrong**gamma
+            weight = (1.0 if kind == _BCE else weight) / n_rows
             total += weight * surprise
-            slopes[row] = -sign * weight * (gamma * (1 - wrong) * surprise + wrong)
+            slopes[row, 0] = -sign * weight * (gamma * (1 - wrong) * surprise + wrong)
     return total
-
-
-@register_jitable(error_model="numpy")
-def _softmax_focal(logits: Floats, label: int, gamma: float, share: float, slopes: Floats) -> float:
-    if not 0 <= label < len(logits):
-        raise IndexError("A label has no logit.")
-    top, others = logits[0], 0.0
-    for logit in logits:
-        top = logit if logit > top else top
-    for column in range(len(logits)):
-        slopes[column] = math.exp(logits[column] - top)
-        others += slopes[column] if column != label else 0.0
-    whole = others + slopes[label]
-    wrong, surprise = others / whole, math.log(whole) + top - logits[label]
-    share *= _power(wrong, gamma)
-    weight = share * (1 + (gamma * (1 - wrong) * surprise / wrong if wrong else 0.0))
-    for column in range(len(logits)):
-        slopes[column] *= weight / whole
-    slopes[label] = -weight * wrong
-    return share * surprise
-
-
-@register_jitable
-def _power(base: float, exponent: float) -> float:
-    return base * base if exponent == 2 else base**exponent

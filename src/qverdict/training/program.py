@@ -98,7 +98,7 @@ class Program:
             weights, pace = weights.numpy(force=True), pace * weights.requires_grad
         self._n_weights += weights.size
         self._origins.append((slot, weights, moments))
-        step = Instruction(ops.ADAM, weights=slot.start, option=weights.size, scale=pace)
+        step = Instruction(ops.ADAM, weights=slot.start, n_weights=weights.size, scale=pace)
         self.update.append((step, None))
         return slot
 
@@ -115,7 +115,7 @@ class Program:
         return self._each(source, ops.TANH, {"op": ops.TANH_BACK})
 
     def relu(self, source: Place) -> Place:
-        return self._each(source, ops.RELU, {"op": ops.RELU_BACK})
+        return self._each(source, ops.RELU, {"reverse": True})
 
     def sigmoid(self, source: Place) -> Place:
         return self.affine(self.tanh(self.affine(source, 0.5)), 0.5, 0.5)
@@ -168,7 +168,7 @@ class Program:
         if found and found.cost * self.batch_size < _WORTH_THREADS:
             self._circuit, self._work = found, found.workspace(self.batch_size)
             size = self._n_weights - first
-            call = self._between(ops.CIRCUIT, source, target, weights=first, option=size)
+            call = self._between(ops.CIRCUIT, source, target, weights=first, n_weights=size)
             lines = (call, None), (call._replace(op=ops.CIRCUIT_BACK), None)
         self._add(lines[0], lines[1] if learns else None)
         return target
@@ -225,6 +225,11 @@ class Program:
         """`lines` for each batch of `rows`. Without those, for the one row that is in memory."""
         dtype = self.dtype
         table = rows or (np.empty((0, 0), dtype), np.empty(0, dtype), np.zeros(1, np.int64))
+        if rows and rows[0].shape != (
+            len(rows[1]),
+            self.inputs.width,
+        ):  # The kernel checks nothing.
+            raise ValueError(f"{len(rows[1])} labels have inputs of shape {rows[0].shape}.")
         memory = self.state, self.memory, self._circuit, self._work
         written = np.empty(0) if results is None else results
         return Code(lines, (*memory, *table, written), len(table[2]), self.batch_size)
