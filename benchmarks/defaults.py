@@ -36,9 +36,10 @@ from qverdict.models.randomness import seeded
 from qverdict.splits.prepared import Fold, Rows, prepare_fold
 from qverdict.splits.splitters import Splitter
 from qverdict.training.diagnosis import diagnose, measure
-from qverdict.training.loop import r2, train
+from qverdict.training.loop import train
 from qverdict.training.losses import FocalLoss, loss_builder
 from qverdict.training.trainers import logits_of
+from qverdict.training.validation import r2
 
 CACHE = next((arg.partition("=")[2] for arg in sys.argv if arg.startswith("--cache=")), None)
 FOCAL = Focal(kind="focal").model_dump()

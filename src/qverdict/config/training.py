@@ -35,6 +35,7 @@ _PUBLISHED = Schedule(lr=0.01, batch_size=256, max_epochs=100, patience=10)
 # What a network needs is a number of steps, and an epoch may hold one of them or hundreds.
 _MOST_STEPS, _PATIENT_STEPS = 2000, 200
 _LEAST_EPOCHS, _LEAST_PATIENCE = 40, 3
+_SPSA_BUDGET = 4  # Its steps are far noisier, and each takes a small share of the circuits.
 
 
 class Training(Settings):
@@ -48,7 +49,7 @@ class Training(Settings):
         default="auto", description="Epochs without a better validation MCC; null runs them all."
     )
 
-    def schedule(self, n_rows: int) -> Schedule:
+    def schedule(self, n_rows: int, optimizer: str = "adam") -> Schedule:
         """The settings for `n_rows` training rows, synthetic ones included."""
         settings = {name: getattr(self, name) for name in Schedule._fields}
         given = {name: value for name, value in settings.items() if value != "auto"}
@@ -56,8 +57,9 @@ class Training(Settings):
             return _PUBLISHED._replace(**given)
         batch_size = given.get("batch_size", _batch_size(n_rows))
         steps = max(1, math.ceil(n_rows / batch_size))
-        max_epochs = max(_LEAST_EPOCHS, math.ceil(_MOST_STEPS / steps))
-        patience = max(_LEAST_PATIENCE, math.ceil(_PATIENT_STEPS / steps))
+        budget = _SPSA_BUDGET if optimizer == "spsa" else 1
+        max_epochs = budget * max(_LEAST_EPOCHS, math.ceil(_MOST_STEPS / steps))
+        patience = budget * max(_LEAST_PATIENCE, math.ceil(_PATIENT_STEPS / steps))
         return Schedule(_lr(n_rows), batch_size, max_epochs, patience)._replace(**given)
 
 

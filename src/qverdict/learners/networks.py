@@ -1,7 +1,7 @@
 """Learners that are torch modules: hybrids, their twins and controls, and users' own."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -18,6 +18,7 @@ from qverdict.circuits.sources import read_circuit
 from qverdict.config.base import import_path
 from qverdict.config.models import HybridOptions, Module
 from qverdict.config.recipe import OwnLoss, Recipe
+from qverdict.config.training import Schedule, Training
 from qverdict.errors import InputError, counted
 from qverdict.learners.base import CIRCUIT, WEIGHTS, Description, Learner, Stored, learner_for
 from qverdict.learners.projection import Projection
@@ -40,9 +41,9 @@ from qverdict.splits.prepared import Rows
 from qverdict.splits.seeds import Seeds
 from qverdict.training import loop
 from qverdict.training.diagnosis import Attainment, measure
-from qverdict.training.loop import Epoch
 from qverdict.training.losses import loss_and_slopes, loss_builder
 from qverdict.training.trainers import logits_of
+from qverdict.training.validation import Epoch
 
 _PROJECTION = ("projection.weight", "projection.bias")
 
@@ -52,6 +53,8 @@ _CLASSES: dict[str, type[nn.Module]] = {
     "parallel": ParallelHybridClassifier,
     "mlp": ClassicalBaseline,
 }
+_CONTROLS: dict[Hashable, dict[str, Any]] = {}
+"""The shape matched to each built-in hybrid, which takes as long to find as to train."""
 
 
 @dataclass(eq=False)
@@ -71,7 +74,6 @@ class Network(Learner):
 
     @classmethod
     def fit(cls, recipe: Recipe, train: Rows, validation: Rows, seeds: Seeds) -> Self:
-        assert recipe.training
         width, projection = _n_components(recipe) or train.inputs.shape[1], None
         if _n_components(recipe):
             projection = Projection.fit(train.inputs[: len(train.rows)], width)
@@ -79,7 +81,12 @@ class Network(Learner):
             fitted = cls(cls.build(recipe, width), width, projection=projection)
             rows = fitted._projected(train), fitted._projected(validation)
             fitted.history = loop.train(
-                fitted.module, _loss(recipe), *rows, seeds.batch_seed, recipe.training, recipe.task
+                fitted.module,
+                _loss(recipe),
+                *rows,
+                seeds.batch_seed,
+                _training(recipe, train),
+                recipe.task,
             )
         return fitted
 
@@ -129,9 +136,8 @@ class Network(Learner):
         return logits_of(self.module, self.projection(inputs) if self.projection else inputs)
 
     def progress(self, recipe: Recipe, train: Rows) -> Attainment:
-        assert recipe.training
         return measure(
-            self.module, self._projected(train), self.history, recipe.training, recipe.task
+            self.module, self._projected(train), self.history, _training(recipe, train), recipe.task
         )
 
     def seeded(self, seed: int) -> AbstractContextManager[None]:
@@ -250,10 +256,29 @@ class CleanTwin(Network):
 class MatchedControl(Network):
     @classmethod
     def build(cls, recipe: Recipe, width: int) -> nn.Module:
-        # The hybrid is only measured. Its draws must not shift the control's initial weights.
-        with _building(recipe, 0):
-            measured = _hybrid(recipe, width)
-        return classical_baseline(measured, width, n_outputs=recipe.n_outputs)
+        key = None
+        if isinstance(options := recipe.options, HybridOptions) and _is_self_contained(
+            dict(options)
+        ):
+            key = options.model_dump_json(), width, recipe.n_outputs
+        if not (config := _CONTROLS.get(key)):
+            # The hybrid is only measured. Its draws must not shift the control's initial weights.
+            with _building(recipe, 0):
+                control = classical_baseline(_hybrid(recipe, width), width, recipe.n_outputs)
+            config = control.get_config() | {"protocol": None}
+        if key:
+            _CONTROLS[key] = config
+        return ClassicalBaseline(**config)
+
+
+def schedule_of(recipe: Recipe, n_rows: int) -> Schedule:
+    """The settings of one fit. A control has the budget of its hybrid, whatever trains that."""
+    assert recipe.training
+    return recipe.training.schedule(n_rows, getattr(recipe.options, "optimizer", "adam"))
+
+
+def _training(recipe: Any, train: Rows) -> Training:
+    return recipe.training.model_copy(update=schedule_of(recipe, len(train.labels))._asdict())
 
 
 @contextmanager

@@ -12,11 +12,13 @@ from scipy.special import log_softmax
 from torch import nn
 
 from qverdict.arrays import Floats
+from qverdict.config.models import HybridOptions
+from qverdict.config.recipe import Recipe
 from qverdict.config.training import Schedule, Training
 from qverdict.metrics import roc_auc
 from qverdict.splits.prepared import Rows
-from qverdict.training.loop import Epoch, r2
 from qverdict.training.trainers import logits_of
+from qverdict.training.validation import Epoch, r2
 
 _FALLING = 0.05
 _RUINED = 5
@@ -66,30 +68,57 @@ def measure(
     return Attainment(own, linear, spent and _improving(history))
 
 
-def diagnose(runs: Sequence[Attainment], training: Training, task: str = "binary") -> str | None:
+def diagnose(
+    runs: Sequence[Attainment],
+    training: Training,
+    task: str = "binary",
+    recipe: Recipe | None = None,
+) -> str | None:
     """What is wrong with one model's runs on one dataset, as a sentence that lacks its subject."""
     if not runs:
         return None
     label, chance, far_below = _REGRESSION if task == "regression" else _RANKING
     own, linear, improving = np.mean(runs, axis=0)
+    mend = _even_circuit(recipe) or _mend(training)
     rows = f"on its own training rows ({label} {own:.2f}"
     if own < linear - far_below:
         level = "at chance, far" if own < chance else "far"
-        return f"is {level} below a linear model {rows} against {linear:.2f}); {_mend(training)}."
+        return f"is {level} below a linear model {rows} against {linear:.2f}); {mend}."
     if own < chance:
         return (
             f"is at chance {rows}), as is a linear model; if the features do bear on the target, "
-            f"{_mend(training)}."
+            f"{mend}."
         )
     # A bad start ruins some runs and spares the others, which then hide it in the mean.
     ruined = sum(run.train_score < run.linear_score - _RUINED * far_below for run in runs)
     if 10 * ruined >= len(runs):
         where = f"on its own training rows in {ruined} of {len(runs)} runs"
-        return f"is far below a linear model {where}; {_mend(training)}."
+        return f"is far below a linear model {where}; {mend}."
     if improving > 0.5:
         share = f"{round(improving * len(runs))} of {len(runs)} runs"
         return f"was still improving at its last epoch in {share}; raise max_epochs."
     return None
+
+
+def _even_circuit(recipe: Recipe | None) -> str | None:
+    """The mend for a circuit that gives x and -x much the same readouts, behind centred angles."""
+    options = recipe.options if recipe and recipe.kind not in ("control", "surrogate") else None
+    if not isinstance(options, HybridOptions) or options.encoder == "linear" or options.circuit:
+        return None
+    by_angles = options.encoding_type in ("angle", "reuploading")
+    if options.encoding_type == "amplitude":
+        change = "encoding_type: angle"
+    elif (
+        options.entangler == "hardware_efficient"
+        and by_angles
+        and options.embedding_rotation == "X"
+    ):
+        change = "embedding_rotation: Y"
+    elif options.entangler == "ring" and options.n_layers == 1:
+        change = "n_layers: 2"
+    else:
+        return None
+    return f"set {change} or encoder: linear, since its circuit can hardly tell x from -x"
 
 
 def _mend(training: Training) -> str:

@@ -1,7 +1,6 @@
 """Mini-batch training with early stopping on validation rows. It is never given test rows."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -9,25 +8,16 @@ from torch import nn
 
 from qverdict.arrays import Floats
 from qverdict.config.training import Training
-from qverdict.metrics import best_threshold, roc_auc
+from qverdict.models import ClassicalBaseline
 from qverdict.models.hybrids import Hybrid
 from qverdict.splits.prepared import Rows
-from qverdict.tasks import confusion
+from qverdict.training.losses import FocalLoss
 from qverdict.training.trainers import NotFiniteError, trainer_for
+from qverdict.training.validation import Epoch, validated
 
 _ROUND_OFF = 1e-12
 _WARM_UP_STEPS = 25
 """Before these, a good validation score is luck, and any later epoch replaces it."""
-
-
-class Epoch(NamedTuple):
-    epoch: int
-    train_loss: float
-    validation_mcc: float = math.nan
-    best: bool = False
-    """Whether its weights were kept: see `_validated`."""
-    validation_roc_auc: float = math.nan
-    validation_r2: float = math.nan
 
 
 @torch.enable_grad()
@@ -45,10 +35,8 @@ def train(
     Labels are class codes or, if `task` is "regression", standardised numbers.
     """
     lr, batch_size, max_epochs, patience = training.schedule(len(rows.labels))
-    trainer, order = (
-        trainer_for(model, loss, rows, batch_size, lr),
-        np.random.default_rng(batch_seed),
-    )
+    trainer = trainer_for(model, loss, rows, batch_size, lr)
+    order = np.random.default_rng(batch_seed)
     validate, published = trainer.scorer(validation.inputs), training.protocol == "published"
     history: list[Epoch] = []
     peak, peak_score = 0, -math.inf
@@ -60,7 +48,7 @@ def train(
                 raise NotFiniteError(scores)
         except NotFiniteError as error:
             raise _not_finite(model, error.args[0], epoch, lr) from None
-        done, score, merit = _validated(done, validation.labels, scores, task)
+        done, score, merit = validated(done, validation.labels, scores, task)
         history.append(done)
         if score > peak_score + _ROUND_OFF:
             peak, peak_score = epoch, score
@@ -75,25 +63,10 @@ def train(
     return history
 
 
-def _validated(
-    epoch: Epoch, labels: np.ndarray, outputs: Floats, task: str
-) -> tuple[Epoch, float, float]:
-    """The epoch with its scores, the one that patience counts, and the one that keeps weights."""
-    if task == "regression":
-        score = r2(labels, outputs)
-        return epoch._replace(validation_r2=score), score, score
-    if task == "multiclass":
-        n = outputs.shape[1]
-        counts = np.bincount(labels * n + outputs.argmax(axis=1), minlength=n * n)
-        score = float(confusion.mcc(counts.reshape(n, n).astype(float)))
-        return epoch._replace(validation_mcc=score), score, score
-    mcc, auc = best_threshold(labels, outputs).mcc, roc_auc(labels, outputs)
-    return epoch._replace(validation_mcc=mcc, validation_roc_auc=auc), mcc, auc
-
-
-def r2(targets: Floats, outputs: Floats) -> float:
-    """Where the targets are constant, 1 less the squared error, which still ranks epochs."""
-    return float(1 - np.square(targets - outputs).mean() / (targets.var() or 1.0))
+def warm_up() -> None:
+    """Compile or load the kernels that every fit needs. Starts no threads."""
+    rows = Rows(np.eye(2, dtype=np.float32), np.arange(2), np.arange(2))
+    train(ClassicalBaseline(2, [1], "tanh", 0), FocalLoss(), rows, rows, 0, Training(max_epochs=1))
 
 
 def _not_finite(model: nn.Module, logits: Floats, epoch: int, lr: float) -> FloatingPointError:

@@ -5,14 +5,15 @@ from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import zip_longest
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
+from numba import typeof
 from torch import nn
 
 from qverdict.arrays import Floats, Ints
-from qverdict.circuits import CircuitLayer
+from qverdict.circuits import CircuitLayer, DeviceNoise
 from qverdict.circuits.simulator.compiled import Compiled
 from qverdict.training import kernel as ops
 from qverdict.training.kernel import INSTRUCTION, Instruction, execute
@@ -26,6 +27,7 @@ Table = tuple[Floats, Floats, Ints]
 """Inputs, labels, and the order in which to take their rows."""
 
 _WORTH_THREADS = 3e6  # cycles a batch, beside which a call from Python costs nothing
+_KERNELS: dict[np.dtype[Any], Callable[..., int]] = {}
 
 
 class Place(NamedTuple):
@@ -53,7 +55,7 @@ class Code:
         self.instructions = np.array([instruction for instruction, _ in lines], INSTRUCTION)
         self._callbacks: list[Any] = [callback for _, callback in lines]
         self._n_rows, self._batch_size = n_rows, batch_size
-        self._execute = partial(execute, self.instructions, *arrays, batch_size)
+        self._execute = _bound(self.instructions, *arrays, batch_size)
 
     def run(self, lr: float = 0.0, steps: int = 0) -> None:
         """`steps` is how many Adam has taken so far."""
@@ -61,6 +63,15 @@ class Code:
         while (count := self._execute(count + 1, lr, steps)) >= 0:
             batch, line = divmod(count, len(self._callbacks))
             self._callbacks[line](min(size, self._n_rows - batch * size))
+
+
+def _bound(code: np.ndarray, state: Floats, *others: Any) -> Callable[[int, float, int], int]:
+    """The kernel for this type of state, without the look at each argument's type that would take
+    longer than a stream's step."""
+    if state.dtype not in _KERNELS:
+        types = tuple(map(typeof, (code, state, *others, 0, 0.0, 0)))
+        _KERNELS[state.dtype] = cast(Any, execute).compile(types)
+    return partial(_KERNELS[state.dtype], code, state, *others)
 
 
 def python(callback: Callback) -> Line:
@@ -74,7 +85,7 @@ class Program:
         self.batch_size, self.dtype = batch_size, np.dtype(dtype)
         self.forward: list[Line] = []
         self.inference: list[Line] = []
-        """As `forward`, without dropout."""
+        """As `forward`, without dropout or estimates."""
         self.backward: list[Line] = []
         self.update: list[Line] = []
         self.parameters: list[tuple[nn.Parameter, Slot]] = []
@@ -145,17 +156,18 @@ class Program:
         self,
         source: Place,
         layer: CircuitLayer,
-        step: CircuitStep | None = None,
+        noise: DeviceNoise | None = None,
+        estimate: CircuitStep | None = None,
         moments: Sequence[Floats] = (),
     ) -> Place:
-        """The kernel calls the simulator itself where it can. `step` replaces the layer's own."""
+        """The kernel calls the simulator itself where it can. In training, `estimate` replaces it."""
         first = self._n_weights
         slots = [self.hold(w, 1.0, own) for w, own in zip_longest(layer.parameters(), moments)]
         learns = source.learns or any(weights.requires_grad for weights in layer.parameters())
         target, pullbacks = self._place(layer.n_outputs, learns), deque[Any](maxlen=1)
 
-        def there(n: int) -> None:
-            self.values(target, n)[:], pullback = (step or layer.numpy_step)(self.values(source, n))
+        def there(step: CircuitStep, n: int) -> None:
+            self.values(target, n)[:], pullback = step(self.values(source, n))
             pullbacks.append(pullback)
 
         def back(n: int) -> None:
@@ -163,14 +175,19 @@ class Program:
             for slot, gradient in zip(slots, gradients, strict=True):
                 self.state[1, slot.start : slot.start + gradient.size] = gradient.ravel()
 
-        lines = python(there), python(back)
-        found = not step and source.width == layer.n_inputs and layer.compiled(self.dtype)
+        exact = partial(layer.numpy_step, noise=noise) if noise else layer.numpy_step
+        lines = python(partial(there, exact)), python(back)
+        found = not noise and source.width == layer.n_inputs and layer.compiled(self.dtype)
         if found and found.cost * self.batch_size < _WORTH_THREADS:
             self._circuit, self._work = found, found.workspace(self.batch_size)
             size = self._n_weights - first
             call = self._between(ops.CIRCUIT, source, target, weights=first, n_weights=size)
             lines = (call, None), (call._replace(op=ops.CIRCUIT_BACK), None)
-        self._add(lines[0], lines[1] if learns else None)
+        if estimate and learns:
+            self._add(lines[0], python(back))
+            self.forward[-1] = python(partial(there, estimate))
+        else:
+            self._add(lines[0], lines[1] if learns else None)
         return target
 
     def allocate(self) -> None:
@@ -223,16 +240,14 @@ class Program:
         self, lines: Sequence[Line], rows: Table | None = None, results: Floats | None = None
     ) -> Code:
         """`lines` for each batch of `rows`. Without those, for the one row that is in memory."""
-        dtype = self.dtype
-        table = rows or (np.empty((0, 0), dtype), np.empty(0, dtype), np.zeros(1, np.int64))
-        if rows and rows[0].shape != (
-            len(rows[1]),
-            self.inputs.width,
-        ):  # The kernel checks nothing.
-            raise ValueError(f"{len(rows[1])} labels have inputs of shape {rows[0].shape}.")
-        memory = self.state, self.memory, self._circuit, self._work
+        inputs, labels, order = rows or (np.empty((1, self.inputs.width)), [0], [0])
+        if inputs.shape != (len(labels), self.inputs.width):  # The kernel checks nothing.
+            raise ValueError(f"{len(labels)} labels have inputs of shape {inputs.shape}.")
         written = np.empty(0) if results is None else results
-        return Code(lines, (*memory, *table, written), len(table[2]), self.batch_size)
+        given = (inputs, self.dtype), (labels, self.dtype), (order, np.int64), (written, float)
+        arrays = (np.require(values, dtype, "CAW") for values, dtype in given)
+        memory = self.state, self.memory, self._circuit, self._work
+        return Code(lines, (*memory, *arrays), len(order), self.batch_size)
 
     def _place(self, width: int, learns: bool = True) -> Place:
         start, self._size = self._size, self._size + self.batch_size * width

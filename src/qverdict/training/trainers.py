@@ -21,7 +21,6 @@ from qverdict.splits.prepared import Rows
 from qverdict.training.losses import known_loss, loss_and_slopes
 from qverdict.training.program import (
     Callback,
-    CircuitStep,
     Line,
     Place,
     Program,
@@ -52,9 +51,10 @@ class Trainer(ABC):
         self, model: nn.Module, loss: nn.Module, rows: Rows, batch_size: int, lr: float
     ) -> None:
         self.model, self.loss, self.lr, self.steps = model, loss, lr, 0
-        inputs, labels = (_array(model, each) for each in (rows.inputs, rows.labels))
+        inputs, labels, self.dtype = rows.inputs, rows.labels, input_dtype(model)
+        real = torch.empty(0, dtype=self.dtype).numpy().dtype
         batch_size = min(batch_size, len(labels))
-        self.program = program = Program(inputs.shape[1], batch_size, inputs.dtype)
+        self.program = program = Program(inputs.shape[1], batch_size, real)
         self.total, self.order = np.zeros(1), np.arange(len(labels))
         lines = [program.gather(), *self._gradients()]
         if spsa := getattr(model, "spsa", None):
@@ -107,9 +107,10 @@ class Trainer(ABC):
 class _Compiled(Trainer):
     def scorer(self, inputs: Floats) -> Callable[[], Floats]:
         program, n = self.program, len(inputs)
-        if not is_compiled(program.inference):  # All rows at once then save on Python's calls.
+        # All rows at once save on Python's calls, but under noise torch would draw whole bit strings.
+        if not is_compiled(program.inference) and not getattr(self.model, "noise", None):
             return super().scorer(inputs)
-        rows = _array(self.model, inputs), np.zeros(n, program.dtype), np.arange(n)
+        rows = inputs, np.zeros(n), np.arange(n)
         logits = np.empty(n * self.outputs.width)
         lines = [program.gather(), *program.inference, program.emit(self.outputs)]
         code = program.bind(lines, rows, logits)
@@ -132,9 +133,8 @@ class _Compiled(Trainer):
         if not (isinstance(model, Classifier) and is_plain(model)):
             raise _UnknownLayerError
         self.outputs = outputs = self._lower(model.chain(), program.inputs)
-        held = sorted(id(weights) for weights, _ in program.parameters)
-        one_type = len({weights.dtype for weights in model.parameters()}) == 1
-        if held != sorted(map(id, model.parameters())) or not one_type:
+        held = sorted(id(each) for each, _ in program.parameters if each.dtype == self.dtype)
+        if held != sorted(map(id, model.parameters())):
             raise _UnknownLayerError
         program.allocate()
 
@@ -148,13 +148,14 @@ class _Compiled(Trainer):
 
     def _lower(self, chain: Chain, place: Place) -> Place:
         program = self.program
+        noise, spsa = (getattr(self.model, name, None) for name in ("noise", "spsa"))
         layer: Any
         for layer in chain:
             kind = type(layer)
             if kind is tuple and not place.learns:
                 place = program.join(*(self._lower(side, place) for side in layer))
             elif isinstance(layer, CircuitLayer):
-                place = program.circuit(place, layer, self._circuit_step(layer))
+                place = program.circuit(place, layer, noise, spsa and spsa.numpy_step)
             elif kind in (Linear, InputLayer, nn.Linear) and layer.bias is not None:
                 matrix, _ = program.hold(layer.weight), program.hold(layer.bias)
                 place = program.dense(place, matrix, float(getattr(layer, "gain", 1)))
@@ -168,10 +169,6 @@ class _Compiled(Trainer):
                 raise _UnknownLayerError
         return place
 
-    def _circuit_step(self, layer: CircuitLayer) -> CircuitStep | None:
-        spsa, noise = (getattr(self.model, name, None) for name in ("spsa", "noise"))
-        return spsa.numpy_step if spsa else noise and partial(layer.numpy_step, noise=noise)
-
 
 class _Autograd(Trainer):
     def keep(self) -> None:
@@ -182,7 +179,7 @@ class _Autograd(Trainer):
         self.model.load_state_dict(self.kept)
 
     def _gradients(self) -> list[Line]:
-        model, program, dtype = self.model, self.program, input_dtype(self.model)
+        model, program, dtype = self.model, self.program, self.dtype
         trained = [weights for weights in model.parameters() if weights.requires_grad]
         for weights in trained:
             if weights.dtype == dtype:
@@ -196,7 +193,7 @@ class _Autograd(Trainer):
         def step(n: int) -> None:
             if not model.training:
                 model.train()
-            logits = _by_row(model(_tensor(model, program.values(program.inputs, n), dtype)), n)
+            logits = _by_row(model(_tensor(program.values(program.inputs, n), dtype)), n)
             logits.backward(torch.from_numpy(self._slopes(logits.detach().numpy())))
             if optimiser:
                 optimiser.step()
@@ -216,7 +213,7 @@ def trainer_for(model: nn.Module, *arguments: Any) -> Trainer:
 def logits_of(model: nn.Module, inputs: Floats) -> Floats:
     """Float64 logits without dropout, in memory that does not grow with the rows."""
     model.eval()
-    chunks = _tensor(model, inputs).split(_SCORING_ROWS)
+    chunks = _tensor(inputs, input_dtype(model)).split(_SCORING_ROWS)
     return torch.cat([_by_row(model(chunk), len(chunk)) for chunk in chunks]).double().numpy()
 
 
@@ -229,10 +226,6 @@ def _by_row(outputs: Any, n_rows: int) -> Any:
     return outputs.reshape(n_rows, -1) if math.prod(outputs.shape) > n_rows else outputs.reshape(-1)
 
 
-def _array(model: nn.Module, values: np.ndarray) -> Floats:
-    return _tensor(model, values).numpy()
-
-
-def _tensor(model: nn.Module, values: np.ndarray, dtype: torch.dtype | None = None) -> Tensor:
+def _tensor(values: np.ndarray, dtype: torch.dtype) -> Tensor:
     # A copy in torch's own aligned memory: BLAS rounds differently at other alignments.
-    return torch.tensor(np.ascontiguousarray(values), dtype=dtype or input_dtype(model))
+    return torch.tensor(np.ascontiguousarray(values), dtype=dtype)
