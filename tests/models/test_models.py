@@ -27,6 +27,30 @@ def test_the_last_rotations_of_the_default_circuit_are_dead(n_qubits, live):
     assert count_live_parameters(QuantumLayer(n_qubits, 2), n_qubits) == live
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"entangler": "brickwork", "readout": "first", "n_outputs": 3},
+        {"entangler": "hardware_efficient", "n_layers": 1, "readout": "first"},
+        {"encoding_type": "iqp", "entangling": False},
+        {"encoding_type": "amplitude", "encoder": "none"},
+        {"frozen": True, "readout": "first"},
+        {"n_qubits": 11},
+    ],
+)
+def test_counting_from_the_circuit_alone_agrees_with_counting_the_whole(options):
+    hybrid = HybridBinaryClassifier(5, **{"n_qubits": 6} | options)
+    assert hybrid.count_live() == count_live_parameters(torch.nn.Sequential(hybrid), 5)
+
+
+def test_a_control_is_matched_to_a_hundred_qubits():
+    live = [
+        count_live_parameters(HybridBinaryClassifier(30, n, entangler="brickwork"), 30)
+        for n in (6, 8, 100)
+    ]
+    assert live[2] == live[0] + 47 * (live[1] - live[0])
+
+
 def test_the_published_shnn_and_its_control():
     shnn = HybridBinaryClassifier(8, **SHNN)
     assert (shnn.count_parameters(), count_live_parameters(shnn, 8)) == (122, 102)

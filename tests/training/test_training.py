@@ -6,6 +6,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import expit
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from qverdict import FocalLoss
@@ -15,9 +16,12 @@ from qverdict.models import ClassicalBaseline, HybridBinaryClassifier, ParallelH
 from qverdict.models.base import default_protocol
 from qverdict.models.randomness import seeded
 from qverdict.splits.prepared import Rows
+from qverdict.training.kernel import PYTHON
 from qverdict.training.loop import train
 from qverdict.training.losses import loss_and_slopes
-from qverdict.training.trainers import logits_of
+from qverdict.training.program import Program
+from qverdict.training.trainers import logits_of, trainer_for
+from qverdict.training.validation import Epoch, validated
 
 
 @pytest.fixture
@@ -52,6 +56,14 @@ class Doubled(HybridBinaryClassifier):
         return 2 * super().forward(inputs)
 
 
+def with_fixed_encoder():
+    model = HybridBinaryClassifier(4, 2)
+    model.encoder.requires_grad_(False)
+    return model
+
+
+WEIGHTED = torch.nn.BCEWithLogitsLoss(pos_weight=torch.tensor(3.0))
+LOSSES = {"focal": FocalLoss(), "bce": torch.nn.BCEWithLogitsLoss(), "weighted": WEIGHTED}
 MODELS = {
     "serial": lambda: HybridBinaryClassifier(4, 3, entangler="hardware_efficient"),
     "frozen": lambda: HybridBinaryClassifier(4, 3, frozen=True, encoder_activation="sigmoid"),
@@ -62,12 +74,16 @@ MODELS = {
     "dropout": lambda: ParallelHybridClassifier(4, 2, dropout_p=0.3),
     "published": lambda: HybridBinaryClassifier(4, 2, protocol="published"),
     "subclass": lambda: Doubled(4, 2),
+    "padded": lambda: HybridBinaryClassifier(4, 3, encoder="none", encoding_type="amplitude"),
+    "all fixed": lambda: ParallelHybridClassifier(4, 4, encoder="none", frozen=True),
+    "fixed encoder": with_fixed_encoder,
+    "shots": lambda: HybridBinaryClassifier(4, 2, shots=10, dropout_p=0.2),
     "tanh": lambda: ClassicalBaseline(4, [5], "tanh"),
     "relu": lambda: ClassicalBaseline(4, [5, 5], "relu"),
 }
 
 
-@pytest.mark.parametrize("loss", [FocalLoss(), torch.nn.BCEWithLogitsLoss()], ids=["focal", "bce"])
+@pytest.mark.parametrize("loss", LOSSES.values(), ids=LOSSES)
 @pytest.mark.parametrize("model", MODELS)
 def test_an_epoch_equals_a_plain_torch_loop(rows, model, loss):
     torch.manual_seed(0)
@@ -83,6 +99,43 @@ def test_an_epoch_equals_a_plain_torch_loop(rows, model, loss):
         loss(plain(inputs[batch]), labels[batch]).backward()
         optimiser.step()
     torch.testing.assert_close(ours.state_dict(), plain.state_dict())
+
+
+@pytest.mark.parametrize("model", ["serial", "frozen", "parallel", "published", "tanh", "relu"])
+def test_an_epoch_is_one_compiled_call(rows, model):
+    trainer = trainer_for(MODELS[model](), FocalLoss(), rows[0], 32, 0.01)
+    assert PYTHON not in trainer.code.instructions["op"]
+
+
+def test_the_kernels_tanh_and_sigmoid_are_exact_to_round_off():
+    x = np.r_[np.linspace(-25, 25, 4001), 1e-30, 1e300, -np.inf, np.nan]
+    program = Program(len(x), 1, np.float64)
+    tanh, sigmoid = program.tanh(program.inputs), program.sigmoid(program.inputs)
+    program.allocate()
+    program.values(program.inputs, 1)[:] = x
+    program.bind(program.forward).run()
+    np.testing.assert_allclose(program.values(tanh, 1)[0], np.tanh(x), rtol=2e-15)
+    np.testing.assert_allclose(program.values(sigmoid, 1)[0], expit(x), atol=1e-15)
+
+
+@given(st.lists(st.tuples(st.booleans(), st.integers(-3, 3)), min_size=1, max_size=30))
+def test_an_epochs_scores_are_the_metrics_own(pairs):
+    labels, scores = np.array(pairs).T
+    _, mcc, auc = validated(Epoch(0, 0.0), labels, scores.astype(float), "binary")
+    np.testing.assert_allclose(
+        [mcc, auc], [best_threshold(labels, scores).mcc, roc_auc(labels, scores)], atol=1e-12
+    )
+
+
+def test_weights_of_another_type_than_the_rest_are_trained_too(rows):
+    class Mixed(torch.nn.Linear):
+        def forward(self, inputs):
+            return super().forward(inputs) * self.scale.float()
+
+    model = Mixed(4, 1)
+    model.scale = torch.nn.Parameter(torch.ones((), dtype=torch.float64))
+    train(model, FocalLoss(), *rows, 0, Training(lr=0.1, max_epochs=1, batch_size=999))
+    assert abs(model.scale.item() - 1) == pytest.approx(0.1, rel=1e-3)
 
 
 def test_the_published_protocol_keeps_the_earliest_best_mcc(rows):

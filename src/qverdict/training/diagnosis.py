@@ -109,7 +109,7 @@ def _even_circuit(recipe: Recipe | None) -> str | None:
     if options.encoding_type == "amplitude":
         change = "encoding_type: angle"
     elif (
-        options.entangler == "hardware_efficient"
+        options.entangler in ("hardware_efficient", "basic")
         and by_angles
         and options.embedding_rotation == "X"
     ):

@@ -14,6 +14,7 @@ from torch import nn
 
 from qverdict.arrays import Floats, Ints
 from qverdict.circuits import CircuitLayer, DeviceNoise
+from qverdict.circuits.simulator import Pullback
 from qverdict.circuits.simulator.compiled import Compiled
 from qverdict.training import kernel as ops
 from qverdict.training.kernel import INSTRUCTION, Instruction, execute
@@ -21,7 +22,7 @@ from qverdict.training.kernel import INSTRUCTION, Instruction, execute
 Callback = Callable[[int], object]
 """Python's part of a step. It is given the number of rows in the batch."""
 Line = tuple[Instruction, Callback | None]
-CircuitStep = Callable[[Floats], tuple[Floats, Callable[[Floats], tuple[Floats, list[Floats]]]]]
+CircuitStep = Callable[[Floats], tuple[Floats, Pullback]]
 """Like `CircuitLayer.numpy_step`."""
 Table = tuple[Floats, Floats, Ints]
 """Inputs, labels, and the order in which to take their rows."""
@@ -160,7 +161,7 @@ class Program:
         estimate: CircuitStep | None = None,
         moments: Sequence[Floats] = (),
     ) -> Place:
-        """The kernel calls the simulator itself where it can. In training, `estimate` replaces it."""
+        """The kernel calls the simulator where it can. In training, `estimate` replaces it."""
         first = self._n_weights
         slots = [self.hold(w, 1.0, own) for w, own in zip_longest(layer.parameters(), moments)]
         learns = source.learns or any(weights.requires_grad for weights in layer.parameters())

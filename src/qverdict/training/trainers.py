@@ -107,7 +107,7 @@ class Trainer(ABC):
 class _Compiled(Trainer):
     def scorer(self, inputs: Floats) -> Callable[[], Floats]:
         program, n = self.program, len(inputs)
-        # All rows at once save on Python's calls, but under noise torch would draw whole bit strings.
+        # All rows at once save on Python's calls, but with noise would draw whole bit strings.
         if not is_compiled(program.inference) and not getattr(self.model, "noise", None):
             return super().scorer(inputs)
         rows = inputs, np.zeros(n), np.arange(n)
