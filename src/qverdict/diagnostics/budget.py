@@ -6,7 +6,7 @@ from qverdict.circuits.simulator import Simulator
 from qverdict.diagnostics.ensemble import MOST_STATE_QUBITS, Ensemble
 from qverdict.errors import InputError
 
-_MOST_INPUTS = 2**14
+MOST_INPUTS = 2**14
 
 # In amplitudes that a gate visits, there and back. A core does about 2e9 a second.
 _BUDGET = 2e9
@@ -19,7 +19,8 @@ class Budget:
     """That of one circuit. Its methods raise `InputError` with the reason for a skip."""
 
     def __init__(self, layer: CircuitLayer) -> None:
-        check_inputs(layer)
+        if layer.n_inputs > MOST_INPUTS:
+            raise InputError(f"rows of {layer.n_inputs:,} inputs are too long to draw many of.")
         self.ensemble, self.n_qubits = Ensemble(layer), layer.n_qubits
         self.n_weights = int(self.ensemble.trainable.sum())
         self.on_pennylane = not self.ensemble.traced
@@ -57,11 +58,6 @@ class Budget:
             where = "on PennyLane" if self.on_pennylane else "at this size"
             raise InputError(f"the {least:,} runs that it needs would take too long {where}.")
         return int(min(_BUDGET / work, wanted))
-
-
-def check_inputs(layer: CircuitLayer) -> None:
-    if layer.n_inputs > _MOST_INPUTS:
-        raise InputError(f"rows of {layer.n_inputs:,} inputs are too long to draw many of.")
 
 
 def check_state(n_qubits: int) -> None:

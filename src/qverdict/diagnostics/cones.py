@@ -2,6 +2,7 @@
 
 from qverdict.circuits import CircuitLayer
 from qverdict.circuits.simulator.cones import Cones
+from qverdict.diagnostics.budget import MOST_INPUTS
 
 
 def light_cones(layer: CircuitLayer) -> list[list[int]]:
@@ -16,7 +17,8 @@ def light_cones(layer: CircuitLayer) -> list[list[int]]:
         readout.
     """
     layer, wires = layer.exact(), layer.circuit.wires
-    if (cones := layer.light_cones()) is None:
+    # Tracing a very wide amplitude encoding takes long, and would show no more than its tape.
+    if layer.n_inputs > MOST_INPUTS or (cones := layer.light_cones()) is None:
         walked = Cones.of_tape(layer.tape(layer.circuit.example(1)[0]), wires)
         cones = [walked.joined([readout]) for readout in range(len(walked.readouts))]
     reached = (set(cone.wires) for cone in cones)

@@ -10,6 +10,7 @@ from qverdict.errors import counted
 
 PLATEAU = 1.3
 """A fall per qubit that 1 / n**2 does not reach from 8 to 12 qubits. Random circuits have 2."""
+_SURELY_NONE = 1.2
 _MANY_SHOTS = 10_000
 
 
@@ -30,6 +31,8 @@ def gradient_variance(
             f"only one measured, gradients {judged}."
         )
     fall, where = _fall(widths, random), f"from {widths[-3]} to {widths[-1]} qubits"
+    if _SURELY_NONE <= fall < PLATEAU:
+        return f"It falls by {1 - 1 / fall:.0%} a qubit {where}, which may or may not be a plateau."
     if fall < PLATEAU:
         change = f"falls by only {1 - 1 / fall:.0%} a qubit" if fall > 1.02 else "does not fall"
         return f"It {change} {where}, so there is no barren plateau at this depth."
@@ -79,7 +82,7 @@ def light_cones(cones: Sequence[Sequence[int]], n_qubits: int) -> str:
     least, most = min(map(len, cones)), max(map(len, cones))
     each = "Each readout" if len(cones) > 1 else "The readout"
     if least == n_qubits:
-        return f"{each} can depend on every qubit, so no smaller circuit gives it."
+        return f"{each} can depend on every qubit, so it can combine all the inputs."
     sees = f"{each} depends on {f'{least} to ' * (least < most)}{most} of the {n_qubits} qubits"
     if unseen := n_qubits - len({qubit for cone in cones for qubit in cone}):
         return f"{sees}, and {counted(unseen, 'qubit')} cannot affect the model at all."
@@ -92,12 +95,11 @@ def concentration(needed: float, shots: int | None) -> str:
     if math.isinf(needed):
         return "All rows look alike to the kernel, so no number of shots tells them apart."
     equal = f"Shot noise is as large as the differences between rows at {_rounded(needed)} shots"
-    # A tenth of the signal takes a hundred times the shots.
+    if shots and shots < needed:
+        return f"{equal}, so with its {shots:,} shots the kernel is mostly noise."
     if shots:
-        if shots >= 100 * needed:
-            return f"{equal}, so its {shots:,} shots are enough."
-        left = "mostly noise" if shots < needed else "noisy"
-        return f"{equal}, so its {shots:,} shots leave the kernel {left}."
+        return f"{equal}, and with its {shots:,} it is {math.sqrt(needed / shots):.0%} of them."
+    # A tenth of the noise takes a hundred times the shots.
     crowded = ": the kernel has concentrated" if needed > _MANY_SHOTS / 100 else ""
     return (
         f"{equal}, so a device would need {_rounded(100 * needed)} to cut it to a tenth{crowded}."

@@ -10,9 +10,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
+from qverdict.compare.surrogates import meets_its_surrogate
 from qverdict.errors import counted
 from qverdict.report.charts import Chart, Panel, grid_panel, series, xy_panel
-from qverdict.report.data import ReportData, Row, grouped
+from qverdict.report.data import ReportData, Row, grouped, outcome
 from qverdict.report.formats import NOTHING, known, listed, number, span, whole
 from qverdict.report.style import COLOURS, Style
 
@@ -21,6 +22,11 @@ _MOST_CONES = 128
 _SERIES = {
     "gradient_variance": ("at random weights", Style(COLOURS[0])),
     "initial_gradient_variance": ("at the initial weights", Style(COLOURS[1], "s", "--")),
+}
+_AGAINST_A_SURROGATE = {
+    "no": "It does as well on {}, so there this circuit can be replaced.",
+    "yes": "The circuit does better on {}, so there its frequencies alone do not explain it.",
+    "open": "On {} it is open whether the circuit does better.",
 }
 _LABELS = {"light_cone": "light cones"}
 
@@ -38,6 +44,23 @@ class Readings:
     title: str
     readings: list[Line]
     folded: bool
+
+
+def surrogates(data: ReportData) -> Iterator[str]:
+    rows = (
+        r for r in data.comparisons if meets_its_surrogate(data.study, r["model"], r["against"])
+    )
+    for (model, surrogate), each in grouped(rows, "model", "against").items():
+        where = grouped((row | {"outcome": outcome(row)} for row in each), "outcome")
+        found = [
+            text.format(listed(row["dataset"] for row in where[answer]))
+            for answer, text in _AGAINST_A_SURROGATE.items()
+            if answer in where
+        ]
+        about = (
+            f"“{surrogate}” is a classical model on the frequencies of the circuit of “{model}”."
+        )
+        yield " ".join([about, *found])
 
 
 def readings(data: ReportData) -> Iterator[Readings]:
