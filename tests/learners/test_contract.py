@@ -76,6 +76,8 @@ MODELS = {
     "projected": {"kind": "kernel", "kernel": "projected", "n_qubits": 3, "shots": 500},
     "rbf": {"kind": "control", "of": "kernel"},
     "product": {"kind": "separable", "of": "kernel"},
+    "surrogate": {"kind": "surrogate", "of": "serial"},
+    "waves": {"kind": "surrogate", "of": "kernel", "n_frequencies": 40},
     "pca": HYBRID | {"encoder": "pca"},
     "sklearn": {
         "kind": "sklearn",

@@ -259,6 +259,16 @@ class Clean(Derived):
     kind: Literal["clean"]
 
 
+class Surrogate(Derived):
+    """A classical model on random Fourier features of the circuit's own frequencies."""
+
+    learner = "qverdict.learners.surrogate:FourierSurrogate"
+    kind: Literal["surrogate"]
+    n_frequencies: Annotated[Count, Field(le=4096)] = Field(
+        default=256, description="The most that it takes. A smaller spectrum is taken whole."
+    )
+
+
 class Rival(Kind):
     """A scikit-learn estimator."""
 
@@ -350,6 +360,8 @@ def with_controls(models: dict[str, Any]) -> dict[str, Any]:
             )
         if isinstance(model, Separable | Frozen) and (fault := _no_twin(model, models[model.of])):
             raise ValueError(f"{name}: {fault}. Remove it.")
+        if isinstance(model, Surrogate) and (fault := _no_surrogate(models[model.of])):
+            raise ValueError(f"{name}: {fault}. Remove it.")
     if not models:
         raise ValueError("name at least one model, or leave models out.")
     complete = dict(models)
@@ -380,6 +392,15 @@ def _no_twin(twin: Derived, model: Kind) -> str | None:
         "angle": "the angle map entangles nothing, so the two are alike",
         "evolution": "the evolution map without its entangling gates would see no data",
     }.get(model.feature_map)
+
+
+def _no_surrogate(model: Kind) -> str | None:
+    """What the options alone show. `Spectrum` finds the other circuits that have no frequencies."""
+    if isinstance(model, Module):
+        return "a module of your own has no surrogate"
+    if isinstance(model, Kernel) and model.kernel == "projected":
+        return "a projected kernel has no finite set of frequencies; its control is the RBF machine"
+    return None
 
 
 def trained_clean(models: dict[str, Any], hybrid: str) -> str | None:

@@ -47,19 +47,16 @@ class Readings:
 
 
 def surrogates(data: ReportData) -> Iterator[str]:
-    rows = (
-        r for r in data.comparisons if meets_its_surrogate(data.study, r["model"], r["against"])
-    )
-    for (model, surrogate), each in grouped(rows, "model", "against").items():
+    for (model, surrogate), each in grouped(data.comparisons, "model", "against").items():
+        if not meets_its_surrogate(data.study, model, surrogate):
+            continue
         where = grouped((row | {"outcome": outcome(row)} for row in each), "outcome")
         found = [
             text.format(listed(row["dataset"] for row in where[answer]))
             for answer, text in _AGAINST_A_SURROGATE.items()
             if answer in where
         ]
-        about = (
-            f"“{surrogate}” is a classical model on the frequencies of the circuit of “{model}”."
-        )
+        about = f"“{surrogate}” is a classical model on the frequencies of “{model}”."
         yield " ".join([about, *found])
 
 

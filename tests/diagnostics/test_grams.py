@@ -1,0 +1,54 @@
+"""Each diagnostic of a Gram matrix against PennyLane, SciPy or a simulation."""
+
+import numpy as np
+import pennylane as qml
+import pytest
+from scipy.linalg import inv, sqrtm
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.preprocessing import KernelCenterer
+
+from qverdict.diagnostics import alignment, concentration, geometric_difference
+from qverdict.errors import InputError
+from qverdict.kernels import QuantumKernel
+
+ROWS = np.random.default_rng(0).normal(size=(40, 4))
+QUANTUM, CLASSICAL = QuantumKernel("iqp", 4, 2, dtype="float64")(ROWS), rbf_kernel(ROWS, gamma=0.3)
+
+
+def test_at_the_concentrations_shots_the_noise_is_as_large_as_the_spread():
+    exact, shots = QUANTUM[np.triu_indices(40, 1)], round(concentration(QUANTUM))
+    sampled = np.random.default_rng(0).binomial(shots, exact, (50, len(exact))) / shots
+    assert (sampled - exact).std() == pytest.approx(exact.std(), rel=0.06)
+    assert concentration(np.ones((5, 5))) == np.inf
+
+
+@pytest.mark.parametrize("regression", [False, True])
+def test_alignment_is_pennylanes_on_centred_matrices(regression):
+    target = ROWS[:, 0] if regression else np.where(ROWS[:, 0] > 0.5, 1, -1)
+    ours, ideal = (KernelCenterer().fit_transform(k) for k in (QUANTUM, np.outer(target, target)))
+    expected = qml.math.frobenius_inner_product(ours, ideal, normalize=True)
+    assert alignment(QUANTUM, target, regression=regression) == pytest.approx(expected)
+
+
+def test_a_kernel_that_knows_the_classes_is_fully_aligned():
+    classes = np.array([*"abcab"])
+    assert alignment(classes[:, None] == classes, classes) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("ridge", [0, 0.01])
+def test_the_geometric_difference_takes_the_spectral_norm(ridge):
+    root = sqrtm(QUANTUM)
+    expected = np.linalg.norm(root @ inv(CLASSICAL + ridge * np.eye(40)) @ root, 2) ** 0.5
+    assert geometric_difference(3 * CLASSICAL, QUANTUM, ridge) == pytest.approx(expected)
+    assert geometric_difference(CLASSICAL, CLASSICAL, ridge) == pytest.approx(1, abs=0.001)
+
+
+def test_what_is_no_gram_matrix_is_refused():
+    for call in (
+        lambda: concentration(ROWS),
+        lambda: alignment(QUANTUM, [0, 1]),
+        lambda: geometric_difference(CLASSICAL[:9, :9], QUANTUM),
+        lambda: geometric_difference(np.ones((40, 40)), QUANTUM, ridge=0),
+    ):
+        with pytest.raises(InputError):
+            call()
