@@ -7,11 +7,12 @@ import torch
 from torch import Tensor, nn
 
 from qverdict.arrays import Floats
+from qverdict.circuits.simulator import Pullback
 from qverdict.circuits.spectrum import Spectrum
 from qverdict.config.models import HybridOptions
 from qverdict.config.training import ProtocolName
 from qverdict.errors import counted
-from qverdict.models.base import Classifier, chosen_protocol
+from qverdict.models.base import Chain, Classifier, chosen_protocol
 from qverdict.models.hybrids import _encoder
 from qverdict.models.layers import Dropout, Linear, hidden_layers
 
@@ -25,7 +26,7 @@ class FourierFeatures(nn.Module):
 
     def __init__(self, n_terms: int, n_scales: int, n_frequencies: int) -> None:
         super().__init__()
-        self.sizes = [n_terms, n_scales, n_frequencies]
+        self.sizes, self.n_outputs = [n_terms, n_scales, n_frequencies], 2 * n_frequencies
         self.register_buffer("terms", torch.zeros(2, n_terms, dtype=torch.int64))
         self.register_buffer("frequencies", torch.zeros(n_terms, n_frequencies))
         self.register_buffer("amplitudes", torch.zeros(2 * n_frequencies))
@@ -50,6 +51,26 @@ class FourierFeatures(nn.Module):
         numbers = torch.cat([angles, *scales, angles.new_ones(len(angles), 1)], dim=1)
         phases = (numbers[:, self.terms[0]] * numbers[:, self.terms[1]]) @ self.frequencies
         return torch.cat([phases.cos(), phases.sin()], dim=1) * self.amplitudes
+
+    def numpy_step(self, angles: Floats) -> tuple[Floats, Pullback]:
+        """As a circuit's, so that training can do without autograd."""
+        (left, right), frequencies = self.terms.numpy(), self.frequencies.numpy()
+        (n_rows, width), amplitudes = angles.shape, self.amplitudes.numpy()
+        scales = [each.detach().numpy() for each in self.parameters()]
+        numbers = np.ones((n_rows, width + self.sizes[1] + 1), angles.dtype)
+        numbers[:, :width], numbers[:, width:-1] = angles, scales[0] if scales else 0
+        phases = (numbers[:, left] * numbers[:, right]) @ frequencies
+        cos, sin = np.cos(phases), np.sin(phases)
+
+        def pullback(grad: Floats) -> tuple[Floats, list[Floats]]:
+            by_cos, by_sin = np.split(grad * amplitudes, 2, axis=1)
+            by_term = (by_sin * cos - by_cos * sin) @ frequencies.T
+            places = np.eye(numbers.shape[1], dtype=angles.dtype)
+            total = (by_term * numbers[:, right]) @ places[left]
+            total += (by_term * numbers[:, left]) @ places[right]
+            return total[:, :width], [total[:, width:-1].sum(axis=0)] * len(scales)
+
+        return np.hstack([cos, sin]) * amplitudes, pullback
 
 
 class FourierNetwork(Classifier):
@@ -78,13 +99,18 @@ class FourierNetwork(Classifier):
         self.encoder, self.activation = _encoder(chosen, n_input_features, n_angles, protocol)
         self.waves = FourierFeatures(*sizes)
         self.dropout = Dropout(chosen.dropout_p) if chosen.dropout_p else nn.Identity()
-        self.head = Linear(2 * sizes[-1] + branch_width, n_outputs)
+        self.head = Linear(self.waves.n_outputs + branch_width, n_outputs)
         widths = [n_input_features, branch_width, branch_width]
         self.branch = hidden_layers(widths, "relu", protocol) if branch_width else None
 
     @property
     def architecture(self) -> str:
         return described(self.waves, self.config["n_angles"])
+
+    def chain(self) -> Chain:
+        layers = [self.encoder, *self.activation, self.waves, self.dropout]
+        trunk: Chain = [each for each in layers if not isinstance(each, nn.Identity)]
+        return [(trunk, [*self.branch]), self.head] if self.branch else [*trunk, self.head]
 
     def forward(self, inputs: Tensor) -> Tensor:
         features = self.dropout(self.waves(self.activation(self.encoder(inputs))))
