@@ -139,6 +139,8 @@ class Backend:
             # Shift rules cannot differentiate a broadcast angle, so each row gets its own tape.
             # A device that draws its own shots is left to draw them in PennyLane's order.
             qnode = state_as_rotations(_row_by_row(qnode, always=not shots or seed is not None))
+        elif self.name == "default.mixed":
+            qnode = _keeping_phase_gradients(qnode)
         inputs = rows
         if qnode.diff_method in ("finite-diff", "spsa"):  # float32 would round their steps away
             inputs, weights = rows.double(), [weight.double() for weight in weights]
@@ -190,6 +192,16 @@ def _row_by_row(
     for own in tapes:
         own.trainable_params = qml.math.get_trainable_indices(own.get_parameters(False))
     return tapes, _stack
+
+
+@qml.transform
+def _keeping_phase_gradients(tape: QuantumScript) -> tuple[Sequence[QuantumScript], Any]:
+    """`default.mixed` silently drops the gradient of a broadcast `PhaseShift`."""
+    gates = expand(tape.operations, lambda op: op.name in qml.devices.default_mixed.operations)
+    angles = [op.data[0] for op in gates if isinstance(op, qml.PhaseShift) and op.batch_size]
+    if qml.math.get_trainable_indices(angles):
+        return _row_by_row(tape, always=True)
+    return [tape], lambda results: results[0]
 
 
 def _stack(results: Sequence[Any]) -> Any:

@@ -123,20 +123,20 @@ class QuantumLayer(CircuitLayer):
         return super().forward(angles, noise, shots, seed)
 
     def numpy_step(
-        self, angles: Floats, noise: Noise | DeviceNoise | None = None
+        self, angles: Floats, noise: Noise | DeviceNoise | None = None, seed: int | None = None
     ) -> tuple[Floats, Pullback]:
         """The readouts, and the map from their gradient to those of inputs and parameters.
 
         Parameters
         ----------
-        angles, noise
+        angles, noise, seed
             As for `CircuitLayer.numpy_step`.
         """
         if noise is None and self._shots is None:
             weights = self.weights
             if step := self._direct_for(weights).step(angles, weights):
                 return step
-        return super().numpy_step(angles, noise)
+        return super().numpy_step(angles, noise, seed)
 
     def extra_repr(self) -> str:
         return ", ".join(f"{name}={value!r}" for name, value in asdict(self.ansatz).items())

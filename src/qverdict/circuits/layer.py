@@ -113,7 +113,7 @@ class CircuitLayer(nn.Module):
         return values if angles.ndim == 2 else values.reshape(*angles.shape[:-1], values.shape[1])
 
     def numpy_step(
-        self, angles: Floats, noise: Noise | DeviceNoise | None = None
+        self, angles: Floats, noise: Noise | DeviceNoise | None = None, seed: int | None = None
     ) -> tuple[Floats, Pullback]:
         """The readouts, and the map from their gradient to those of the inputs and of each
         parameter. The parameters' own `grad` is left alone.
@@ -122,13 +122,15 @@ class CircuitLayer(nn.Module):
         ----------
         angles
             An array of rows x inputs.
-        noise
-            As for `forward`, but with shots each readout is drawn from its own.
+        noise, seed
+            As for `forward`, but under noise each readout is drawn from shots of its own.
         """
         if angles.ndim != 2:
             raise InputError(f"numpy_step takes rows x inputs, not shape {angles.shape}.")
         dtype = torch.float32 if angles.dtype == np.float32 else torch.float64
         shots = getattr(noise, "shots", None) or self._shots
+        if shots and seed is None:
+            seed = self._next_seed(shots)
         circuit = self._circuit_for(angles)
         simulator = (
             self._simulator(circuit, dtype, len(angles), shots)
@@ -136,9 +138,9 @@ class CircuitLayer(nn.Module):
             else self._noisy(circuit, dtype, len(angles), noise)
         )
         if isinstance(simulator, str | Taped) or simulator.needs_torch:
-            return self._step_through_torch(torch.tensor(angles, dtype=dtype), noise, shots)
+            return self._step_through_torch(torch.tensor(angles, dtype=dtype), noise, shots, seed)
         weights = [weight.numpy(force=True) for weight in self._weights()]
-        return simulator.step(angles, weights, shots, self._next_seed(shots) if shots else None)
+        return simulator.step(angles, weights, shots, seed)
 
     def exact(self) -> Self:
         """A copy without shots, on our simulator if it can take the circuit."""
@@ -186,7 +188,9 @@ class CircuitLayer(nn.Module):
             One row of inputs, or several.
         """
         rows = as_rows(torch.as_tensor(angles))
-        simulator = simulator_for(self._circuit_for(rows), rows.dtype, len(rows))
+        if (circuit := self._circuit_for(rows)).measures_midway:
+            raise MixedStateError("A circuit with measurements in it gives no Bloch vectors.")
+        simulator = simulator_for(circuit, rows.dtype, len(rows))
         if isinstance(simulator, str):
             raise InputError(f"This circuit gives no Bloch vectors, because {simulator}.")
         values = simulator.of_paulis.run(rows, self._weights_like(rows), None, None)
@@ -318,11 +322,11 @@ class CircuitLayer(nn.Module):
 
     @torch.enable_grad()
     def _step_through_torch(
-        self, rows: Tensor, noise: Noise | DeviceNoise | None, shots: int | None
+        self, rows: Tensor, noise: Noise | DeviceNoise | None, shots: int | None, seed: int | None
     ) -> tuple[Floats, Pullback]:
         sources = [t.detach().clone().requires_grad_() for t in (rows, *self._weights_like(rows))]
         circuit = self._circuit_for(rows)
-        values = self._run(circuit, sources[0], sources[1:], shots, None, noise)
+        values = self._run(circuit, sources[0], sources[1:], shots, seed, noise)
 
         def pullback(grad_values: Floats) -> tuple[Floats, list[Floats]]:
             outer = torch.tensor(grad_values).to(values).reshape(values.shape)

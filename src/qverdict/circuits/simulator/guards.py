@@ -136,8 +136,8 @@ def _public(namespace: Mapping[str, Any]) -> list[Any]:
 @lru_cache(maxsize=256)
 def _names_in(code: CodeType) -> Names:
     inner = (name for own in code.co_consts if isinstance(own, CodeType) for name in _names_in(own))
-    quoted = [own for own in code.co_consts if isinstance(own, str) and "getattr" in code.co_names]
-    return dict.fromkeys([*code.co_names, *quoted, *inner])
+    quoted = [own for own in code.co_consts if isinstance(own, str) and own.isidentifier()]
+    return dict.fromkeys([*code.co_names, *(quoted if "getattr" in code.co_names else ()), *inner])
 
 
 def _in_library(module: str | None) -> bool:
