@@ -187,7 +187,7 @@ class Jobs:
         if dataset not in self.shapes:
             job = self("dataset", dataset)
             if generated := job.settings["source"].generated:  # Making it would load torch.
-                profile = {"n_samples": generated.n_rows}
+                profile: Mapping[str, Any] = {"n_samples": generated.n_rows}
             elif job.is_current() and Path(job.paths.profile).is_file():
                 profile = read_json(job.paths.profile)
             else:
