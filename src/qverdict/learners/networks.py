@@ -30,6 +30,7 @@ from qverdict.models import (
     classical_baseline,
 )
 from qverdict.models.base import default_protocol
+from qverdict.models.fourier import FourierNetwork
 from qverdict.models.parameters import (
     circuits_of,
     count_live_parameters,
@@ -52,6 +53,7 @@ _CLASSES: dict[str, type[nn.Module]] = {
     "serial": HybridBinaryClassifier,
     "parallel": ParallelHybridClassifier,
     "mlp": ClassicalBaseline,
+    "fourier": FourierNetwork,
 }
 _CONTROLS: dict[Hashable, dict[str, Any]] = {}
 """The shape matched to each built-in hybrid, which takes as long to find as to train."""
@@ -238,19 +240,19 @@ class OwnModule(Network):
 class SeparableTwin(Network):
     @classmethod
     def build(cls, recipe: Recipe, width: int) -> nn.Module:
-        return _hybrid(recipe, width, entangling=False)
+        return hybrid_of(recipe, width, entangling=False)
 
 
 class FrozenTwin(Network):
     @classmethod
     def build(cls, recipe: Recipe, width: int) -> nn.Module:
-        return _hybrid(recipe, width, frozen=True)
+        return hybrid_of(recipe, width, frozen=True)
 
 
 class CleanTwin(Network):
     @classmethod
     def build(cls, recipe: Recipe, width: int) -> nn.Module:
-        return _hybrid(recipe, width)  # `Study.recipe` has left the noise out.
+        return hybrid_of(recipe, width)  # `Study.recipe` has left the noise out.
 
 
 class MatchedControl(Network):
@@ -264,7 +266,7 @@ class MatchedControl(Network):
         if not (config := _CONTROLS.get(key)):
             # The hybrid is only measured. Its draws must not shift the control's initial weights.
             with _building(recipe, 0):
-                control = classical_baseline(_hybrid(recipe, width), width, recipe.n_outputs)
+                control = classical_baseline(hybrid_of(recipe, width), width, recipe.n_outputs)
             config = control.get_config() | {"protocol": None}
         if key:
             _CONTROLS[key] = config
@@ -308,7 +310,7 @@ def _n_components(recipe: Recipe) -> int | None:
     return 2**options.n_qubits if options.encoding_type == "amplitude" else options.n_qubits
 
 
-def _hybrid(recipe: Any, width: int, **twin: bool) -> nn.Module:
+def hybrid_of(recipe: Any, width: int, **twin: bool) -> nn.Module:
     """The model that a derived one is derived from."""
     learner: Any = learner_for(recipe.options.kind)
     return learner.build(replace(recipe, kind=recipe.options.kind), width, **twin)

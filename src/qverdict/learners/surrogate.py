@@ -20,7 +20,7 @@ from qverdict.config.recipe import Recipe
 from qverdict.learners.base import WEIGHTS, Description, Learner, Stored
 from qverdict.learners.kernels import Similarity
 from qverdict.learners.machines import Machine
-from qverdict.learners.networks import _CLASSES, Network, _hybrid
+from qverdict.learners.networks import Network, hybrid_of
 from qverdict.learners.projection import Projection
 from qverdict.models.fourier import FourierFeatures, FourierNetwork, described
 from qverdict.models.randomness import seeded
@@ -29,7 +29,6 @@ from qverdict.splits.seeds import Seeds
 
 _AROUND_THE_CIRCUIT = ("encoder", "input_scale", "encoder_activation", "dropout_p")
 _SCORED_ROWS = 8192
-_CLASSES["fourier"] = FourierNetwork
 
 
 class FourierSurrogate(Network):
@@ -37,7 +36,7 @@ class FourierSurrogate(Network):
 
     @classmethod
     def build(cls, recipe: Recipe, width: int) -> nn.Module:
-        hybrid: Any = _hybrid(recipe, width)
+        hybrid: Any = hybrid_of(recipe, width)
         seed = int(torch.randint(2**31, (), generator=GENERATOR.get()))
         waves = FourierFeatures.of(Spectrum.of(hybrid.quantum), recipe.own["n_frequencies"], seed)
         network = FourierNetwork(

@@ -13,7 +13,7 @@ from qverdict.config.models import HybridOptions
 from qverdict.config.training import ProtocolName
 from qverdict.errors import counted
 from qverdict.models.base import Chain, Classifier, chosen_protocol
-from qverdict.models.hybrids import _encoder
+from qverdict.models.hybrids import encoder_stages
 from qverdict.models.layers import Dropout, Linear, hidden_layers
 
 
@@ -96,7 +96,7 @@ class FourierNetwork(Classifier):
             protocol=protocol,
             **options,
         )
-        self.encoder, self.activation = _encoder(chosen, n_input_features, n_angles, protocol)
+        self.encoder, self.activation = encoder_stages(chosen, n_input_features, n_angles, protocol)
         self.waves = FourierFeatures(*sizes)
         self.dropout = Dropout(chosen.dropout_p) if chosen.dropout_p else nn.Identity()
         self.head = Linear(self.waves.n_outputs + branch_width, n_outputs)

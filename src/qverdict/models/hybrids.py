@@ -69,7 +69,7 @@ class Hybrid(Classifier):
         with seeded(init_seed, private=not chosen.circuit):
             self.quantum = _circuit(chosen, entangling=entangling, seed=seed)
             shape = n_input_features, self.quantum.n_inputs
-            self.encoder, self.activation = _encoder(chosen, *shape, protocol)
+            self.encoder, self.activation = encoder_stages(chosen, *shape, protocol)
             self.dropout = Dropout(chosen.dropout_p) if chosen.dropout_p else nn.Identity()
             self.head = Linear(self.quantum.n_outputs + self.branch_width, n_outputs)
             if self.branch_width:
@@ -207,7 +207,7 @@ class ParallelHybridClassifier(Hybrid):
     branch_width = BRANCH_WIDTH
 
 
-def _encoder(
+def encoder_stages(
     options: HybridOptions, n_features: int, n_angles: int, protocol: ProtocolName
 ) -> tuple[nn.Module, nn.Sequential]:
     """The two stages from features to angles."""

@@ -79,9 +79,11 @@ def _reach(model: nn.Module, width: int, inputs_too: bool) -> Reach:
     ours = alone or type(model).__module__.startswith("qverdict.")
     private = ours and all(type(layer) is QuantumLayer for layer in circuits)
     with seeded(0, private=private), nullcontext() if ours else _StayDouble():
-        for _ in range(n_draws):
-            _randomise(copied, draws)
-            inputs.data.normal_(generator=draws)
+        for draw in range(n_draws):
+            # A readout can hold a cosine from every qubit, and many of large angles would vanish.
+            scale = min(1, 3 * circuits[0].n_qubits ** -0.5) if wide and draw else 1
+            _randomise(copied, draws, scale)
+            inputs.data.normal_(0, scale, generator=draws)
             outputs = copied(inputs)
             mixed = (outputs * torch.empty_like(outputs).normal_(generator=draws)).sum()
             gradients = torch.autograd.grad(mixed, sources, materialize_grads=True)
@@ -121,11 +123,11 @@ def _without_shots(module: nn.Module) -> nn.Module:
 
 
 @torch.no_grad()
-def _randomise(model: nn.Module, draws: torch.Generator) -> None:
+def _randomise(model: nn.Module, draws: torch.Generator, spread: float) -> None:
     for module in model.modules():
         if isinstance(module, InputLayer):
             module.gain.fill_(1)
         # Unit variance out of a Linear, or a wide one would saturate the tanh after it.
-        scale = module.in_features**-0.5 if isinstance(module, nn.Linear) else 1.0
+        scale = module.in_features**-0.5 if isinstance(module, nn.Linear) else spread
         for weight in module.parameters(recurse=False):
             weight.normal_(0, scale, generator=draws)

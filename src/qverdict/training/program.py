@@ -178,7 +178,8 @@ class Program:
 
         exact = partial(layer.numpy_step, noise=noise) if noise else layer.numpy_step
         lines = python(partial(there, exact)), python(back)
-        found = not noise and source.width == layer.n_inputs and layer.compiled(self.dtype)
+        simulated = isinstance(layer, CircuitLayer) and not noise
+        found = simulated and source.width == layer.n_inputs and layer.compiled(self.dtype)
         if found and found.cost * self.batch_size < _WORTH_THREADS:
             self._circuit, self._work = found, found.workspace(self.batch_size)
             size = self._n_weights - first

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from qverdict.arrays import Floats, Ints
 from qverdict.circuits import CircuitLayer
 from qverdict.models.base import Chain, Classifier
+from qverdict.models.fourier import FourierFeatures
 from qverdict.models.layers import Dropout, InputLayer, Linear, Scale
 from qverdict.models.parameters import input_dtype, is_plain
 from qverdict.models.spsa import Spsa, step_gain
@@ -156,6 +157,8 @@ class _Compiled(Trainer):
                 place = program.join(*(self._lower(side, place) for side in layer))
             elif isinstance(layer, CircuitLayer):
                 place = program.circuit(place, layer, noise, spsa and spsa.numpy_step)
+            elif kind is FourierFeatures:
+                place = program.circuit(place, layer)
             elif kind in (Linear, InputLayer, nn.Linear) and layer.bias is not None:
                 matrix, _ = program.hold(layer.weight), program.hold(layer.bias)
                 place = program.dense(place, matrix, float(getattr(layer, "gain", 1)))
