@@ -50,7 +50,9 @@ class Preprocessor:
         """Learn from a training part. The dataset's `profile` says how its file was written."""
         profile = profile or {}
         numeric = list(rows.select_dtypes("number"))
-        medians = rows[numeric].median().fillna(0.0).to_numpy(float)
+        medians = np.median(_numbers(rows, numeric), axis=0)
+        if np.isnan(medians).any():  # Only gaps need pandas, which takes five times as long.
+            medians = rows[numeric].median().fillna(0.0).to_numpy(float)
         numbers = _imputed(rows, numeric, medians)
         largest = np.abs(numbers).max(axis=0)
         # In units of a power of two, which rounds nothing, so that no square overflows or vanishes.
@@ -136,9 +138,14 @@ class Preprocessor:
         return numbers.clip(-_LARGEST, _LARGEST, out=numbers)
 
 
+def _numbers(rows: pd.DataFrame, numeric: list[str]) -> Floats:
+    """Choosing columns by name takes longer than scaling them."""
+    return (rows if rows.columns.tolist() == numeric else rows[numeric]).to_numpy(float)
+
+
 def _imputed(rows: pd.DataFrame, numeric: list[str], medians: Floats | list[float]) -> Floats:
     # One memory order whatever the frame's, so that sums round alike.
-    numbers = np.array(rows[numeric].to_numpy(float), order="F")
+    numbers = np.array(_numbers(rows, numeric), order="F")
     np.copyto(numbers, medians, where=np.isnan(numbers))
     return numbers
 
