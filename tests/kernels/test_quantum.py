@@ -10,6 +10,7 @@ from sklearn.metrics.pairwise import pairwise_kernels, rbf_kernel
 from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVC
 
+from qverdict.circuits import DeviceNoise, Noise
 from qverdict.errors import InputError
 from qverdict.kernels import QuantumKernel
 
@@ -153,6 +154,34 @@ def test_sampled_fidelities_are_binomial_and_symmetric():
     assert np.allclose(sampled * 50, np.rint(sampled * 50)) and (sampled.diagonal() == 1).all()
     variance = np.mean(exact * (1 - exact)) / 50
     assert np.mean((sampled - exact) ** 2) == pytest.approx(variance, rel=0.1)
+
+
+def test_a_noisy_fidelity_is_the_chance_of_all_zeros_after_the_circuit_and_an_inverse():
+    @qml.qnode(qml.device("default.mixed"))
+    def experiment(x, y):
+        there, back = (qml.tape.make_qscript(mine)(row).operations for row in (x, y))
+        with qml.QueuingManager.stop_recording():
+            gates = [*there, *(gate.adjoint() for gate in reversed(back))]
+        for gate in gates:
+            qml.apply(gate)
+            [qml.AmplitudeDamping(0.05, wire) for wire in gate.wires]
+        return qml.probs(WIRES)
+
+    expected = np.array([[experiment(x, y)[0] for y in X[:3]] for x in X[:3]])
+    k, noise = QuantumKernel(mine, 3), Noise(0.05, channel="amplitude_damping")
+    np.testing.assert_allclose(k(X[:1], X[:3], noise=noise), expected[:1], atol=1e-5)
+    square = k(X[:3], noise=noise)
+    np.testing.assert_allclose(np.triu(square), np.triu(expected), atol=1e-5)
+    assert (square == square.T).all()
+
+
+@pytest.mark.parametrize("kernel", ["fidelity", "projected"])
+@pytest.mark.parametrize("feature_map", ["zz", "angle", "evolution"])
+def test_a_flawless_device_gives_the_exact_kernel_up_to_its_shots(feature_map, kernel):
+    k = QuantumKernel(feature_map, 3, 1, kernel, 0.2)
+    np.testing.assert_allclose(k(X[:9], noise=DeviceNoise(readout=0)), k(X[:9]), atol=1e-4)
+    sampled = k(X[:9], noise=DeviceNoise(readout=0, shots=10_000), seed=0)
+    assert 1e-3 < np.abs(sampled - k(X[:9])).max() < 0.1
 
 
 def test_the_projected_kernels_error_falls_with_the_root_of_the_shots():

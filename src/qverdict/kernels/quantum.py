@@ -12,8 +12,8 @@ from torch import Tensor
 
 from qverdict.arrays import Floats
 from qverdict.circuits import CircuitLayer, DeviceNoise, Noise
-from qverdict.circuits import noise as circuit_noise
 from qverdict.circuits.checks import Shapes, check_choice, check_count
+from qverdict.circuits.noise import noisy_fidelities
 from qverdict.errors import InputError
 from qverdict.kernels import chain, gram
 from qverdict.kernels.maps import feature_layer, is_built_in
@@ -188,8 +188,10 @@ class QuantumKernel(BaseEstimator):
         if self.kernel == "projected":
             return gram.rbf(embedded, others, self.gamma_on(columns))
         if noise:
-            tapes = (self.layer.tape(torch.from_numpy(angles)) for angles in (embedded, columns))
-            matrix = np.asarray(circuit_noise.noisy_fidelities(*tapes, noise), float)
+            tape_x, tape_y = (
+                self.layer.tape(torch.from_numpy(angles)) for angles in (embedded, columns)
+            )
+            matrix = noisy_fidelities(tape_x, tape_y, noise)
         elif self._is_product:
             matrix = gram.product_fidelities(embedded, others)
         else:
