@@ -28,7 +28,12 @@ from qverdict.splits.splitters import Splitter
 SEEDS = Seeds.of_fold(0, "a", 0, 2)
 X, BLOBS = make_blobs(120, 3, centers=4, cluster_std=0.5, center_box=(-1, 1), random_state=1)
 TARGETS = {"binary": BLOBS % 2, "multiclass": BLOBS, "regression": np.sin(X).sum(axis=1)}
-MAP = "import pennylane as qml\ndef f(inputs):\n    qml.AngleEmbedding({} * inputs, range(3))\n"
+MAP = """
+import pennylane as qml
+def f(inputs):
+    qml.AngleEmbedding({0} * inputs, range(3))
+noise = qml.NoiseModel({{qml.noise.op_eq(qml.RX): qml.noise.partial_wires(qml.BitFlip, {0} / 20)}})
+"""
 
 
 def study_of(kernel=None, models=None, **settings):
@@ -139,9 +144,10 @@ def test_shots_and_noise_move_the_scores_and_more_shots_less():
         assert error(noise=Noise(0)) < 1e-4 < error(noise=Noise(0.001)) < error(noise=Noise(0.05))
 
 
-def test_a_saved_run_keeps_the_circuit_that_trained_it(fold_of, tables, tmp_path):
+def test_a_saved_run_keeps_the_circuit_and_the_noise_that_trained_it(fold_of, tables, tmp_path):
     (file := tmp_path / "map.py").write_text(MAP.format(1))
-    recipe = study_of({"feature_map": f"{file}:f", "n_qubits": 3}).recipe("k")
+    options = {"feature_map": f"{file}:f", "n_qubits": 3, "train_noise": "mine"}
+    recipe = study_of(options, noise_models={"mine": {"model": f"{file}:noise"}}).recipe("k")
     run, rows = fit_run(fold_of(), recipe).run, tables[0].features.head(9)
     before = run.decision_function(rows).tolist()
     file.write_text(MAP.format(2))

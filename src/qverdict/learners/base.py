@@ -18,11 +18,11 @@ from qverdict.models.randomness import seeded
 from qverdict.splits.prepared import Rows
 from qverdict.splits.seeds import Seeds
 from qverdict.training.diagnosis import Attainment
-from qverdict.training.loop import Epoch
+from qverdict.training.validation import Epoch
 from qverdict.usercode import Reference
 
 WEIGHTS = "weights.safetensors"
-CIRCUIT = "circuit.py"
+CIRCUIT, NOISE_MODEL = "circuit.py", "noise_model.py"
 _AS_A_KERNEL = ("control", "separable", "clean")
 
 
@@ -48,12 +48,15 @@ class Stored(NamedTuple):
         Packages and names whose code may run while it loads.
     circuit
         The function to use where the circuit was one, and so could not be saved.
+    noise_model
+        Likewise, the PennyLane or Qiskit Aer model that it trained under.
     """
 
     identity: Mapping[str, Any]
     folder: Path
     trusted: Sequence[str] = ()
     circuit: Callable[..., Any] | None = None
+    noise_model: Any = None
 
     def own_circuit(self, named: str) -> Any:
         """The user's circuit that the run recorded under this name, as `load_circuit` takes it."""
@@ -65,8 +68,23 @@ class Stored(NamedTuple):
                 f"{self.folder} was trained with the function {name}, which is in no file. Define "
                 "it again, and load the run with circuit=that_function."
             )
+        return self._own_file(named, CIRCUIT)
+
+    def own_noise_model(self, named: str) -> Any:
+        """The noise model that the run recorded under this name, as `DeviceNoise` takes it."""
+        if self.noise_model is not None:
+            return self.noise_model
+        if not Reference.parse(named).file:
+            raise InputError(
+                f"{self.folder} was trained under {named} that is in no file. Make it again, and "
+                "load the run with noise_model=that_model."
+            )
+        return self._own_file(named, NOISE_MODEL)
+
+    def _own_file(self, named: str, copy: str) -> str:
+        original, name = Reference.parse(named)
         # An unchanged original is better than the copy: the files it imports lie beside it.
-        kept, file = self.folder / CIRCUIT, Path(original).expanduser()
+        kept, file = self.folder / copy, Path(original).expanduser()
         same = file.is_file() and file.read_bytes() == kept.read_bytes()
         return named if same else str(Reference(str(kept), name))
 

@@ -118,6 +118,7 @@ class FittedRun:
         folder: PathLike,
         trusted: Sequence[str] = (),
         circuit: Callable[..., Any] | None = None,
+        noise_model: Any = None,
     ) -> Self:
         """Read a saved run, and check that it still scores as it did when it was trained.
 
@@ -129,6 +130,8 @@ class FittedRun:
             Packages, or full names, whose types a `sklearn` model may hold beside scikit-learn's.
         circuit
             The circuit, if it was given as a function and not as `file.py:name`.
+        noise_model
+            The PennyLane or Qiskit Aer model of its `train_noise`, if that was given as an object.
         """
         path = Path(folder).expanduser() / MANIFEST
         if not path.is_file():
@@ -138,7 +141,7 @@ class FittedRun:
             )
         manifest = upgraded_run(read_json(path), path)
         task, kind = TASKS[manifest["task"]], manifest["model"]["kind"]
-        stored = Stored(manifest["model"], path.parent, trusted, circuit)
+        stored = Stored(manifest["model"], path.parent, trusted, circuit, noise_model)
         learner = learner_for(kind, stored.identity.get("key") == "kernel").load(stored)
         if witness := manifest["witness"] and Witness(**manifest["witness"]):
             witness.check(learner, folder)

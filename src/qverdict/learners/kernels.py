@@ -20,7 +20,7 @@ from qverdict.kernels.gram import MOST_ROWS, check_states
 from qverdict.kernels.maps import is_built_in, width_of
 from qverdict.kernels.quantum import AnyNoise
 from qverdict.kernels.rbf import RbfKernel
-from qverdict.learners.base import CIRCUIT, WEIGHTS, Description, Learner, Stored
+from qverdict.learners.base import CIRCUIT, NOISE_MODEL, WEIGHTS, Description, Learner, Stored
 from qverdict.learners.machines import Machine
 from qverdict.learners.projection import Projection
 from qverdict.learners.rivals import with_numbers
@@ -114,6 +114,8 @@ class KernelMachine(Learner):
     support: Floats
     """The encoded training rows that the machine rests on."""
     circuit_name: str | None = None
+    noise_script: Script | None = None
+    """The file of the noise model that it trained under, as it then was."""
 
     @classmethod
     def fit(cls, recipe: Any, train: Rows, validation: Rows, seeds: Seeds) -> Self:
@@ -123,7 +125,9 @@ class KernelMachine(Learner):
             similarity = similarity.fixed(embedded)
             machine = _machine(recipe, similarity.training_gram(embedded), train.labels)
         name = recipe.options.circuit and import_path(recipe.options.circuit)
-        return cls(similarity, machine, encoded[machine.support], name)
+        return cls(
+            similarity, machine, encoded[machine.support], name, _script_of(similarity.noise)
+        )
 
     @classmethod
     def try_each(
@@ -183,14 +187,18 @@ class KernelMachine(Learner):
         )
         circuit = config["circuit"] and stored.own_circuit(config["circuit"])
         fixed = [arrays[key] for key in ("projection.weight", "projection.bias") if key in arrays]
+        if (noise := config["train_noise"]) and noise.get("model"):
+            noise = noise | {"model": stored.own_noise_model(noise["model"])}
         similarity = Similarity(
             kernel_of(config | {"circuit": circuit}),
             Projection(*fixed) if fixed else None,
             config["shots"],
-            config["train_noise"] and DeviceNoise.from_json(config["train_noise"]),
+            noise and DeviceNoise.from_json(noise),
         )
         machine = Machine(*(arrays[name] for name in Machine._fields))
-        return cls(similarity, machine, arrays["rows"], config["circuit"])
+        return cls(
+            similarity, machine, arrays["rows"], config["circuit"], _script_of(similarity.noise)
+        )
 
     @property
     def circuits(self) -> list[CircuitLayer]:
@@ -241,8 +249,9 @@ class KernelMachine(Learner):
         arrays = self.machine._asdict() | {"rows": self.support}
         if projection := self.similarity.projection:
             arrays |= {f"projection.{name}": each for name, each in projection._asdict().items()}
-        script = getattr(self.similarity.kernel, "feature_map", None)
-        kept = {CIRCUIT: script.code} if isinstance(script, Script) else {}
+        circuit = getattr(self.similarity.kernel, "feature_map", None)
+        scripts = {CIRCUIT: circuit, NOISE_MODEL: self.noise_script}
+        kept = {name: each.code for name, each in scripts.items() if isinstance(each, Script)}
         arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
         return {WEIGHTS: safetensors.numpy.save(arrays), **kept}
 
@@ -264,6 +273,11 @@ def kernel_of(config: Mapping[str, Any]) -> QuantumKernel | RbfKernel:
         circuit = config["circuit"]
         params["feature_map"] = Script.read(circuit) if isinstance(circuit, str) else circuit
     return QuantumKernel(**params)
+
+
+def _script_of(noise: AnyNoise | None) -> Script | None:
+    model = getattr(noise, "model", None)
+    return Script.read(model) if isinstance(model, str) else None
 
 
 def _n_inputs(options: Any, width: int) -> int:

@@ -12,6 +12,7 @@ from scipy.special import ndtri
 from qverdict.arrays import Floats
 from qverdict.data.cells import Markers
 from qverdict.data.conforming import NewRows
+from qverdict.data.dataset import ReadAs
 
 N_QUANTILES = 1000
 _CONSTANT = 1e-12
@@ -34,7 +35,7 @@ class Preprocessor:
     levels: dict[str, list[str]]
     modes: dict[str, int]
     missing_markers: list[Any] = field(default_factory=list)
-    read_as: dict[str, Any] | None = None
+    read_as: ReadAs | None = None
     """How the training table was written, from its profile. Format 1 did not record it."""
     largest: list[float] = field(default_factory=list)
     """Each number's greatest magnitude, which tells a percentage from a fraction."""
@@ -103,7 +104,7 @@ class Preprocessor:
         return self.open(rows).read(largest, self.levels, self.gaps, markers, self.read_as)
 
     def open(self, rows: Any) -> NewRows:
-        encoding = (self.read_as or {}).get("encoding")
+        encoding = self.read_as["encoding"] if self.read_as else None
         return NewRows(rows, self.features, given=self.given, encoding=encoding)
 
     def transform(self, rows: pd.DataFrame) -> Floats:
