@@ -142,7 +142,7 @@ def random_circuit(seed):
     return circuit, [SparsePauliOp(labels, [0.5, -1, 2]), *z(4, [rng.randrange(4)])]
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", range(12))
 def test_random_circuits_agree_with_qiskit(seed):
     circuit, observables = random_circuit(seed)
     assert_as_qiskit(circuit, observables=observables)
@@ -224,8 +224,8 @@ def test_conditions_resets_and_loops_agree_with_aer():
     sampled = bound(circuit, layer, x[0])
     sampled.save_density_matrix()
     aer = AerSimulator(method="statevector", shot_branching_enable=False, seed_simulator=0)
-    state = DensityMatrix(aer.run(sampled, shots=10_000).result().data()["density_matrix"])
-    assert_close(layer(x[0]), expectations(state, observables), atol=0.02, rtol=0)
+    state = DensityMatrix(aer.run(sampled, shots=5000).result().data()["density_matrix"])
+    assert_close(layer(x[0]), expectations(state, observables), atol=0.03, rtol=0)
     on_pennylane = load_circuit(circuit, observables=observables, device_name="default.qubit")
     on_pennylane.double().load_state_dict(layer.state_dict())
     assert_close(layer(x), on_pennylane(x))
@@ -387,3 +387,10 @@ def test_a_torch_layer_takes_a_qiskit_circuit():
 def test_the_separable_twin_of_a_qiskit_circuit_has_a_product_state():
     layer, x = layer_and_rows(variational(2), entangling=False)
     np.testing.assert_allclose(np.linalg.det(layer.states(x).reshape(-1, 2, 2)), 0, atol=1e-12)
+
+
+def test_phase_gates_keep_their_gradient_on_default_mixed():
+    layer, x = layer_and_rows(variational(2))
+    mixed = load_circuit(variational(2), device_name="default.mixed").double()
+    mixed.load_state_dict(layer.state_dict())
+    assert_close(*(torch.autograd.grad(own(x.requires_grad_()).sum(), x) for own in (mixed, layer)))

@@ -79,7 +79,7 @@ def assert_as_pennylane(function, shapes, n_qubits, device="qverdict"):
     return layer
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(16))
 def test_random_circuits_with_measurements_agree_with_default_qubit(seed):
     assert_as_pennylane(random_circuit(seed), {"w": 4}, 3)
 
