@@ -92,7 +92,7 @@ def test_the_rules_read_and_make_what_the_steps_declare(project, imbalanced):
         inputs, outputs = ({word.split()[0] for word in files.split(", ")} for files in lists)
         (stamp,) = (file for file in outputs if file.endswith(".job"))
         job = declared[stamp]
-        reads = [*jobs.stamps.named_files(job), *chain(*job.input_files.values())]
+        reads = [*jobs.stamps.named_files(job), *chain(*map(job.input_files, job.inputs))]
         # Only some jobs of a rule make these, so it cannot promise them.
         kept = set(
             filter(re.compile("/circuit.py|/final/.*/trials").search, reads + job.output_files)

@@ -29,8 +29,9 @@ class Reruns:
         self.execution.planned[job.stamp_file] = job
         if not self._is_due(job):
             return self._ties(job) if self.imported else []
-        study, outputs = self._study_file(), _products(job)
-        if min(filter(None, map(_time, outputs)), default=0) >= _time(study):
+        study = self._study_file()
+        begun = not job.at or _time(job.stamp_file.rpartition("/")[0])  # Its folder has them all.
+        if begun and min(filter(None, map(_time, _products(job))), default=0) >= _time(study):
             raise InputError(
                 f"{job.stamp_file} is dated in the future, so Snakemake would not make it again. "
                 "Check the clock, or touch the results."
@@ -58,7 +59,7 @@ class Reruns:
         elif job.step == "final" and name in job.inputs:
             files = [each.stamp_file for each in job.after if each.step == "final"]
         else:
-            return [file for file in job.input_files.get(name, ()) if not file.endswith(".py")]
+            return [file for file in job.input_files(name) if not file.endswith(".py")]
         # Listed twice, a trigger might count as `ancient`.
         triggers = self.triggers(job) if files else ()
         return [file for file in files if file not in triggers]
@@ -66,7 +67,7 @@ class Reruns:
     def _study_file(self) -> str:
         # With `--report-after-run`, Snakemake plans once more when the run is over.
         if self.execution.closed or not self.workflow.execution_settings or self.workflow.dryrun:
-            return str(Path(self._stand_in.name, "study.json"))
+            return f"{self._stand_in.name}/study.json"
         self.execution.open()
         return str(self.execution.snapshot)
 

@@ -1,5 +1,6 @@
 """One call of Snakemake on one study: what the Snakefile and its rules use."""
 
+import atexit
 import gc
 import inspect
 import logging
@@ -70,7 +71,9 @@ class Session:
         self.workflow = workflow
         self.imported = not workflow.modifier.is_main_snakefile()
         if not self.imported:
-            gc.set_threshold(200_000)  # The graph is millions of objects, and no garbage.
+            # The graph is millions of objects, and no garbage to search for, even at the exit.
+            gc.set_threshold(2_000_000)
+            atexit.register(gc.freeze)
         if workflow.modifier.modify_path("results", "output") != "results":
             raise InputError("qverdict takes no prefix as a module. Set the study's output_dir.")
         for file in () if self.imported else workflow.overwrite_configfiles or ():
@@ -158,7 +161,6 @@ class Session:
     def finish(self) -> None:
         self.execution.close()
         self.console.progress.close()
-        gc.freeze()  # Else Python spends its exit on searching the graph for garbage.
         texts = {"plan": self.layout.plan_text, "summary": self.layout.verdicts}
         texts["streams"] = self.layout.stream_table
         steps = self._steps

@@ -63,13 +63,10 @@ class Job:
         makers = (_listed(made_by) for made_by, _ in self.inputs.values())
         return list(dict.fromkeys(job for jobs in makers for job in jobs))
 
-    @cached_property
-    def input_files(self) -> dict[str, list[str]]:
-        """The files behind each input."""
-        return {
-            name: [file for job in _listed(made_by) for file in job.files_of(artifact)]
-            for name, (made_by, artifact) in self.inputs.items()
-        }
+    def input_files(self, name: str) -> list[str]:
+        """The files behind an input, if it has one of this name."""
+        made_by, artifact = self.inputs.get(name, ([], name))
+        return [file for job in _listed(made_by) for file in job.files_of(artifact)]
 
     @cached_property
     def output_files(self) -> list[str]:
