@@ -169,7 +169,7 @@ class Estimates:
 
     def _circuit(self, name: str) -> HybridOptions | None:
         model = self.study.models[name]
-        if isinstance(model, Derived) and model.kind != "control":
+        if isinstance(model, Derived) and model.kind not in ("control", "surrogate"):
             return self._circuit(model.of)
         return model if isinstance(model, HybridOptions) else None
 

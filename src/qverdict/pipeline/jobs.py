@@ -199,7 +199,7 @@ class Jobs:
         return {name: self.shape(name).task for name in self.study.datasets}
 
     def has_own_circuit(self, model: str) -> bool:
-        return bool(self.study.circuit_file(model)) and self.recipe(model).kind != "control"
+        return bool(self.study.circuit_file(model)) and model in self.study.quantum
 
     def file_digests(self) -> dict[str, str]:
         """The SHA-256 of each data or circuit file that the study names."""

@@ -9,7 +9,7 @@ import torch
 
 from qverdict.circuits.noise import Noise, check_noisy_size
 from qverdict.compare.plan import plan_dataset, plan_text
-from qverdict.config.models import Space
+from qverdict.config.models import Space, Surrogate
 from qverdict.config.protocol import Preparation
 from qverdict.config.recipe import TUNABLE, Recipe
 from qverdict.config.settings import Study
@@ -103,6 +103,9 @@ def _check_model(study: Study, name: str, checked: Checked) -> Description:
 def _searched(study: Study, name: str) -> Space:
     """The options in the space that the study names for a model, without its training settings."""
     space = study.tuning.search_spaces.get(name, {}) if study.tuning else {}
+    if study.tuning and isinstance(model := study.models[name], Surrogate):
+        # Each circuit that its model may choose must have frequencies.
+        space = study.tuning.search_spaces.get(model.of, {}) | space
     training = TUNABLE if study.recipe(name).training else ()
     return {key: values for key, values in space.items() if key not in training}
 
