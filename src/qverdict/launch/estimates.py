@@ -113,10 +113,10 @@ class Estimates:
                 return fits * seconds, megabytes
             case "noise" | "device" if circuit:
                 asked = study.noise_levels if job.step == "noise" else study.noise_models
-                states, levels = 4**circuit.n_qubits, len(asked)
+                states, levels = 4 ** _noisy_width(circuit), len(asked)
                 evolved = circuit.n_qubits if circuit.encoding_type == "angle" else 2 * test_rows
                 passes = evolved * circuit.n_qubits * circuit.n_layers + test_rows
-                megabytes = size.megabytes + states * circuit.n_qubits * 24 / 1e6
+                megabytes = size.megabytes + states * _noisy_width(circuit) * 24 / 1e6
                 return levels * passes * states * 2e-9, megabytes
             case "shots" | "shift" | "constrain" | "cost":
                 passes = len(job.after) * (5 + len(study.shots) + len(study.shifts))
@@ -192,12 +192,21 @@ def _guessed_size(dataset: Job) -> Size:
     return Size(cells // 30, 30, cells // 15)
 
 
+def _amplitudes(circuit: HybridOptions) -> int:
+    """Above 20 qubits a circuit is split up, and each layer widens a light cone by up to four."""
+    return 2 ** (circuit.n_qubits if circuit.n_qubits <= 20 else min(4 * circuit.n_layers, 20))
+
+
+def _noisy_width(circuit: HybridOptions) -> int:
+    return circuit.n_qubits if circuit.n_qubits <= 12 else min(4 * circuit.n_layers, 12)
+
+
 def _row_seconds(size: Size, circuit: HybridOptions | None) -> float:
     seconds = size.columns * _CELL_SECONDS
     if circuit:
         passes = circuit.n_qubits * circuit.n_layers
         slowdown = _PENNYLANE_SLOWDOWN if circuit.device_name or circuit.shots else 1
-        seconds += 2**circuit.n_qubits * passes * _AMPLITUDE_SECONDS * slowdown
+        seconds += _amplitudes(circuit) * passes * _AMPLITUDE_SECONDS * slowdown
     return seconds
 
 
@@ -206,4 +215,4 @@ def _state_megabytes(circuit: HybridOptions | None, batch_size: int) -> float:
         return 0
     # Backpropagation through PennyLane keeps a state for every gate.
     copies = 8 * circuit.n_qubits * circuit.n_layers if circuit.device_name else 3
-    return copies * batch_size * 2**circuit.n_qubits * 8 / 1e6
+    return copies * batch_size * _amplitudes(circuit) * 8 / 1e6
