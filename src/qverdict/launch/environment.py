@@ -1,17 +1,22 @@
 """`--sdm conda`: jobs run this copy of qverdict on the libraries of `workflow/envs/jobs.yaml`."""
 
+from __future__ import annotations
+
 import os
 from importlib import metadata
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import yaml
-from snakemake.jobs import Job as RuleJob
 from snakemake.settings.types import DeploymentMethod
-from snakemake.workflow import Workflow
 
 from qverdict.launch.workers import Interpreter
 from qverdict.pipeline.stamps import Pins
 from qverdict.storage.files import write_text
+
+if TYPE_CHECKING:
+    from snakemake.jobs import Job as RuleJob
+    from snakemake.workflow import Workflow
 
 
 def uses_conda(workflow: Workflow) -> bool:

@@ -1,5 +1,7 @@
 """One run of a study's jobs: the folder's lock, the workers, and how each job ended."""
 
+from __future__ import annotations
+
 import atexit
 import secrets
 import sys
@@ -9,11 +11,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from shutil import rmtree
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
-from snakemake.dag import DAG
-from snakemake.jobs import Job as RuleJob
-from snakemake.workflow import Workflow
 from snakemake_interface_common.exceptions import WorkflowError
 from snakemake_interface_executor_plugins.executors.base import SubmittedJobInfo
 from snakemake_interface_executor_plugins.executors.real import RealExecutor
@@ -29,11 +28,16 @@ from qverdict.pipeline.snapshot import Snapshot
 from qverdict.pipeline.steps import AGGREGATES
 from qverdict.storage.ownership import locked, unwritable
 
+if TYPE_CHECKING:
+    from snakemake.dag import DAG
+    from snakemake.jobs import Job as RuleJob
+    from snakemake.workflow import Workflow
+
 # Steps that read none of the user's files or models, and so need no check before they run.
 _UNCHECKED = {*AGGREGATES, "calibrate", "calibration_control", "plan"}
 
 # A workflow that imports ours as a module may do so for several studies.
-_executions: dict[int, list["Execution"]] = defaultdict(list)
+_executions: dict[int, list[Execution]] = defaultdict(list)
 
 
 class Execution:
@@ -187,7 +191,7 @@ class Execution:
 class Executing(RealExecutor):
     """Put before another executor, it takes the study's jobs and passes on the rest."""
 
-    of_dag: ClassVar[dict[DAG, list["Executing"]]] = defaultdict(list)
+    of_dag: ClassVar[dict[DAG, list[Executing]]] = defaultdict(list)
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -5,6 +5,8 @@ of ours. Each installed executor plugin is instead registered again, under its o
 subclass: `--executor slurm` and all of its options then stay what they are.
 """
 
+from __future__ import annotations
+
 import heapq
 import threading
 import time
@@ -13,15 +15,18 @@ from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import count
+from typing import TYPE_CHECKING
 
-from snakemake.dag import DAG
-from snakemake.jobs import Job as RuleJob
 from snakemake.settings.enums import Quietness
 from snakemake_interface_executor_plugins.executors.base import AbstractExecutor, SubmittedJobInfo
 from snakemake_interface_executor_plugins.registry import ExecutorPluginRegistry
 
 from qverdict.launch.execution import Executing
 from qverdict.launch.submissions import Packing
+
+if TYPE_CHECKING:
+    from snakemake.dag import DAG
+    from snakemake.jobs import Job as RuleJob
 
 _REPORT_EVERY_SECONDS = 0.5
 _JOBS_IN_HAND = 8  # For each core: enough to last while Snakemake finds more.

@@ -1,8 +1,9 @@
 """One call of Snakemake on one study: what the Snakefile and its rules use."""
 
+from __future__ import annotations
+
 import atexit
 import gc
-import inspect
 import logging
 import shlex
 import signal
@@ -11,11 +12,10 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from snakemake.io import ancient, report
 from snakemake.logging import logger
-from snakemake.workflow import Workflow
 
 from qverdict.config.files import read_study
 from qverdict.config.settings import Study
@@ -31,12 +31,15 @@ from qverdict.pipeline.stamps import NEW
 from qverdict.pipeline.steps import AGGREGATES
 from qverdict.storage.layout import wildcards_of
 
+if TYPE_CHECKING:
+    from snakemake.workflow import Workflow
+
 Inputs = Callable[[Any], list[str]]
 
-_sessions: dict[tuple[int, str], "Session"] = {}
+_sessions: dict[tuple[int, str], Session] = {}
 
 
-def session_of(workflow: Workflow, config: Mapping[str, Any], conda_file: str) -> "Session":
+def session_of(workflow: Workflow, config: Mapping[str, Any], conda_file: str) -> Session:
     """The study's one session. Each `use rule` of a module reads the Snakefile again."""
     if (key := (id(workflow), repr(config))) not in _sessions:
         with _refusing():
@@ -51,12 +54,6 @@ def _refusing() -> Iterator[None]:
         yield
     except InputError as error:
         sys.exit(str(error))
-
-
-def _signed(function: Any) -> Inputs:
-    """Snakemake asks for an input function's signature twice a job."""
-    function.__signature__ = inspect.signature(function)
-    return function
 
 
 def _reported(file: str) -> str:
@@ -112,7 +109,7 @@ class Session:
             with _refusing():
                 return self.reruns.triggers(self.jobs.find(step, wildcards))
 
-        return _signed(study_if_due)
+        return study_if_due
 
     def declared(self, step: str, *names: str) -> dict[str, Any]:
         """An input function for those of a step's inputs whose number depends on the study."""
@@ -123,7 +120,7 @@ class Session:
                 wanted = names if self.reruns.matters(job) else ()
                 return [file for name in wanted for file in self.reruns.inputs(job, name)]
 
-        return {"_".join(names): ancient(_signed(as_declared))}
+        return {"_".join(names): ancient(as_declared)}
 
     def target(self, *steps: str) -> Inputs:
         """An input function: the stamps of all that the study asks of these steps."""

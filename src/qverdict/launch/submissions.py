@@ -5,6 +5,8 @@ all that follows its neighbours. Here the executor submits packs, formed from th
 ready, while Snakemake sees single jobs, each with its own outcome and retries.
 """
 
+from __future__ import annotations
+
 import contextlib
 import math
 import shlex
@@ -15,9 +17,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from snakemake.jobs import Job as RuleJob
 from snakemake_interface_executor_plugins.executors.base import SubmittedJobInfo
 
 from qverdict.launch.batch import Batch
@@ -25,6 +26,9 @@ from qverdict.launch.estimates import time_limit, work_within
 from qverdict.launch.execution import Executing
 from qverdict.launch.workers import STOPPED
 from qverdict.storage.files import write_json
+
+if TYPE_CHECKING:
+    from snakemake.jobs import Job as RuleJob
 
 DEFAULT_PACK_MINUTES = 10
 _MOST_JOBS = 1000

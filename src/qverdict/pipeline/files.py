@@ -44,7 +44,8 @@ def preload() -> None:
     """Load what nearly every job needs, starting no threads."""
     for module in ("prepare", "train", "score", "aggregate"):
         import_module(f"qverdict.pipeline.work.{module}")
-    import_module("qverdict.circuits").warm_up()
+    for module in ("circuits", "training.loop"):
+        import_module(f"qverdict.{module}").warm_up()
 
 
 def run(arguments: list[str]) -> int:

@@ -18,6 +18,7 @@ from qverdict.pipeline.forks import can_fork, in_forks
 from qverdict.pipeline.jobs import Job, Jobs, Shape
 from qverdict.progress import Progress
 from qverdict.storage.files import plain
+from qverdict.training.loop import warm_up
 from qverdict.usercode import recording
 
 Key = tuple[str, tuple[tuple[str, Any], ...]]
@@ -78,8 +79,10 @@ def run_in_memory(
             batch = job.at.get("fold", job if job.step == "stream" else job.step)
             batches.setdefault((job.at["dataset"], batch), []).append(job)
     n_forks = effective_n_jobs(n_jobs) if _survives_a_fork(study) else 1
-    if n_forks > 1:  # A fork must know of every pool, for it has none of their threads.
-        _thread_pools.cache_clear()
+    if n_forks > 1:
+        warm_up()
+        _thread_pools.cache_clear()  # A fork must know of every pool, having none of their threads.
+        _thread_pools()
     calls = [
         partial(
             _run_batch,
