@@ -4,8 +4,7 @@ Only what the circuit is given is perturbed: its weights, and each row's angles 
 that row's own. The classical layers on either side then get their gradients by the chain rule.
 """
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -14,24 +13,16 @@ from torch import Tensor
 from qverdict.arrays import Floats
 from qverdict.circuits import CircuitLayer, DeviceNoise
 from qverdict.circuits.generator import GENERATOR
+from qverdict.circuits.simulator import Pullback
 
 PERTURBATION = 0.2
 """In radians, at the first step."""
 STABILITY = 100
-STEP = 1.0
+"""Spall's A: the steps over which the gain stays near its first value."""
 
-
-def step_gain(step: int) -> float:
-    """Multiplies the rate of the circuit's weights at this step, counted from 0."""
-    return STEP * (1 + step / STABILITY) ** -0.602
-
-
-class _Sides(NamedTuple):
-    mean: Tensor
-    slope: Tensor
-    """Of the readouts, along the directions."""
-    directions: list[Tensor]
-    """Of the angles and of each weight: 1 or -1, or 0 for what is not trained."""
+# The weights' share of the perturbation, and their pace. Where the encoder learns it does most of
+# the work, and the weights' many terms would drown each angle's.
+_ALONE, _BESIDE_ANGLES = (1.0, 3.0), (1 / 8, 0.3)
 
 
 class Spsa:
@@ -39,52 +30,53 @@ class Spsa:
 
     def __init__(self, layer: CircuitLayer, noise: DeviceNoise | None, angles_learn: bool) -> None:
         self.layer, self.noise, self.angles_learn = layer, noise, angles_learn
+        self.share, self.pace = _BESIDE_ANGLES if angles_learn else _ALONE
         self.steps = 0
+
+    @property
+    def gain(self) -> float:
+        """Multiplies the rate of the circuit's weights in the step on the latest estimate."""
+        return self.pace * ((STABILITY + 1) / (STABILITY + self.steps)) ** 0.602
 
     def __call__(self, angles: Tensor) -> Tensor:
         rows = angles.reshape(-1, angles.shape[-1])
-        mean, slope, (by_row, *shared) = self._sides(rows)
+        mean, slope, by_row, *shared = map(torch.from_numpy, self._sides(rows.numpy(force=True)))
         pairs = zip(self.layer.parameters(), shared, strict=True)
         along = (rows * by_row).sum(1, keepdim=True) + sum((w * d).sum() for w, d in pairs)
         return (mean + slope * (along - along.detach())).reshape(*angles.shape[:-1], -1)
 
-    def numpy_step(
-        self, angles: Floats
-    ) -> tuple[Floats, Callable[[Floats], tuple[Floats, list[Floats]]]]:
+    def numpy_step(self, angles: Floats) -> tuple[Floats, Pullback]:
         """As the layer's own."""
-        mean, slope, (by_row, *shared) = self._sides(torch.from_numpy(angles))
+        mean, slope, by_row, *shared = self._sides(angles)
 
         def pullback(grad: Floats) -> tuple[Floats, list[Floats]]:
-            along = np.sum(grad * slope.numpy(), axis=1, keepdims=True)
-            return along * by_row.numpy(), [along.sum() * each.numpy() for each in shared]
+            along = np.sum(grad * slope, axis=1, keepdims=True)
+            return along * by_row, [along.sum() * each for each in shared]
 
-        return mean.numpy(), pullback
+        return mean, pullback
 
-    @torch.no_grad()
-    def _sides(self, angles: Tensor) -> _Sides:
-        weights, generator = [*self.layer.parameters()], GENERATOR.get()
-        learning = [(angles, self.angles_learn), *((w, w.requires_grad) for w in weights)]
-        if not any(learns for _, learns in learning):
-            values = self.layer(angles, noise=self.noise)
-            return _Sides(values, 0 * values, [torch.zeros_like(each) for each, _ in learning])
-        by_row, *shared = directions = [
-            torch.empty_like(each).random_(2, generator=generator).sub_(0.5).mul_(2 * learns)
-            for each, learns in learning
-        ]
+    def _sides(self, angles: Floats) -> list[Floats]:
+        """The mean readouts, half their difference, and 1 over each angle's and weight's shift."""
+        weights = [*self.layer.parameters()]
+        rng = np.random.default_rng(int(torch.randint(2**62, (), generator=GENERATOR.get())))
         size = PERTURBATION / (self.steps + 1) ** 0.101
         self.steps += 1
+
+        def shift(shape: Sequence[int], by: float) -> Floats:
+            return np.where(rng.random(shape) < 0.5, by, -by).astype(angles.dtype)
+
+        by_row = shift(angles.shape, size * self.angles_learn)
+        shared = [shift(each.shape, size * self.share * each.requires_grad) for each in weights]
         # One seed for both sides, so that most of the shots' error cancels in their difference.
-        seed = int(torch.randint(2**31, (), generator=generator))
-        own, sides = [each.data for each in weights], []
+        seed, centres, sides = int(rng.integers(2**31)), [each.data for each in weights], []
         try:
-            for shift in size, -size:
-                for each, centre, direction in zip(weights, own, shared, strict=True):
-                    each.data = centre.add(direction, alpha=shift)
-                sides.append(
-                    self.layer(angles.add(by_row, alpha=shift), noise=self.noise, seed=seed)
-                )
+            for sign in 1, -1:
+                for each, centre, by in zip(weights, centres, shared, strict=True):
+                    each.data = centre.add(torch.from_numpy(by), alpha=sign)
+                sides.append(self.layer.numpy_step(angles + sign * by_row, self.noise, seed)[0])
         finally:
-            for each, centre in zip(weights, own, strict=True):
+            for each, centre in zip(weights, centres, strict=True):
                 each.data = centre
         above, below = sides
-        return _Sides((above + below) / 2, (above - below) / (2 * size), directions)
+        inverses = (1 / np.where(each, each, np.inf) for each in (by_row, *shared))
+        return [(above + below) / 2, (above - below) / 2, *map(np.asarray, inverses)]

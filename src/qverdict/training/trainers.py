@@ -17,7 +17,7 @@ from qverdict.models.base import Chain, Classifier
 from qverdict.models.fourier import FourierFeatures
 from qverdict.models.layers import Dropout, InputLayer, Linear, Scale
 from qverdict.models.parameters import input_dtype, is_plain
-from qverdict.models.spsa import Spsa, step_gain
+from qverdict.models.spsa import Spsa
 from qverdict.splits.prepared import Rows
 from qverdict.training.losses import known_loss, loss_and_slopes
 from qverdict.training.program import (
@@ -93,7 +93,7 @@ class Trainer(ABC):
         own = {id(weights) for weights in spsa.layer.parameters() if weights.requires_grad}
         held = enumerate(self.program.parameters, first_update)
         updates = [line for line, (weights, _) in held if id(weights) in own]
-        return lambda _: self.code.instructions["scale"].put(updates, step_gain(spsa.steps - 1))
+        return lambda _: self.code.instructions["scale"].put(updates, spsa.gain)
 
     def _slopes(self, logits: Floats) -> Floats:
         n = len(logits)
