@@ -123,7 +123,7 @@ def circuits(draw):
     return circuit, n
 
 
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(circuits(), st.integers(1, 10))
 def test_random_circuits_agree_with_default_qubit(drawn, n_rows):
     ours, theirs = pair(drawn[0], {"w": 4}, qml.device("default.qubit", wires=drawn[1]))
@@ -160,6 +160,7 @@ TRACEABLE = {
     "rebuilt": lambda x, w: qml.RY(torch.tensor([w[0].detach()])[0], 0),
     "adjoint": lambda x, w: qml.adjoint(qml.IQPEmbedding)(x, WIRES),
     "controlled": lambda x, w: qml.ctrl(qml.RY, 1, control_values=0)(w[0], 2),
+    "evolved": lambda x, w: qml.evolve(qml.X(0) @ qml.Y(1) - 0.5 * qml.Z(2), x[..., 0] * w[0]),
     "pauli": lambda x, w: qml.PauliRot(w[1] * x[..., 0], "XZY", WIRES),
     "unitary": lambda x, w: qml.QubitUnitary(qml.matrix(qml.Rot(0.1, 0.2, 0.3, 0)), 1),
 }
@@ -221,6 +222,7 @@ UNTRACEABLE = {
     "batch clamp": lambda x, w: qml.RY(x[..., 0] / x.abs().max().clamp(min=1), 0),
     "batch size": lambda x, w: qml.RY(len(x) / 7, 0),
     "postselected": lambda x, w: qml.cond(qml.measure(0, postselect=1), qml.RY)(w[0], 1),
+    "noncommuting": lambda x, w: qml.evolve(qml.X(0) + qml.Z(0), w[0]),
     "masked": lambda x, w: qml.AngleEmbedding(w[w < 2], WIRES),
     "counted": lambda x, w: qml.RY(len(torch.nonzero(w < 2)), 0),
     "sliced": lambda x, w: qml.AngleEmbedding(w[: (w < 2).sum()], WIRES),

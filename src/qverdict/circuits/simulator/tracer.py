@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import combinations
 
 import pennylane as qml
 import torch
 from pennylane.operation import Operator
-from pennylane.ops import Conditional, Controlled, MidMeasure
+from pennylane.ops import Conditional, Controlled, Evolution, Exp, MidMeasure
 from pennylane.tape import QuantumScript
 from torch import Tensor
 
@@ -104,9 +106,12 @@ def trace(circuit: Circuit, dtype: torch.dtype) -> Trace:
 def _decomposed(ops: Iterable[Operator], recorder: Recorder) -> Iterator[Operator]:
     """Down to `GATES` and varying basis states, each perhaps under a condition or controls."""
 
+    def is_exponential(op: Operator) -> bool:
+        return isinstance(op, Exp) and recorder.varies(op.data)
+
     def keep(op: Operator) -> bool:
         is_bits = isinstance(op, qml.BasisState) and recorder.varies(op.data)
-        return op.name in GATES or is_bits or _has_controls(op, recorder)
+        return op.name in GATES or is_bits or is_exponential(op) or _has_controls(op, recorder)
 
     for op in expand(ops, keep):
         if isinstance(op, Conditional):
@@ -114,8 +119,26 @@ def _decomposed(ops: Iterable[Operator], recorder: Recorder) -> Iterator[Operato
             with qml.QueuingManager.stop_recording():
                 wrapped = [Conditional(op.meas_val, part) for part in parts]
             yield from wrapped
+        elif is_exponential(op):
+            yield from _decomposed(_pauli_rotations(op, recorder), recorder)
         else:
             yield op
+
+
+@qml.QueuingManager.stop_recording()
+def _pauli_rotations(op: Exp, recorder: Recorder) -> list[Operator]:
+    """`qml.evolve`, which PennyLane decomposes by reading its time."""
+    terms = op.base.pauli_rep if isinstance(op, Evolution) else None
+    if terms is None or recorder.varies(op.base.data):
+        raise UntraceableError("it holds qml.exp, or evolves under more than fixed Pauli words")
+    if not all(one.commutes_with(other) for one, other in combinations(terms, 2)):
+        raise UntraceableError("it evolves under Pauli words that do not commute")
+    rotations = []
+    for word, factor in terms.items():
+        angle = op.param * recorder.angles(factor).item().constant
+        turn = partial(qml.PauliRot, pauli_word="".join(word.values()), wires=[*word])
+        rotations.append(turn(2 * angle) if word else qml.GlobalPhase(angle))
+    return rotations
 
 
 def _has_controls(op: Operator, recorder: Recorder) -> bool:
