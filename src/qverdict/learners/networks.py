@@ -13,18 +13,27 @@ import torch
 from torch import nn
 
 from qverdict.arrays import Floats
-from qverdict.circuits import CircuitLayer, Noise
+from qverdict.circuits import CircuitLayer, DeviceNoise, Noise
 from qverdict.circuits.sources import read_circuit
 from qverdict.config.base import import_path
 from qverdict.config.models import HybridOptions, Module
 from qverdict.config.recipe import OwnLoss, Recipe
 from qverdict.config.training import Schedule, Training
 from qverdict.errors import InputError, counted
-from qverdict.learners.base import CIRCUIT, WEIGHTS, Description, Learner, Stored, learner_for
+from qverdict.learners.base import (
+    CIRCUIT,
+    NOISE_MODEL,
+    WEIGHTS,
+    Description,
+    Learner,
+    Stored,
+    learner_for,
+)
 from qverdict.learners.projection import Projection
 from qverdict.models import (
     ClassicalBaseline,
     Classifier,
+    Hybrid,
     HybridBinaryClassifier,
     ParallelHybridClassifier,
     classical_baseline,
@@ -121,6 +130,8 @@ class Network(Learner):
         config = dict(stored.identity["config"])
         if config.get("circuit"):
             config["circuit"] = stored.own_circuit(config["circuit"])
+        if (noise := config.get("train_noise")) and noise.get("model"):
+            config["train_noise"] = noise | {"model": stored.own_noise_model(noise["model"])}
         with seeded(0, private=_is_self_contained(config)):
             module = _CLASSES[stored.identity["key"]](**config)
         weights = safetensors.torch.load((stored.folder / WEIGHTS).read_bytes())
@@ -147,7 +158,7 @@ class Network(Learner):
         return seeded(seed, private=ours and _is_self_contained(vars(self.module)["config"]))
 
     def scores_on(
-        self, inputs: Floats, *, noise: Noise | None = None, shots: int | None = None
+        self, inputs: Floats, *, noise: Noise | DeviceNoise | None = None, shots: int | None = None
     ) -> Floats:
         # Hooks reach the circuit wherever a module keeps it, in users' own too.
         device = {"noise": noise, "shots": shots}
@@ -172,6 +183,8 @@ class Network(Learner):
         config: dict[str, Any] = getattr(self.module, "get_config", dict)()
         if callable(config.get("circuit")):
             config["circuit"] = import_path(config["circuit"])
+        if config.get("train_noise") and isinstance(self.module, Hybrid):
+            config["train_noise"] = DeviceNoise(**config["train_noise"]).as_json()
         key = next((key for key, known in _CLASSES.items() if type(self.module) is known), None)
         return {"key": key, "class": import_path(type(self.module)), "config": config}
 
@@ -183,6 +196,8 @@ class Network(Learner):
         # The user's file will be edited, and these weights fit only the code that really ran.
         scripts: list[Any] = [getattr(layer, "script", None) for layer in self.circuits]
         kept = {CIRCUIT: scripts[0].code} if any(scripts) else {}
+        if script := getattr(self.module, "noise_script", None):
+            kept[NOISE_MODEL] = script.code
         fixed = dict(zip(_PROJECTION, map(torch.tensor, self.projection or ()), strict=False))
         return {WEIGHTS: safetensors.torch.save(self.module.state_dict() | fixed), **kept}
 
