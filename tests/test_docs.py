@@ -2,7 +2,7 @@
 
 import os
 import re
-import subprocess
+import shlex
 import sys
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -39,11 +39,12 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
 
 
-def script(page):
+def script(page, forks):
     """A page's examples as one program. Only the command's page has shell lines fit to run."""
     lines = ["import subprocess as _subprocess"]
     for language, line, text in blocks(page, "python", *["sh"] * (page == COMMAND_PAGE)):
         if language == "sh":
+            text = f'qverdict() {{ {shlex.join(forks.command)} qverdict "$@"; }}\n{text}'
             lines.append(f"_subprocess.run(['sh', '-exc', {text!r}], check=True)")
         else:  # Padded, so that a traceback shows the page's own lines.
             padded = "\n" * (line - 1) + text
@@ -61,17 +62,12 @@ def name(path):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=name)
-def test_the_examples_run_in_order_in_an_empty_folder(page, tmp_path):
+def test_the_examples_run_in_order_in_an_empty_folder(page, forks, tmp_path):
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    done = subprocess.run(
-        [sys.executable, "-c", script(page)],
-        cwd=tmp_path,
-        env=os.environ | {"PATH": path, "MPLBACKEND": "agg"},
-        capture_output=True,
-        text=True,
-        timeout=900,
-        check=False,
-    )
+    (tmp_path / "examples.py").write_text(script(page, forks), encoding="utf-8")
+    env = {"PATH": path, "MPLBACKEND": "agg"}
+    env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(tmp_path), os.environ.get("PYTHONPATH")]))
+    done = forks.run("examples", cwd=tmp_path, env=env)
     assert done.returncode == 0, done.stdout + done.stderr
 
 

@@ -3,6 +3,7 @@
 Names load on first use, so that the Snakefile and the command start without torch.
 """
 
+import gc
 from importlib import import_module
 from typing import Any
 
@@ -35,7 +36,12 @@ __all__ = list(_HOMES)
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    thresholds = gc.get_threshold()
+    gc.set_threshold(0)  # Searching for garbage would take a fifth of the import's time.
+    try:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    finally:
+        gc.set_threshold(*thresholds)
 
 
 def __dir__() -> list[str]:

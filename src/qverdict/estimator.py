@@ -18,6 +18,7 @@ from qverdict.config.protocol import Preparation, Splitting
 from qverdict.config.recipe import OwnLoss, Recipe
 from qverdict.config.training import Focal, Training
 from qverdict.data import Dataset, from_arrays
+from qverdict.data.dataset import Profile
 from qverdict.errors import InputError, suggestion
 from qverdict.learners import fit_run, learner_for
 from qverdict.metrics import sigmoid
@@ -54,7 +55,7 @@ class _HybridEstimator(BaseEstimator):
         given["smote_kwargs"] = given.get("smote_kwargs") or {}
         if given["random_state"] is None:
             given["random_state"] = int(np.random.default_rng().integers(2**31))
-        target = {"task": task, "classes": classes}
+        target: Profile = {"task": task, "classes": list(classes)}
         splitting, preparation = (
             _section(given, part).model_dump() for part in (Splitting, Preparation)
         )

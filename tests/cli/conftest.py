@@ -1,6 +1,5 @@
 import shutil
-import subprocess
-import sys
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -12,21 +11,10 @@ from qverdict.cli import main
 TABLE = "my data (v2).csv"
 
 
-def _command(*arguments, cwd):
-    return subprocess.run(
-        [sys.executable, "-m", "qverdict", *map(str, arguments)],
-        cwd=cwd,
-        capture_output=True,
-        text=True,
-        timeout=900,
-        check=False,
-    )
-
-
 @pytest.fixture(scope="session")
-def command():
+def command(forks):
     """The command in a process of its own, as Snakemake needs."""
-    return _command
+    return partial(forks.run, "qverdict")
 
 
 @pytest.fixture
@@ -46,7 +34,7 @@ def qverdict(tmp_path, monkeypatch, capsys):
 
 
 @pytest.fixture(scope="session")
-def finished(tmp_path_factory):
+def finished(command, tmp_path_factory):
     """One real run of a table, with awkward names, in a folder that has a foreign profile."""
     folder, rng = tmp_path_factory.mktemp("a folder"), np.random.default_rng(0)
     table = pd.DataFrame(rng.normal(size=(200, 3)).round(3), columns=["a", "b b", "unused"])
@@ -60,7 +48,7 @@ def finished(tmp_path_factory):
     arguments = ["run", TABLE, "--target", "out come", "--drop", "unused", "--group", "-1"]
     arguments += ["--missing", "-200", "--folds", "2", "--n-qubits", "2", "--max-epochs", "5"]
     arguments += ["--n-repeats", "1"]
-    done = _command(*arguments, cwd=folder)
+    done = command(*arguments, cwd=folder)
     assert done.returncode == 0, done.stderr
     results = folder / "results/my_data_v2"
     return SimpleNamespace(

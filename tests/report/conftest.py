@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -54,7 +53,7 @@ def hostile():
 
 
 @pytest.fixture(scope="session")
-def finished(tmp_path_factory):
+def finished(forks, tmp_path_factory):
     """The results of one real run of the workflow."""
     folder = tmp_path_factory.mktemp("report")
     X, y = make_classification(240, 4, weights=[0.75], random_state=0)
@@ -64,14 +63,8 @@ def finished(tmp_path_factory):
     table[HOSTILE[1]] = [HOSTILE[4] if label else HOSTILE[2] for label in y]
     table.to_csv(folder / TABLE, index=False)
     (folder / "study.yaml").write_text(yaml.safe_dump(STUDY, sort_keys=False))
-    command = [sys.executable, "-m", "snakemake", "all", "calibration_control", "--cores", "1"]
-    done = subprocess.run(
-        [*command, "--snakefile", ROOT / "Snakefile", "--configfile", "study.yaml"],
-        cwd=folder,
-        capture_output=True,
-        text=True,
-        check=False,
-    )
+    options = ["--cores", "2", "--snakefile", ROOT / "Snakefile", "--configfile", "study.yaml"]
+    done = forks.run("snakemake", "all", "calibration_control", *options, cwd=folder)
     assert not done.returncode, done.stderr
     return folder / "results"
 

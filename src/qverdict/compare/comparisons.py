@@ -11,6 +11,7 @@ from qverdict import stats
 from qverdict.compare.advice import Goal, advise
 from qverdict.compare.evidence import Evidence
 from qverdict.compare.scores import Cell, Scores
+from qverdict.compare.surrogates import REPLACEABLE, meets_its_surrogate
 from qverdict.compare.wording import sentence
 from qverdict.config.settings import Study
 from qverdict.stats.rows import RowScores, pooled_degrees
@@ -78,6 +79,8 @@ def compare_family(
         row = _row(scores, name, pair, found.estimate, judgement)
         if row.verdict and (caution := scores.caution(name, *pair)):
             row = row._replace(verdict="inconclusive", answer="open", caution=caution)
+        elif row.answer == "no" and meets_its_surrogate(scores.study, *pair):
+            row = row._replace(advice=REPLACEABLE)
         elif row.answer == "open" and row.standard_error:
             row = row._replace(advice=_advice(scores, name, evidence[name, pair[0]], found, goal))
         rows.append(row._replace(p_corrected_t=found.p_corrected_t))

@@ -78,6 +78,7 @@ class Scores:
                 [Attainment(*row) for row in runs[columns].dropna().to_numpy(float)],
                 training,
                 self.task(cell[0]).name,
+                self.study.recipe(cell[1]),
             )
             for cell, runs in self.complete.items()
         }

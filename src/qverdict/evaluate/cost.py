@@ -8,11 +8,14 @@ import torch
 from torch import Tensor
 
 from qverdict.arrays import Floats
-from qverdict.circuits import CircuitLayer, MixedStateError
+from qverdict.circuits import CircuitLayer
+from qverdict.circuits.backend import MAX_QUBITS
 from qverdict.diagnostics import meyer_wallach
+from qverdict.errors import InputError
 from qverdict.learners import FittedRun
 from qverdict.learners.kernels import KernelMachine
 from qverdict.models import Hybrid
+from qverdict.models.gradients import circuits_per_gradient
 from qverdict.models.parameters import LIVE_GRADIENT
 from qverdict.models.randomness import seeded
 
@@ -38,22 +41,27 @@ def run_cost(
 ) -> dict[str, float | None]:
     """What differs from run to run. `rows_per_epoch` includes synthetic rows.
 
-    `hardware_executions` counts circuits, each of which would still need its shots.
+    `hardware_executions` counts circuits, each of which would still need its shots, under the
+    optimizer that trained the run. `shift_circuits` and `spsa_circuits` are for one row's gradient.
     """
     learner, sample = run.learner, test_scaled[:: -(-len(test_scaled) // N_STATES)]
     seconds = _inference_seconds(run, test_scaled)
-    executions = entanglement = None
+    executions = entanglement = by_shift = by_spsa = None
     if isinstance(learner, KernelMachine):
         for layer in learner.circuits:
             executions = learner.executions(rows_per_epoch, validation_rows)
             entanglement = _entanglement([(layer, torch.from_numpy(learner.angles(sample)))])
     elif epochs and (calls := _circuit_calls(run, sample)):
-        per_gradient = sum(_executions_per_gradient(layer) for layer, _ in calls)
+        model = getattr(learner, "module", None)
+        by_shift, by_spsa = circuits_per_gradient(model, [layer for layer, _ in calls])
+        per_gradient = by_spsa if isinstance(model, Hybrid) and model.spsa else by_shift
         executions = int(epochs) * (rows_per_epoch * per_gradient + validation_rows * len(calls))
         entanglement = _entanglement(calls)
     return {
         "inference_seconds_per_row": seconds / len(test_scaled),
         "hardware_executions": executions,
+        "shift_circuits": by_shift,
+        "spsa_circuits": by_spsa,
         "meyer_wallach": entanglement,
     }
 
@@ -115,12 +123,6 @@ def _circuit_calls(run: FittedRun, inputs: Floats) -> list[tuple[CircuitLayer, T
     return calls
 
 
-def _executions_per_gradient(layer: CircuitLayer) -> int:
-    """Frozen weights need no shifts; the inputs still do, for the encoder's gradient."""
-    frozen = not any(weight.requires_grad for weight in layer.parameters())
-    return layer.gate_counts(frozen)["shift_executions"]
-
-
 def _inference_seconds(run: FittedRun, inputs: Floats) -> float:
     """The faster of two passes, so that one interruption does not count."""
     times = []
@@ -133,11 +135,14 @@ def _inference_seconds(run: FittedRun, inputs: Floats) -> float:
 
 
 def _entanglement(calls: list[tuple[CircuitLayer, Tensor]]) -> float | None:
+    measures = []
     try:
-        measures = [
-            meyer_wallach(layer.states(angles[: max(_AMPLITUDES >> layer.n_qubits, 1)])).mean()
-            for layer, angles in calls
-        ]
-    except MixedStateError:  # A circuit with noise channels of its own has no pure state.
+        for layer, angles in calls:
+            if layer.n_qubits > MAX_QUBITS:  # The measure needs only each qubit's own state.
+                measures.append(1 - np.square(layer.bloch_vectors(angles)).sum(axis=2).mean())
+            else:
+                states = layer.states(angles[: max(_AMPLITUDES >> layer.n_qubits, 1)])
+                measures.append(meyer_wallach(states).mean())
+    except InputError:  # It has no pure state, or the cones of X and Y are too wide.
         return None
-    return float(np.mean(measures))
+    return max(float(np.mean(measures)), 0.0)

@@ -12,10 +12,11 @@ import pyarrow.compute as pc
 from qverdict.config.recipe import Recipe
 from qverdict.learners import Fit, FittedRun
 from qverdict.learners.fitting import encoded
+from qverdict.learners.networks import schedule_of
 from qverdict.splits.prepared import Fold
 from qverdict.tasks import BINARY
 from qverdict.training.diagnosis import Attainment
-from qverdict.training.loop import Epoch
+from qverdict.training.validation import Epoch
 
 _TYPES = {int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
 
@@ -26,7 +27,7 @@ def run_metrics(
     """A row of `runs.parquet`, but for the names of the run. `tuned` is what tuning chose."""
     run, real = fit.run, len(fold.train.rows)
     test = run.task.scored(predictions.filter(pc.equal(predictions["split"], "test")))
-    schedule = recipe.training.schedule(len(fold.train.labels))._asdict() if recipe.training else {}
+    schedule = schedule_of(recipe, len(fold.train.labels))._asdict() if recipe.training else {}
     return {
         **asdict(fit.seeds),
         "n_synthetic": fold.train.n_synthetic,

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from qverdict.compare.surrogates import meets_its_surrogate
 from qverdict.compare.wording import sentence
 from qverdict.errors import counted
 from qverdict.report.data import ReportData, Row, grouped, outcome
@@ -33,7 +34,7 @@ class Answer:
 
 
 def answers(data: ReportData) -> Iterator[Answer]:
-    """Those against matched controls lead, or all of them if the study compares no such pair."""
+    """Those against matched controls and surrogates lead, or all if there is no matched pair."""
     across = grouped(data.recorded("cross_dataset").get("answers", []), "model", "against")
     for noun, rows in (("dataset", data.comparisons), ("stream", data.stream_comparisons)):
         for (model, against), each in grouped(rows, "pair").items():
@@ -52,6 +53,8 @@ def answers(data: ReportData) -> Iterator[Answer]:
             statements += _by_ranks(data, model) if matched and tables else ()
             headline, *notes = map(true_minus, filter(None, statements))
             leads = matched or not any(row["matched"] for row in rows)
+            names = each[0]["model"], each[0]["against"]
+            leads |= tables and meets_its_surrogate(data.study, *names)
             yield Answer(pair, headline, notes, lines, leads)
 
 

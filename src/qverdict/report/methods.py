@@ -26,6 +26,7 @@ _KINDS = {
     "separable": "{} without its entangling gates",
     "frozen": "{} with its circuit weights left at their initial values",
     "clean": "{} trained without its noise model",
+    "surrogate": "a classical model on random Fourier features from the frequencies of {}",
     "logistic": "a linear model: logistic regression, or ridge regression for a numeric target",
     "boosting": "histogram gradient boosting",
     "svm": "an RBF support vector machine",

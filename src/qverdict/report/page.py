@@ -15,12 +15,12 @@ from qverdict.report.data import ReportData
 from qverdict.report.figures import circuit, errors, learning, reliability, robustness, scores
 from qverdict.report.formats import printable
 from qverdict.report.methods import methods
-from qverdict.report.rendering import Rendered, swatch
+from qverdict.report.rendering import swatch
 
 # Each yields figures, tables or paragraphs. A section to which none yields anything is absent.
 SECTIONS = {
     "Differences": (scores.differences, tables.comparisons),
-    "Why": (why.readings, why.gradient_variance, why.light_cones),
+    "Why": (why.surrogates, why.readings, why.gradient_variance, why.light_cones),
     "Sweeps": (prose.on_sweeps, scores.sweeps, tables.sweeps),
     "Scores": (scores.folds, tables.summary, tables.metrics),
     "Errors": (errors.curves, errors.confusion, errors.residuals),
@@ -62,7 +62,7 @@ def charts_of(sections: Sequence[Section]) -> dict[str, Chart]:
     return {p.name: p for section in sections for p in section.parts if isinstance(p, Chart)}
 
 
-def render(data: ReportData, sections: Sequence[Section], drawn: Mapping[str, Rendered]) -> str:
+def render(data: ReportData, sections: Sequence[Section], svgs: Mapping[str, list[Markup]]) -> str:
     environment = Environment(
         loader=PackageLoader("qverdict.report"),
         autoescape=True,
@@ -71,7 +71,7 @@ def render(data: ReportData, sections: Sequence[Section], drawn: Mapping[str, Re
         lstrip_blocks=True,
         finalize=lambda v: printable(v) if isinstance(v, str) and not isinstance(v, Markup) else v,
     )
-    environment.filters |= {"svgs": lambda chart: drawn[chart.name].svgs, "swatch": swatch}
+    environment.filters |= {"svgs": lambda chart: svgs[chart.name], "swatch": swatch}
     environment.tests["figure"] = lambda part: isinstance(part, Chart)
     on_streams = any(row["matched"] for row in data.stream_comparisons)
     return environment.get_template("page.html").render(

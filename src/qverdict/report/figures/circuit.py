@@ -18,6 +18,7 @@ from qverdict.report.names import with_circuits
 from qverdict.report.style import COLOURS, INK, MUTED, WHITE, Style, shortened, width_of
 
 MOST_STRIPS = 30
+_MOST_WIRES, _FIRST_WIRES = 20, 12
 _UNCUT = 420
 _PITCH, _HALF, _TOP, _SIZE = 22, 8.5, 20, 9.5
 _FILLS = {"data": COLOURS[4], "trained": COLOURS[0], "fixed": MUTED, "readout": WHITE}
@@ -38,7 +39,7 @@ def circuits(data: ReportData) -> Iterator[Chart | str]:
         if (circuit := _as_trained(data, name, built[name])) is None:
             yield f"The circuit of {name} is not drawn: the code that trained it is not at hand."
             continue
-        wires, gates = gates_of(circuit)
+        wires, gates, cropped = _cropped(*gates_of(circuit))
         panels, left_out = draw_circuit(name, wires, gates)
         trained = any(gate.role == "trained" for gate in gates)
         rest = (
@@ -47,11 +48,20 @@ def circuits(data: ReportData) -> Iterator[Chart | str]:
         described = [row["architecture"] for row in data.finished.values() if row["model"] == name]
         yield Chart(
             f"circuit_{name}",
-            f"The circuit of {name}{f' ({described[0]})' if described else ''}. "
+            f"The circuit of {name}{f' ({described[0]})' if described else ''}. {cropped}"
             f"{'Its parts follow one another in reading order.' * (len(panels) > 1)}{rest}".strip(),
             panels,
             {role: style for role, style in _ROLES.items() if trained or role != "trained"},
         )
+
+
+def _cropped(wires: list[str], gates: list[Gate]) -> tuple[list[str], list[Gate], str]:
+    """A wide circuit's first wires, which show its pattern, and the sentence that says so."""
+    within = [gate for gate in gates if max(gate.wires) < _FIRST_WIRES]
+    if len(wires) <= _MOST_WIRES or not within:
+        return wires, gates, ""
+    note = f"Only the gates within the first {_FIRST_WIRES} of its {len(wires)} qubits are drawn. "
+    return wires[:_FIRST_WIRES], within, note
 
 
 def _as_trained(data: ReportData, name: str, recorded: Row) -> Row | None:
