@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -64,12 +65,16 @@ class Ensemble:
             return torch.from_numpy(self.random.standard_normal(shape, np.float32)) * spread
         return (self._uniform(*shape) - 0.5) * math.tau
 
-    def states(self, n_rows: int) -> Iterator[States]:
-        """At random inputs and weights, an even number at a time."""
+    def draws(self, n_rows: int) -> Iterator[tuple[Tensor, Tensor]]:
+        """Random inputs and weights, for an even number of states at a time."""
         at_once = max(_HELD_AMPLITUDES >> self.layer.n_qubits, 16)
         for start in range(0, n_rows, at_once):
             count = min(at_once, n_rows - start)
-            yield self.states_at(self.inputs(count), self.weights(count))
+            yield self.inputs(count), self.weights(count)
+
+    def states(self, n_rows: int) -> Iterator[States]:
+        """Those of `draws`."""
+        return starmap(self.states_at, self.draws(n_rows))
 
     def states_at(self, inputs: Tensor, weights: Tensor) -> States:
         """Rows x 2**n amplitudes."""
@@ -93,7 +98,8 @@ class Ensemble:
         """Rows x weights: of each row's readouts times its row of `heads`."""
         if self.simulator:
             table = self._table(inputs, weights).requires_grad_()
-            (slopes,) = torch.autograd.grad(self.simulator.run(table, [], None, None), table, heads)
+            total = (self.simulator.run(table, [], None, None) * heads).sum()
+            (slopes,) = torch.autograd.grad(total, table)
             return slopes[:, -self.n_weights :].numpy()
         rows = zip(self._each(inputs, weights), heads.numpy(), strict=True)
         parts = (self.layer.numpy_step(row.numpy())[1](head[None])[1] for row, head in rows)
