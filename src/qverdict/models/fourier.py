@@ -122,12 +122,12 @@ class FourierNetwork(Classifier):
 def _amplitudes(frequencies: Floats) -> Floats:
     """Fast waves are many, and at full strength would drown the slow ones that carry trends.
 
-    So waves of about one speed share a power that falls with its square. The powers add up to 1.
+    So waves of about one speed share a power that falls with its square. The powers add up to 4.
     """
     squares = np.square(frequencies).sum(axis=1)
     bands = np.log2(squares / squares.min()).round().astype(int)
     powers = 1 / (squares * np.bincount(bands)[bands])
-    return np.sqrt(powers / powers.sum())
+    return 2 * np.sqrt(powers / powers.sum())
 
 
 def described(waves: FourierFeatures, n_angles: int) -> str:
