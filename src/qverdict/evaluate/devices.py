@@ -20,9 +20,12 @@ from qverdict.tasks import REGRESSION
 def under_noise(run: FittedRun, validation: Rows, test: Rows, sweep: NoiseSweep) -> pa.Table:
     """Predictions at each level. Above 0, they are exact even for a model trained with shots."""
     parts, tables = {"validation": validation, "test": test}, []
+    trained_noisy = run.learner.identity()["config"].get("train_noise")
     for level in sweep.noise_levels:
         noise = Noise(level, sweep.noise_position, sweep.noise_channel)
-        scores = _scores(run, parts, run.seed, noise=noise) if level else None
+        scores = None
+        if level or trained_noisy:  # Levels replace the noise of training, at 0 too.
+            scores = _scores(run, parts, run.seed, noise=noise if level else None)
         tables.append(prediction_table(run, parts, scores, "noise", level))
     return pa.concat_tables(tables)
 

@@ -270,6 +270,12 @@ def _networks(data: ReportData) -> Iterator[str]:
         f"Networks followed qverdict's {study.protocol} protocol{scaled * fair}. They were trained "
         f"with Adam (learning rate {lr}, batches of {batch}) for at most {epochs} epochs{stop}."
     )
+    if spsa := [n for n, m in study.models.items() if getattr(m, "optimizer", None) == "spsa"]:
+        longer = span(study.schedule(int(size), "spsa").max_epochs for size in sizes or _ANY_SIZE)
+        yield (
+            f"For {listed(spsa)}, SPSA took the place of exact gradients through the circuit, and "
+            f"the limit was {longer} epochs, for controls and twins too."
+        )
     rows = "validation" if study.validation_folds else "training"
     for task, (name, gain, kept) in {
         "binary": ("two classes", "MCC", "ROC AUC" if fair else "MCC"),

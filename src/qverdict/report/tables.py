@@ -270,13 +270,15 @@ def cost(data: ReportData) -> Iterator[Table]:
         "1-qubit gates": lambda row: _gates(row, "one"),
         "2-qubit gates": lambda row: _gates(row, "two"),
         "circuits on hardware": _of("hardware_executions", ",.0f"),
+        "a gradient, by shifts": _of("shift_circuits", ",.0f"),
+        "by SPSA": _of("spsa_circuits", ",.0f"),
         "gradient variance": _of("gradient_variance", "#.2g"),
         "entanglement": _of("meyer_wallach", ".2f"),
     }
     caption = (
         "Gates are counted as encoding + trainable part. Circuits on hardware are those that one "
-        "training run would take, for parameter-shift gradients or for a kernel's Gram matrix, "
-        "each with all its shots. Gradient "
+        "training run would take, by its optimizer or for a kernel's Gram matrix, each with all "
+        "its shots. Beside them are the circuits for one row's gradient, either way. Gradient "
         "variance is at initialisation. Entanglement is the Meyer-Wallach measure of the trained "
         "states, from 0 to 1."
     )

@@ -53,7 +53,7 @@ class Variance(NamedTuple):
         # variance, but only as far as predictions change with the training rows.
         crossing = min(self.steady * (self.n_splits > 1) + redrawn / 2, 2 * self.redrawn)
         rows = self.steady + redrawn + crossing
-        if math.sqrt(rows + luck + self.unseen) <= ROUND_OFF:
+        if math.sqrt(rows + luck) <= ROUND_OFF:
             return Estimate(difference, 0.0, self.row_degrees)
         rounding = (self.step / n_repeats) ** 2 / 12
         parts = [rows, luck, self.unseen + rounding]

@@ -85,11 +85,14 @@ def _sweep(data: ReportData, rows: Sequence[Row], key: str, looks: Mapping[str, 
     if "ci_low" in rows[0]:
         tested = grouped(data.comparisons, "dataset", "model", "against")
         clean |= tested.get((dataset, hybrid, control), [{}])[0]
+    noisy = hybrid in study.trained_clean
     if key == "shots":
-        unchanged = "as trained" if getattr(study.models[hybrid], "shots", None) else "exact"
+        unchanged = (
+            "as trained" if noisy or getattr(study.models[hybrid], "shots", None) else "exact"
+        )
         steps = {f"{row[key]:,}": row for row in rows} | {unchanged: clean}
     else:
-        steps = {"0": clean} | {f"{row[key]:g}": row for row in rows}
+        steps = {"as trained" if noisy else "0": clean} | {f"{row[key]:g}": row for row in rows}
     kept, low, high, again = columns_of(
         list(steps.values()), score, "ci_low", "ci_high", "hybrid_mcc_rethresholded_mean"
     )
