@@ -134,6 +134,9 @@ class DeviceNoise:
     def __hash__(self) -> int:
         return hash(self._key())
 
+    def __deepcopy__(self, memo: object) -> Self:
+        return self  # A copy of a model object would be planned for anew.
+
     def __repr__(self) -> str:
         return f"DeviceNoise({', '.join(f'{k}={v!r}' for k, v in self.as_json().items())})"
 

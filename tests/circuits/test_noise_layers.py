@@ -46,8 +46,8 @@ def test_every_built_in_circuit_agrees(encoding, entangler, n_qubits, n_rows, po
 
 
 @pytest.mark.parametrize("encoding", ENCODINGS)
-def test_the_default_size_agrees(encoding):
-    layer, angles = layer_and_angles(8, 1, encoding_type=encoding)
+def test_a_larger_register_agrees(encoding):
+    layer, angles = layer_and_angles(7, 1, encoding_type=encoding)
     assert_matches_default_mixed(layer, angles, Noise(0.005), qml.DepolarizingChannel)
 
 

@@ -73,7 +73,8 @@ class AerModel(Device):
         self._readouts: dict[Qubits | None, Floats] = {}
         self._terms: dict[tuple[str, Qubits | None], Floats] = {}
         for error in model.to_dict()["errors"]:
-            for qubits in [*map(tuple, error.get("gate_qubits", ()))] or [None]:
+            for listed in error.get("gate_qubits", [()]):
+                qubits = tuple(listed) or None
                 if error["type"] == "roerror":
                     self._readouts[qubits] = np.array(error["probabilities"])
                 else:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qverdict.circuits.noise.blocks import Block
+from qverdict.circuits.noise.blocks import GateBlock
 from qverdict.circuits.noise.transfer import LETTERS, Observable, Superoperator, Wires
 
 FREE_WIDTH = 8  # Up to here, a register's own size costs next to nothing.
@@ -19,8 +19,8 @@ _ONLY_I = np.array([True, False, False, False])
 
 class Cone(NamedTuple):
     wires: Wires
-    head: list[Block]
-    tail: list[Block]
+    head: list[GateBlock]
+    tail: list[GateBlock]
 
     def depth_within(self, width: int) -> int:
         """How many rounds of blocks on two wires, back from the readouts, stay so narrow."""
@@ -35,7 +35,9 @@ class Cone(NamedTuple):
         return max(sorted(entered)[width] - 1, 0) if len(entered) == len(self.wires) else 0
 
 
-def cone_of(observables: Sequence[Observable], head: list[Block], tail: list[Block]) -> Cone:
+def cone_of(
+    observables: Sequence[Observable], head: list[GateBlock], tail: list[GateBlock]
+) -> Cone:
     letters: dict[Hashable, np.ndarray] = {}
     for wire, letter in dict.fromkeys(pair for own in observables for word in own for pair in word):
         letters.setdefault(wire, _ONLY_I.copy())[LETTERS.index(letter)] = True
@@ -60,7 +62,7 @@ def neighbours(cones: Sequence[Cone]) -> list[list[int]]:
     return [numbers for _, numbers in groups]
 
 
-def _reaching(letters: dict[Hashable, np.ndarray], blocks: list[Block]) -> list[Block]:
+def _reaching(letters: dict[Hashable, np.ndarray], blocks: list[GateBlock]) -> list[GateBlock]:
     """What matters of `blocks` to strings of `letters`, which become those before the blocks."""
     kept = []
     for block in reversed(blocks):
@@ -80,11 +82,13 @@ def _reaching(letters: dict[Hashable, np.ndarray], blocks: list[Block]) -> list[
 
 
 def _by_wire(strings: np.ndarray) -> list[np.ndarray]:
-    return [strings.reshape(4, 4).any(axis) for axis in (1, 0)] if len(strings) > 4 else [strings]
+    if len(strings) == 4:
+        return [strings]
+    return [np.asarray(strings.reshape(4, 4).any(axis)) for axis in (1, 0)]
 
 
-def _on_one_wire(block: Block, which: int) -> Block:
+def _on_one_wire(block: GateBlock, which: int) -> GateBlock:
     """The block for strings that have I on its other wire throughout."""
     wires, members = (block.wires[which],), slice(4) if which else slice(None, None, 4)
     factors = (Superoperator(wires, f.terms[:, members, members], f.angle) for f in block.factors)
-    return Block(wires, tuple(factors))
+    return GateBlock(wires, tuple(factors))

@@ -127,9 +127,6 @@ class TapeRun:
         circuit = _lowered(tape, self.device)
         simulator = NoisySimulator(circuit.steps, circuit.outputs, self._dtype)
         angles = angle_table(circuit.angles, tape.batch_size)
-        if not angles.shape[1]:  # no rows
-            values, _ = simulator.run(np.zeros((len(angles), 1)))
-            return torch.from_numpy(values[:0])
 
         def step(table: Floats, keep: bool) -> tuple[Floats, Callable[[Floats], list[Floats]]]:
             values, back = simulator.run(table, self._shots, self._generator, keep=keep)
@@ -178,10 +175,10 @@ class TapeRun:
 
 def through_autograd(step: ArrayStep, *operands: Tensor) -> Tensor:
     """`step` takes the operands as arrays, and `keep`: whether a gradient may be asked for."""
-    return _Step.apply(step, has_gradient(operands), *operands)
+    return _OnArrays.apply(step, has_gradient(operands), *operands)
 
 
-class _Step(torch.autograd.Function):
+class _OnArrays(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, step: ArrayStep, keep: bool, *operands: Tensor) -> Tensor:
         values, ctx.pullback = step(*(own.numpy(force=True) for own in operands), keep=keep)

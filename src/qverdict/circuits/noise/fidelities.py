@@ -11,7 +11,7 @@ from pennylane.tape import QuantumScript
 from qverdict.arrays import Floats
 from qverdict.circuits.circuit import expand, is_gate
 from qverdict.circuits.isolation import pennylane_lock
-from qverdict.circuits.noise.blocks import Block, fuse
+from qverdict.circuits.noise.blocks import GateBlock, fuse
 from qverdict.circuits.noise.cones import Cone
 from qverdict.circuits.noise.expectations import angle_table, kind_on_a_tape, refusing, wires_of
 from qverdict.circuits.noise.exponentials import without_exponentials
@@ -48,7 +48,8 @@ def noisy_fidelities(
     check_size([Cone(wires, there, back)])
     # The state goes forwards and the measurement backwards, each once for each row.
     routes = [Route(there, wires), Route([own.transposed() for own in reversed(back)], wires)]
-    shared = np.intersect1d(*(route.forwards(IDENTITY) for route in routes), assume_unique=True)
+    prepared, measured = (route.forwards(IDENTITY) for route in routes)
+    shared = np.intersect1d(prepared, measured, assume_unique=True)
     states, effects = (Sweep(own, own.backwards(shared), shared, _DTYPE) for own in routes)
 
     def in_parts(sweep: Sweep, angles: Floats) -> Iterator[Floats]:
@@ -68,7 +69,7 @@ def noisy_fidelities(
 @refusing()
 def _halves(
     tape_x: QuantumScript, tape_y: QuantumScript, noise: AnyNoise
-) -> list[tuple[list[Block], Floats]]:
+) -> list[tuple[list[GateBlock], Floats]]:
     """The blocks and angles of the way there and of the way back."""
     wires = wires_of(tape_x)
     device = device_for(noise, wires)
@@ -86,7 +87,7 @@ def _halves(
         angles: list[object] = []
         numbered, _ = number_angles(steps, angles, kind_on_a_tape)
         table = angle_table(angles, tape.batch_size).numpy()
-        halves.append((fuse([*map(Block.of, numbered)]), table))
+        halves.append((fuse([*map(GateBlock.of, numbered)]), table))
     return halves
 
 

@@ -1,6 +1,6 @@
 """One PennyLane operation as smaller ones, and as maps on Pauli strings."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cache
 from typing import Any
 
@@ -10,18 +10,20 @@ import torch
 from numpy.typing import NDArray
 from pennylane.exceptions import DecompositionUndefinedError
 from pennylane.operation import Channel, Operator
-from pennylane.ops import Controlled
+from pennylane.ops import Controlled, ControlledOp
 from scipy.sparse import issparse
 from torch import Tensor
 from torch.overrides import handle_torch_function, has_torch_function
 
 from qverdict.arrays import Floats
+from qverdict.circuits.noise.program import MAX_NOISY_QUBITS
 from qverdict.circuits.noise.transfer import (
     Superoperator,
     rotation_terms,
     transfer_terms,
     without_round_off,
 )
+from qverdict.errors import InputError
 
 IDLE = (qml.GlobalPhase, qml.Identity, qml.Barrier, qml.Snapshot, qml.WireCut)
 MOST_MULTIPLEXED = 6  # controls, which take 2**6 CNOTs
@@ -51,7 +53,7 @@ def superoperators(gate: Operator) -> Iterator[Superoperator]:
     wires = tuple(gate.wires)
     is_small = len(wires) in (1, 2)
     if type(gate) in _CONSTANT:
-        yield Superoperator(wires, _constant_terms(type(gate)))
+        yield Superoperator(wires, _constant_terms(gate.compute_matrix))
     elif is_small and (axes := _axes(gate)):
         for word, angle in zip(axes, gate.data, strict=True):
             yield Superoperator(wires, rotation_terms(word), angle)
@@ -72,19 +74,29 @@ def parts_of(gate: Operator) -> Sequence[Operator]:
     if isinstance(gate, Controlled) and type(gate.base) in (qml.RX, qml.RY, qml.RZ, qml.Rot):
         if 1 < len(gate.control_wires) <= MOST_MULTIPLEXED:
             return list(_with_controls(gate))
+    elif (
+        type(gate) is ControlledOp
+        and gate.data
+        and len(gate.base.wires) == 1
+        and not isinstance(gate.base, qml.GlobalPhase)
+    ):
+        # PennyLane would go through the base's matrix, which fails on a batch.
+        controls = gate.control_wires, gate.control_values
+        return [qml.ctrl(part, *controls) for part in parts_of(gate.base)]
     elif type(gate) is qml.CY:  # PennyLane takes two CNOTs for it.
         target = gate.wires[1]
         return [qml.RZ(-np.pi / 2, target), qml.CNOT(gate.wires), qml.RZ(np.pi / 2, target)]
-    if isinstance(gate, qml.QubitUnitary):
-        if has_gradient(gate.data):  # Its decomposition's is undefined at too many points.
-            raise UnsupportedError(f"the gradient of {gate.name}")
+    if isinstance(gate, qml.QubitUnitary) and not has_gradient(gate.data):
         # Decomposing takes arcsines, which lose half the digits of their input.
         gate = qml.QubitUnitary(as_array(gate.data[0]), gate.wires)
+    elif isinstance(gate, qml.QubitUnitary) and len(gate.wires) > 1:
+        raise UnsupportedError(f"the gradient of a {gate.name} on several qubits")
     try:
         return gate.decomposition()
     except (DecompositionUndefinedError, NotImplementedError, ValueError, RuntimeError) as error:
         # Some decompositions exist but refuse a batch.
-        raise UnsupportedError(gate.name) from error
+        is_trained = isinstance(gate, Channel) and has_gradient(gate.data)
+        raise UnsupportedError("the gradient of " * is_trained + gate.name) from error
 
 
 def varies(gate: Operator) -> bool:
@@ -111,6 +123,11 @@ def as_array(value: Any) -> NDArray[Any]:
 def as_state(value: Any) -> Tensor:
     """Amplitudes, which are complex only if they have to be."""
     state = value if isinstance(value, Tensor) else torch.tensor(as_array(value))
+    if (width := state.shape[-1].bit_length() - 1) > MAX_NOISY_QUBITS:
+        raise InputError(
+            f"Noisy simulation takes at most {MAX_NOISY_QUBITS} qubits in one state vector, and "
+            f"this circuit needs {width}. Use fewer qubits, another encoding, or no noise."
+        )
     return state.real if state.is_complex() and not state.imag.any() else state
 
 
@@ -123,8 +140,8 @@ def _axes(gate: Operator) -> tuple[str, ...] | None:
 
 
 @cache
-def _constant_terms(gate: type[Operator]) -> Floats:
-    return transfer_terms([gate.compute_matrix()]).round()
+def _constant_terms(matrix: Callable[[], Any]) -> Floats:
+    return transfer_terms([matrix()]).round()
 
 
 def _fixed_terms(gate: Operator) -> Floats:

@@ -18,7 +18,7 @@ from qverdict.circuits.backend import Backend
 from qverdict.circuits.circuit import Circuit, RaggedError
 from qverdict.circuits.isolation import pennylane_lock, random_state_kept
 from qverdict.circuits.noise.channels import Noise
-from qverdict.circuits.noise.expectations import TapeRun, through_autograd
+from qverdict.circuits.noise.expectations import TapeRun, through_autograd, wires_of
 from qverdict.circuits.noise.exponentials import without_exponentials
 from qverdict.circuits.noise.gates import has_gradient
 from qverdict.circuits.noise.lowering import AnyNoise, device_for, lower, model_of
@@ -33,7 +33,7 @@ from qverdict.hardware import DeviceNoise
 
 ANGLES_AT_ONCE = 2**22
 MIXED_ENTRIES = 4**11  # of the density matrices that PennyLane holds at once
-CACHED_TRACES, CACHED_BYTES = 64, 2**28
+CACHED_TRACES, CACHED_BYTES = 32, 2**28
 
 logger = logging.getLogger("qverdict.circuits")
 # Each with the noise model that its key names by identity, and so must keep alive.
@@ -85,7 +85,6 @@ class Traced:
         self._check_bits = exact.operands if recorder.bits else None
         self.needs_torch = bool(self._preamble or self._check_bits)
         self.nbytes = self._simulator.exact.nbytes
-        self.check_gradient = self._simulator.exact.check_gradient
 
     def run(
         self, rows: Tensor, weights: Sequence[Tensor], shots: int | None, seed: int | None
@@ -132,7 +131,7 @@ class Traced:
             parts = np.split(
                 by_flat.astype(values.dtype), np.cumsum([own.size for own in weights], dtype=int)
             )
-            return by_rows, [
+            return by_rows.astype(values.dtype), [
                 part.reshape(own.shape) for own, part in zip(weights, parts, strict=False)
             ]
 
@@ -148,7 +147,11 @@ class Taped:
     def run(
         self, rows: Tensor, weights: Sequence[Tensor], shots: int | None, seed: int | None
     ) -> Tensor:
-        run = TapeRun(self._noise, self._circuit.wires, DTYPES[rows.dtype], shots, seed)
+        qnode = self._backend.qnode
+        if shots and qnode and qnode.shots.has_partitioned_shots:
+            raise InputError(
+                "A shot vector cannot be combined with noise. Give the QNode one count."
+            )
         # `under` also tells whether the QNode's device has noise of its own.
         if backend := self._backend.under(
             self._noise if isinstance(self._noise, Noise) else Noise(0)
@@ -158,6 +161,15 @@ class Taped:
             tapes = [(self._circuit.tape(rows, weights), len(rows))]
         except RaggedError:
             tapes = [(self._circuit.tape(row, weights), 1) for row in rows.split(1)]
+        # A device without wires of its own takes them from the tape, in an order of its own.
+        wires = self._circuit.wires if not qnode or qnode.device.wires else wires_of(tapes[0][0])
+        run = TapeRun(
+            self._noise,
+            tuple(dict.fromkeys(wires + self._circuit.wires)),
+            DTYPES[rows.dtype],
+            shots,
+            seed,
+        )
         parts = [run(self._backend.transformed(tape)).expand(count, -1) for tape, count in tapes]
         return torch.cat(parts).to(rows)
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from qverdict.arrays import Floats, Ints
-from qverdict.circuits.noise.blocks import Block
+from qverdict.circuits.noise.blocks import GateBlock
 from qverdict.circuits.noise.cones import Cone
 from qverdict.circuits.noise.sweep import Route, Sweep
 from qverdict.circuits.noise.transfer import Wires, matrix_of, traces_with
@@ -26,7 +26,7 @@ class Halves:
     """
 
     def __init__(
-        self, head: list[Block], halves: tuple[Wires, Wires], wanted: Ints, dtype: np.dtype[Any]
+        self, head: list[GateBlock], halves: tuple[Wires, Wires], wanted: Ints, dtype: np.dtype[Any]
     ) -> None:
         self.sweeps, ranks = [], []
         for wires, codes in zip(halves, np.divmod(wanted, 4 ** len(halves[1])), strict=True):
@@ -63,7 +63,7 @@ class Halves:
         return np.einsum("sor,sr->or", partial, right), back
 
 
-class Amplitudes:
+class StateVectors:
     """Rows that are state vectors on a cone's last wires. Their amplitudes are the first angles:
     the real parts, then any imaginary ones."""
 

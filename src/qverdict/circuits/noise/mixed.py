@@ -55,7 +55,7 @@ def _run(tape: QuantumScript) -> Tensor:
     device = qml.device("default.mixed", seed=0)
     try:
         [native], _ = device.preprocess_transforms()([tape])
-    except DeviceError as error:
+    except (DeviceError, ValueError) as error:
         if tape.batch_size is None:
             raise InputError(f"This circuit cannot be simulated with noise: {error}") from error
         # Some gates, such as a rotation with two controls, decompose only for a single row.

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import reduce
 from numbers import Integral
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pennylane as qml
@@ -28,7 +28,7 @@ from qverdict.circuits.noise.gates import (
 from qverdict.circuits.noise.transfer import Superoperator, Wires, misreading, transfer_terms
 from qverdict.hardware import DeviceNoise
 
-Error = Operator | Superoperator
+Error: TypeAlias = Operator | Superoperator
 
 
 class Native(NamedTuple):

@@ -8,6 +8,7 @@ import numpy as np
 import pennylane as qml
 from pennylane.measurements import ExpectationMP, MeasurementProcess, ProbabilityMP, VarianceMP
 from pennylane.pauli import PauliSentence
+from scipy.special import bdtr, ndtri
 
 from qverdict.arrays import Floats
 from qverdict.circuits.noise.gates import UnsupportedError, as_array, has_gradient
@@ -99,7 +100,7 @@ class Sampler:
         alone = [word for place, word in keys if place is None]
         self._groups = [sub_words(setting) for setting in settings]
         self.words = [*alone, *(word for group in self._groups for word in group)]
-        held = [(None, word) for word in alone]
+        held: list[tuple[int | None, Word]] = [(None, word) for word in alone]
         held += [(place, word) for place, group in enumerate(self._groups) for word in group]
         rows = {key: row for row, key in enumerate(held)}
         self._used, self._n_alone = [rows[key] for key in keys], len(alone)
@@ -108,7 +109,7 @@ class Sampler:
         is_sound = np.isfinite(means).all(axis=0)
         sizes = np.cumsum([self._n_alone, *map(len, self._groups)])[:-1]
         alone, *groups = np.split(np.where(is_sound, means, 1).astype(float), sizes)
-        counts = generator.binomial(shots, np.clip((1 + alone) / 2, 0, 1))
+        counts = binomial(shots, ((1 + alone) / 2).clip(0, 1), generator)
         estimates = [2 * counts / shots - 1]
         for group in groups:
             chances = walsh(group).clip(0)
@@ -116,6 +117,27 @@ class Sampler:
                 walsh(generator.multinomial(shots, (chances / chances.sum(0)).T).T) / shots
             )
         return np.where(is_sound, self._sums @ np.vstack(estimates)[self._used], np.nan)
+
+
+def binomial(shots: int, chances: Floats, generator: np.random.Generator) -> Floats:
+    """Counts that move with their chances, so that one seed gives two close circuits close errors.
+
+    NumPy's draws fall out of step with each other, and `scipy.stats.binom.ppf` is slower.
+    """
+    if shots > 10**6:  # `bdtr` loses its digits.
+        return generator.binomial(shots, chances).astype(float)
+    levels = generator.random(chances.shape)
+    z = ndtri(levels).clip(-9, 9)
+    spread, skew = np.sqrt(shots * chances * (1 - chances)), (1 - 2 * chances) / 6
+    counts = (shots * chances + z * spread + (z**2 - 1) * skew).round().clip(0, shots)
+    moving = np.ones(counts.shape, bool)
+    while moving.any():
+        count, chance, level = counts[moving], chances[moving], levels[moving]
+        is_low = bdtr(count, shots, chance) < level
+        is_high = (count > 0) & (bdtr(np.maximum(count - 1, 0), shots, chance) >= level)
+        counts[moving] += is_low.astype(int) - is_high
+        moving[moving] = is_low != is_high
+    return counts
 
 
 def sub_words(setting: Setting) -> list[Word]:

@@ -41,8 +41,8 @@ class Polynomials:
 
         def pullback(grad: Floats) -> tuple[Floats, Floats]:
             by_factors = factors[::-1] * (self._spread @ grad)
-            by_operands = self._gather @ by_factors.reshape(-1, len(rows))
-            by_rows, by_flat = np.zeros(rows.shape, rows.dtype), np.zeros_like(flat)
+            by_operands = self._gather @ by_factors.reshape(self._pairs.size, len(rows))
+            by_rows, by_flat = np.zeros(rows.shape), np.zeros_like(flat)
             by_rows[:, self._columns] = by_operands[1:cut].T
             by_flat[self._weights] = by_operands[cut:].sum(axis=1)
             return by_rows, by_flat

@@ -7,9 +7,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from qverdict.arrays import Floats, Ints
-from qverdict.circuits.noise.blocks import Block, fuse, split
+from qverdict.circuits.noise.blocks import GateBlock, fuse, split
 from qverdict.circuits.noise.cones import FREE_WIDTH, Cone, cone_of, neighbours
-from qverdict.circuits.noise.meeting import Amplitudes, Halves, halves_of
+from qverdict.circuits.noise.meeting import Halves, StateVectors, halves_of
 from qverdict.circuits.noise.sweep import Route, Sweep
 from qverdict.circuits.noise.transfer import LETTERS, Observable, Superoperator, Wires, Word, reset
 from qverdict.errors import InputError
@@ -32,17 +32,19 @@ class Steps(NamedTuple):
     state_wires: Wires  # those that start from amplitudes, if any
     is_complex: bool  # whether those have imaginary parts
 
-    def blocks(self, wires: Collection[Any], all_forwards: bool) -> tuple[list[Block], list[Block]]:
+    def blocks(
+        self, wires: Collection[Any], all_forwards: bool
+    ) -> tuple[list[GateBlock], list[GateBlock]]:
         """The blocks for rows and those for observables. Any of `wires` starts as |0> too."""
         used = dict.fromkeys([*(wire for step in self.steps for wire in step.wires), *wires])
-        resets = [Block.of(reset(wire)) for wire in used if wire not in self.state_wires]
+        resets = [GateBlock.of(reset(wire)) for wire in used if wire not in self.state_wires]
         head, tail = split(self.steps, self.per_row)
         if self.state_wires:
             return [], fuse(resets + tail)
         return (fuse(resets + head + tail), []) if all_forwards else (fuse(resets + head), tail)
 
 
-class Program:
+class Expectations:
     """The expectations of some observables, as a function of the angles."""
 
     def __init__(
@@ -58,10 +60,6 @@ class Program:
     @property
     def nbytes(self) -> int:
         return sum(sweep.nbytes for _, own in self._registers for sweep in own.sweeps)
-
-    def check_gradient(self) -> None:
-        for _, register in self._registers:
-            register.check_gradient()
 
     def run(self, angles: Floats, keep: bool) -> tuple[Floats, Callable[[Floats], Floats]]:
         """Observables x rows from angles x rows, and the map from their gradient to the angles'.
@@ -98,7 +96,7 @@ class Register:
         route = Route([block.transposed() for block in reversed(cone.tail)], wires)
         wanted = route.forwards(start)
         self._rows = rows = (
-            Amplitudes(len(steps.state_wires), steps.is_complex, wanted)
+            StateVectors(len(steps.state_wires), steps.is_complex, wanted)
             if steps.state_wires
             else Halves(cone.head, halves, wanted, dtype)
         )
@@ -119,7 +117,7 @@ class Register:
         tables = n_rows * self._rows.floats_a_row(self._weights.shape[1]) * self._weights.itemsize
         return by_rows + tables + self._tail.kept_bytes(self._weights.shape[1])
 
-    def check_gradient(self) -> None:
+    def _check_gradient(self) -> None:
         if (needed := self.kept_bytes(1)) > MOST_GRADIENT_BYTES:
             raise InputError(
                 f"A gradient under noise through these {self._width} qubits would hold "
@@ -138,7 +136,7 @@ class Register:
         return values, lambda grad, into: self._back_in_parts(angles, grad, into)
 
     def _back_in_parts(self, angles: Floats, grad: Floats, into: Floats) -> None:
-        self.check_gradient()
+        self._check_gradient()
         weights, tail_back = self._tail.run(self._weights, angles[:, :1], True)
         weights = np.ascontiguousarray(weights)
         by_weights = np.zeros_like(weights)

@@ -9,7 +9,7 @@ import numpy as np
 from qverdict.arrays import Floats
 from qverdict.circuits.noise.cones import cone_of
 from qverdict.circuits.noise.outputs import Outputs, Sampler
-from qverdict.circuits.noise.program import Program, Steps
+from qverdict.circuits.noise.program import Expectations, Steps
 
 MOST_SAMPLED_TOGETHER = 10  # qubits; their joint distribution costs a full sweep for each row
 
@@ -19,8 +19,8 @@ class NoisySimulator:
 
     def __init__(self, steps: Steps, outputs: Outputs, dtype: np.dtype[Any]) -> None:
         self._steps, self._outputs, self._dtype = steps, outputs, dtype
-        self.exact = Program(steps, outputs.observables, dtype)
-        self._samplers: dict[bool, tuple[Sampler, Program]] = {}
+        self.exact = Expectations(steps, outputs.observables, dtype)
+        self._samplers: dict[bool, tuple[Sampler, Expectations]] = {}
 
     def run(
         self,
@@ -35,6 +35,9 @@ class NoisySimulator:
 
         With shots the gradient is that of the exact readouts. `together` is as for `Sampler`.
         """
+        if not angles.shape[1]:
+            values, _ = self.run(np.zeros((len(angles), 1)))
+            return values[:0], lambda _: angles
         means, back = self.exact.run(angles, keep)
         values, outer = self._outputs.of(means)
         if shots:
@@ -49,11 +52,11 @@ class NoisySimulator:
         cone = cone_of(self._outputs.observables, *self._steps.blocks((), all_forwards=False))
         return len({*cone.wires, *self._steps.state_wires}) <= MOST_SAMPLED_TOGETHER
 
-    def _sampler(self, together: bool) -> tuple[Sampler, Program]:
+    def _sampler(self, together: bool) -> tuple[Sampler, Expectations]:
         if together not in self._samplers:
             sampler = Sampler(self._outputs, together)
             words = [{word: 1.0} for word in sampler.words]
             is_same = words == self._outputs.observables
-            program = self.exact if is_same else Program(self._steps, words, self._dtype)
+            program = self.exact if is_same else Expectations(self._steps, words, self._dtype)
             self._samplers[together] = sampler, program
         return self._samplers[together]

@@ -7,7 +7,7 @@ import numpy as np
 
 from qverdict.arrays import Floats, Ints
 from qverdict.circuits.noise import kernels
-from qverdict.circuits.noise.blocks import Block, fuse
+from qverdict.circuits.noise.blocks import GateBlock, fuse
 from qverdict.circuits.noise.lanes import CACHE_LINE, Packed, vector_type, vectors
 from qverdict.circuits.noise.transfer import Wires
 
@@ -18,7 +18,7 @@ IDENTITY = np.zeros(1, np.int32)  # the code of the string that is I everywhere
 class Route:
     """The strings that matter on either side of each block, narrowed by each walk through them."""
 
-    def __init__(self, blocks: Sequence[Block], wires: Wires) -> None:
+    def __init__(self, blocks: Sequence[GateBlock], wires: Wires) -> None:
         self.n_qubits = max(len(wires), 2)  # The kernels work on pairs.
         digits = {wire: digit for digit, wire in enumerate(reversed(wires))}
         self.blocks = fuse(
@@ -40,8 +40,9 @@ class Route:
     def _walk(self, codes: Ints, direction: int, *masks: kernels.Masks) -> Ints:
         held, count = np.empty(4**self.n_qubits, np.int32), len(codes)
         held[:count] = codes
-        for block, *own in list(zip(self.blocks, *masks, strict=True))[::direction]:
-            count = kernels.propagate(held, count, *_bits(block), *own)
+        for block, links, old, new in list(zip(self.blocks, *masks, strict=True))[::direction]:
+            high, low = _bits(block)
+            count = kernels.propagate(held, count, high, low, links, old, new)
         return held[:count].copy()
 
 
@@ -141,20 +142,20 @@ class Sweep:
         return values.reshape(-1).view(self._vector)
 
 
-def _on_digits(block: Block, digits: list[int], n_qubits: int) -> Block:
+def _on_digits(block: GateBlock, digits: list[int], n_qubits: int) -> GateBlock:
     """The block on a pair of a code's digits, the higher first."""
     own = tuple(digits)
     partner = digits[0] ^ 1 if digits[0] ^ 1 < n_qubits else digits[0] - 1
     pair = sorted(digits if len(digits) == 2 else [digits[0], partner])
     factors = tuple(factor._replace(wires=own) for factor in block.factors)
-    return Block(own, factors).on(tuple(pair[::-1]))
+    return GateBlock(own, factors).on(tuple(pair[::-1]))
 
 
-def _bits(block: Block) -> list[int]:
+def _bits(block: GateBlock) -> list[int]:
     return [2 * digit for digit in block.wires]  # type: ignore[operator]
 
 
-def _links(block: Block) -> np.ndarray:
+def _links(block: GateBlock) -> np.ndarray:
     links = np.eye(16, dtype=bool)
     for factor in block.factors:
         links = factor.terms.any(axis=0) @ links
