@@ -1,6 +1,7 @@
 PYTHON ?= python3
 CORES ?= all
-BENCHMARKS ?= circuits jit_peers noise study interfaces reading streams stream_defaults stream_interval scale
+BENCHMARKS ?= circuits jit_peers wide readouts qiskit_peer kernels diagnostics noise study interfaces \
+	reading streams scale
 BIN := .venv/bin
 READY := .venv/.installed
 
@@ -22,13 +23,18 @@ test-cluster: $(READY)
 	PATH="$$PATH:/usr/sbin" $(BIN)/pytest -q tests/cluster/check_slurm.py
 
 # The peers get environments of their own, so that the package never depends on them.
-bench: $(READY) .venv-bench/.installed
+bench: $(READY) .venv-bench/.installed .venv-bench-kernels/.installed
 	@for name in $(BENCHMARKS); do echo; echo "## $$name"; $(BIN)/python -m benchmarks.$$name || exit; done
 
 .venv-bench/.installed: envs/bench.txt envs/bench-streams.txt
 	$(PYTHON) -m venv .venv-bench
 	.venv-bench/bin/pip install --quiet -r envs/bench.txt
 	$(BIN)/pip install --quiet --upgrade --no-deps --target .venv-bench-streams -r envs/bench-streams.txt
+	touch $@
+
+.venv-bench-kernels/.installed: envs/bench-kernels.txt
+	$(PYTHON) -m venv .venv-bench-kernels
+	.venv-bench-kernels/bin/pip install --quiet -r envs/bench-kernels.txt
 	touch $@
 
 lint: $(READY)

@@ -12,7 +12,8 @@ from qverdict.errors import InputError
 from qverdict.hardware import DeviceNoise, library_of
 from qverdict.usercode import Reference
 
-PerQubit = float | list[float] | None
+# YAML 1.1 reads 120e-6 as text, which an editor must not flag.
+PerQubit = float | str | list[float | str] | None
 
 
 def _named(model: Any) -> Any:

@@ -127,32 +127,35 @@ def _score_forecast(
     counts: Counts,
     n_bins: int,
 ) -> Floats:
-    sums = np.zeros((8, LANES))
-    nll, brier, closed_gaps, open_gap, open_bin, seen, total, per_rank = sums
-    for row in range(groups.size):
-        weights = counts[groups[row]]
+    # `edge` is the most rows that a lane can have seen while the next is still in the open bin.
+    edge = np.zeros(LANES, np.int32)
+    total, seen = np.zeros(LANES, np.int32), np.zeros(LANES, np.int32)
+    scores, gap = np.zeros((3, LANES)), np.zeros(LANES)
+    for group in groups:
         for lane in range(LANES):
-            total[lane] += weights[lane]
+            total[lane] += counts[group, lane]
     for lane in range(LANES):
-        per_rank[lane] = 1 / max(total[lane] - 1, 1)
+        edge[lane] = max(total[lane] - 1, 1) // n_bins
     for row in range(groups.size):
-        weights, error, square, loss = counts[groups[row]], errors[row], squares[row], losses[row]
+        group, error, square, loss = groups[row], errors[row], squares[row], losses[row]
+        past = np.int32(0)  # Negative if any lane is past its edge.
         for lane in range(LANES):
-            weight = np.float64(weights[lane])
-            seen[lane] += weight
-            nll[lane] += weight * loss
-            brier[lane] += weight * square
-            open_gap[lane] += weight * error
-        if ends_tie[row]:
+            seen[lane] += counts[group, lane]
+            past |= np.int32(edge[lane] - seen[lane])
+        for lane in range(LANES):
+            weight = np.float64(counts[group, lane])
+            scores[0, lane] += weight * loss
+            scores[1, lane] += weight * square
+            gap[lane] += weight * error
+        if past < 0 and ends_tie[row]:
             for lane in range(LANES):
-                # The next row's bin, as `equal_count_bins` has it; the half keeps round-off away.
-                next_bin = min(np.floor((n_bins * seen[lane] - 0.5) * per_rank[lane]), n_bins - 1)
-                closing = open_gap[lane] * (next_bin > open_bin[lane])
-                closed_gaps[lane] += abs(closing)
-                open_gap[lane] -= closing
-                open_bin[lane] = max(next_bin, 0)  # it is negative until a row has been drawn
+                if seen[lane] > edge[lane]:  # Close the bin, as `equal_count_bins` has it.
+                    scores[2, lane] += abs(gap[lane])
+                    gap[lane], ranks = 0, max(total[lane] - 1, 1)
+                    after = (n_bins * seen[lane] - 1) // ranks + 1
+                    edge[lane] = after * ranks // n_bins if after < n_bins else total[lane]
     for lane in range(LANES):
-        closed_gaps[lane] += abs(open_gap[lane])
+        scores[2, lane] += abs(gap[lane])
         for metric in range(3):
-            sums[metric, lane] /= total[lane]
-    return sums[:3]
+            scores[metric, lane] /= total[lane]
+    return scores

@@ -71,6 +71,10 @@ def model_cost(run: FittedRun, seed: int) -> dict[str, Any]:
     model, layers = getattr(run.learner, "module", None), run.learner.circuits
     described = run.learner.describe()
     counts = [layer.gate_counts() for layer in layers]
+    for each in counts if isinstance(run.learner, KernelMachine) else ():
+        for size in ("one_qubit_gates", "two_qubit_gates"):  # All of a feature map is encoding.
+            each[f"encoding_{size}"] += each[f"trainable_{size}"]
+            each[f"trainable_{size}"] = 0
     return {
         "n_parameters": described.n_parameters,
         "n_live_parameters": described.n_live_parameters,

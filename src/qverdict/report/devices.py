@@ -45,11 +45,13 @@ def differences(data: ReportData) -> Iterator[Chart]:
 
 
 def scores(data: ReportData) -> Iterator[tables.Table]:
-    caption = (
-        "Quantum models run on the device, and classical ones exactly. Noise shifts a classifier's "
-        "scores, so its decision rule is chosen again on validation rows run on that device. In "
-        "brackets is the score with the rule from training."
-    )
+    caption = "Quantum models run on the device, and classical ones exactly."
+    if data.study.validation_folds:
+        caption += (
+            " Noise shifts a classifier's scores, so its decision rule is chosen again on "
+            "validation rows run on that device. In brackets is the score with the rule from "
+            "training."
+        )
 
     def both(key: str) -> tables.Cell:
         def cell(row: Row) -> str:

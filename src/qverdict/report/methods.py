@@ -164,10 +164,10 @@ def _kernel(model: Kernel) -> str:
     circuit = f"the circuit {own}" if own else f"the {name} feature map"
     inputs = "at most 8" if model.encoder != "none" else "all"
     inputs = inputs if model.n_qubits == "auto" else str(model.n_qubits)
-    shots = f"{model.shots:,} shots a circuit" if model.shots else "exact values"
+    shots = f"; {model.shots:,} shots a circuit" if model.shots else ""
     return (
         f"a support vector machine whose kernel is {_KERNELS[model.kernel]} under {circuit} "
-        f"({counted(model.n_layers, 'layer')} on {inputs} features; {shots}), with "
+        f"({counted(model.n_layers, 'layer')} on {inputs} features{shots}), with "
         f"{_ENCODERS[model.encoder]}"
     )
 

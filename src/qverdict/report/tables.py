@@ -166,7 +166,7 @@ def judged(
         "p_holm": ("Holm p", _p("p_holm")),
         "p_corrected_t": ("corrected t p", _p("p_corrected_t")),
         "wilcoxon_p_holm": ("Wilcoxon Holm p", _p("wilcoxon_p_holm")),
-        "hybrid_mcc_mean": ("hybrid MCC", _of("hybrid_mcc_mean")),
+        "hybrid_mcc_mean": ("quantum MCC", _of("hybrid_mcc_mean")),
         "control_mcc_mean": ("control MCC", _of("control_mcc_mean")),
         "p_hybrid_better": ("Wilcoxon p", _p("p_hybrid_better")),
     }
@@ -191,14 +191,14 @@ def stream_comparisons(data: ReportData) -> Iterator[Table]:
 
 def noise(data: ReportData) -> Iterator[Table]:
     rows = data.rows("noise") if data.study.noise_levels else []
-    caption = f"The noisy hybrid minus its noise-free control. {_WILCOXON}"
+    caption = f"The noisy model minus its noise-free control. {_WILCOXON}"
     first = {**_MODEL, "noise level": _of("noise_level", "g")}
     return judged("noise", caption, data, rows, first, "Every noise level")
 
 
 def shots(data: ReportData) -> Iterator[Table]:
     rows = data.rows("shots") if data.study.shots else []
-    caption = f"The hybrid with this many shots minus its control. {_WILCOXON}"
+    caption = f"The model with this many shots minus its control. {_WILCOXON}"
     first = {**_MODEL, "shots": _of("shots", ",.0f")}
     return judged("shots", caption, data, rows, first, "Every number of shots")
 
@@ -245,7 +245,9 @@ def calibration(data: ReportData) -> Iterator[Table]:
         "Brier": _with_interval("brier", "+.4f"),
     }
     caption = f"Paired differences after calibration. {caveat}"
-    yield from _table("calibration_differences", caption, gaps, columns, "Hybrid minus control")
+    yield from _table(
+        "calibration_differences", caption, gaps, columns, "Quantum model minus control"
+    )
 
 
 def constraints(data: ReportData) -> Iterator[Table]:

@@ -15,9 +15,9 @@ from qverdict.report.names import noise_in_words
 from qverdict.report.style import COLOURS, Style, width_of
 
 _SWEEP = {
-    "hybrid": Style(COLOURS[0]),
+    "quantum model": Style(COLOURS[0]),
     "control": Style(COLOURS[1], "", "--"),
-    "hybrid, threshold chosen again": Style(COLOURS[0], line=":", hollow=True),
+    "threshold chosen again": Style(COLOURS[0], line=":", hollow=True),
 }
 _SHIFTS = {
     "gaussian": "adds noise of deviation s to each scaled feature",
@@ -66,7 +66,8 @@ def _sweeps(name: str, condition: str, data: ReportData, rows: Sequence[Row], ke
 
 
 def _has_threshold(data: ReportData, dataset: str) -> bool:
-    return (data.task(dataset), data.metric(dataset)) == ("binary", "mcc")
+    chosen = data.study.validation_folds is not None
+    return chosen and (data.task(dataset), data.metric(dataset)) == ("binary", "mcc")
 
 
 def _about_bands(data: ReportData) -> str:
