@@ -46,4 +46,4 @@ models:
   kernel_control: {kind: control, of: kernel}
   boosting: {kind: boosting}
 tuning: {n_trials: 4}  # Every model gets as many trials as the rival.
-n_repeats: 2  # The default, 10, takes five times as long.
+n_repeats: 1  # Each repeat takes about six minutes on two cores, and the default is 10.
