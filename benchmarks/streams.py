@@ -25,7 +25,7 @@ from river import base, datasets, evaluate, metrics
 from qverdict.stream import PrequentialEvaluator
 
 ROWS = 2_000 if SMOKE else 200_000
-BUDGET = 0.0 if SMOKE else 2.0
+BUDGET = 0.0 if SMOKE else 1.0
 FOUR = ("accuracy", "f1", "precision", "recall")
 
 
@@ -79,7 +79,7 @@ def in_memory():
     agree(ours(rows).metrics, rivers())
     row = table(f"trivial model, {ROWS:,} rows in memory", "instances/s", "against River")
     harnesses = {"River": rivers, "qverdict": lambda: ours(rows), "a loop with no scoring": bare}
-    seconds = {name: best_seconds(work, BUDGET) for name, work in harnesses.items()}
+    seconds = {name: best_seconds(work, BUDGET, 2) for name, work in harnesses.items()}
     for name, spent in seconds.items():
         row(name, ROWS / spent, seconds["River"] / spent)
 
@@ -105,7 +105,7 @@ def from_disk(folder):
             # samlb reads only its own named datasets, in its own binary format.
             with patch("samlb.datasets._resolve", return_value=str(folder / "s.npz")):
                 scores = peer.run(Trivial(), "s", "trivial").metrics
-                theirs = best_seconds(lambda peer=peer: peer.run(Trivial(), "s", "trivial"), 0)
+                theirs = best_seconds(lambda peer=peer: peer.run(Trivial(), "s", "trivial"), 0, 2)
             cells = [n_rows / theirs]
             for path in (folder / "s.csv", folder / "s.parquet"):
                 agree(ours(path).metrics, [scores[name] for name in FOUR], 1e-4)
