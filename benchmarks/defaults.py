@@ -1,12 +1,14 @@
 """Whether the default training is near the best of a grid, for the hybrid and its control alike.
 
 `python -m benchmarks.defaults [PART ...]` runs the parts named, or all: `grid`, `models`,
-`diagnosis`, `tasks` and `speed` (the timed one). `--cache=FOLDER` keeps the fits of the first
-three, so that a run can be resumed; empty it when the code changes.
+`diagnosis`, `tasks`, `spsa` and `speed` (the timed one). `--cache=FOLDER` keeps the fits of the
+first three, so that a run can be resumed; empty it when the code changes.
 """
 
+import copy
 import math
 import sys
+import time
 from collections.abc import Callable, Iterable
 from functools import cache, partial
 from itertools import pairwise, product
@@ -25,9 +27,14 @@ from torch import nn
 
 from benchmarks.harness import SMOKE, best_seconds, table
 from benchmarks.simulated import circuit_labels
+from qverdict.circuits import DeviceNoise
+from qverdict.config.models import Serial
 from qverdict.config.protocol import Preparation, Splitting
+from qverdict.config.recipe import Recipe
 from qverdict.config.training import Focal, Training
 from qverdict.data import from_arrays, load_dataset
+from qverdict.evaluate.cost import run_cost
+from qverdict.learners import fit_run
 from qverdict.metrics import best_threshold, mcc
 from qverdict.models import HybridBinaryClassifier, ParallelHybridClassifier, classical_baseline
 from qverdict.models.base import default_protocol
@@ -45,6 +52,7 @@ CACHE = next((arg.partition("=")[2] for arg in sys.argv if arg.startswith("--cac
 FOCAL = Focal(kind="focal").model_dump()
 CHECKED = range(10, 12 if SMOKE else 20)
 """The folds of the smaller checks."""
+DEVICE: Any = DeviceNoise(one_qubit=0.0003, two_qubit=0.008, readout=0.015, shots=1000)
 SOLVED = 0.7
 """Logistic regression solves a table where its MCC is at least this."""
 
@@ -342,32 +350,88 @@ def tasks() -> None:
         row(name, task, *np.reshape(scores, (-1, 2)).mean(axis=0))
 
 
+def spsa() -> None:
+    """SPSA against exact gradients, on tables that played no part in choosing its gains."""
+    names, folds = ["bupa", "monk_2", "crx", "vehicle2"], CHECKED[:5]
+    tables = [Table(name) for name in names[: 1 if SMOKE else None]]
+    row = table("device", "optimizer", *(data.name for data in tables), "mean", "circuits a fit")
+    for device, optimizer in product(("perfect", "noisy"), ("adam", "spsa")):
+        noise = DEVICE if device == "noisy" else None
+        options = Serial(kind="serial", n_qubits=4, optimizer=optimizer, train_noise=noise)
+        scores, circuits = np.zeros(len(tables)), []
+        for (place, data), index in product(enumerate(tables), folds):
+            fold = data.fold(index)
+            run = fit_run(fold, Recipe("serial", options, Training(), Focal(kind="focal"))).run
+            decided = run.rule.decide(run.scores(fold.test.inputs))
+            scores[place] += mcc(fold.test.labels, decided) / len(folds)
+            cost = run_cost(
+                run,
+                fold.test.inputs,
+                rows_per_epoch=len(fold.train.labels),
+                validation_rows=len(fold.validation.labels),
+                epochs=len(run.learner.history),
+            )
+            circuits.append(cost["hardware_executions"] or 0)
+        means = (f"{score:.2f}" for score in (*scores, scores.mean()))
+        row(device, optimizer, *means, float(np.mean(circuits)))
+
+
+def torch_loop(model: nn.Module, loss: nn.Module, rows: Rows, training: Training) -> None:
+    """The steps of `train` through autograd and `torch.optim.Adam`, with no validation."""
+    lr, batch_size, epochs, _ = training.schedule(len(rows.labels))
+    optimiser, order = torch.optim.Adam(model.train().parameters(), lr), np.random.default_rng(0)
+    inputs, labels = torch.tensor(rows.inputs), torch.tensor(rows.labels)
+    for _ in range(epochs):
+        for batch in torch.tensor(order.permutation(len(labels))).split(batch_size):
+            optimiser.zero_grad()
+            loss(model(inputs[batch]), labels[batch]).backward()
+            optimiser.step()
+
+
 def speed() -> None:
-    """A training step by task, with its share of validation, on 20 features in batches of 128."""
+    """A step on 20 features in batches of 128, with its share of validation; then whole fits."""
     rng, training = np.random.default_rng(0), Training(max_epochs=10, patience=None, batch_size=128)
     inputs, n_steps = rng.normal(size=(2560, 20)).astype(np.float32), 10 * 2048 // 128
-    row = table("task", "outputs", "hybrid, microseconds", "control, microseconds")
-    for task, n_outputs in [
-        ("binary", 1),
-        ("multiclass", 3),
-        ("multiclass", 10),
-        ("regression", 1),
-    ]:
-        codes = rng.integers(max(2, n_outputs), size=len(inputs))
-        labels = inputs[:, 0] if task == "regression" else codes
-        rows = [
-            Rows(inputs[each], labels[each], each) for each in np.split(np.arange(2560), [2048])
-        ]
-        hybrid = HybridBinaryClassifier(20, n_outputs=n_outputs, init_seed=0)
-        fits = (
-            partial(train, model, loss_builder(FOCAL, task)(), *rows, 0, training, task)
-            for model in (hybrid, classical_baseline(hybrid))
+    row = table("task", "model", "microseconds a step", "in a torch loop", "speed-up")
+    hybrid = partial(HybridBinaryClassifier, 20, init_seed=0)
+    cases: list[tuple[str, str, nn.Module]] = [
+        ("binary", "parallel", ParallelHybridClassifier(20, init_seed=0)),
+        ("binary", "dropout", hybrid(dropout_p=0.2)),
+    ]
+    for task, n_outputs in ("binary", 1), ("multiclass", 10), ("regression", 1):
+        model = hybrid(n_outputs=n_outputs)
+        cases += [(task, "hybrid", model), (task, "control", classical_baseline(model))]
+    for task, name, model in cases:
+        codes = rng.integers(10 if task == "multiclass" else 2, size=len(inputs))
+        labels, loss = inputs[:, 0] if task == "regression" else codes, loss_builder(FOCAL, task)()
+        rows = [Rows(inputs[at], labels[at], at) for at in np.split(np.arange(2560), [2048])]
+        plain, once = copy.deepcopy(model), training.model_copy(update={"max_epochs": 1})
+        with seeded(0):
+            train(model, loss, *rows, 0, once, task)
+        with seeded(0):
+            torch_loop(plain, loss, rows[0], once)
+        np.testing.assert_allclose(logits_of(model, inputs), logits_of(plain, inputs), atol=1e-3)
+        ours = best_seconds(partial(train, model, loss, *rows, 0, training, task))
+        theirs = best_seconds(partial(torch_loop, plain, loss, rows[0], training))
+        row(task, name, 1e6 * ours / n_steps, 1e6 * theirs / n_steps, theirs / ours)
+
+    row = table("table", "hybrid's fit, ms", "control's fit, ms")
+    for name in ("yeast3", "kc1", "page_blocks0", "satimage")[: 1 if SMOKE else None]:
+        fold, options = Table(name).fold(0), Serial(kind="serial")
+        recipes = (
+            Recipe(k, options, Training(), Focal(kind="focal")) for k in ("serial", "control")
         )
-        row(task, n_outputs, *(1e6 * best_seconds(work) / n_steps for work in fits))
+        row(name, *(1e3 * best_seconds(partial(fit_run, fold, recipe)) for recipe in recipes))
+
+    row = table("qubits", "entangler", "matching the control for the first time, ms")
+    for n_qubits, entangler in (20, "ring"), (20, "strongly_entangling"), (100, "brickwork"):
+        start = time.perf_counter()
+        classical_baseline(hybrid(n_qubits, entangler=entangler))
+        row(n_qubits, entangler, 1e3 * (time.perf_counter() - start))
 
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    parts = {part.__name__: part for part in (grid, models, diagnosis, tasks, speed)}
+    parts = {part.__name__: part for part in (grid, models, diagnosis, tasks, spsa, speed)}
     for part_name in [arg for arg in sys.argv[1:] if not arg.startswith("--")] or parts:
         parts[part_name]()

@@ -209,6 +209,7 @@ def test_global_random_state_is_neither_used_nor_moved():
     [
         ({"kind": "seriel"}, '"serial"'),
         ({"lr": 0}, "lr"),
+        ({"optimizer": "spsa"}, "not streams"),
         ({"entanglr": "ring"}, '"entangler"'),
         ({"encoder": "pca"}, "Remove encoder"),
         ({"protocol": "publish"}, '"published"'),
@@ -217,6 +218,12 @@ def test_global_random_state_is_neither_used_nor_moved():
 def test_bad_options_are_refused_at_once(settings, message):
     with pytest.raises(InputError, match=message):
         OnlineControlClassifier(**settings)
+
+
+@pytest.mark.parametrize("kind", ALL)
+def test_instances_without_features_teach_the_commonest_answer(kind):
+    model = trained(kind(2, kind="parallel", seed=0), [({}, i % 5 > 0) for i in range(100)])
+    assert model.predict_one({}) == pytest.approx(1, abs=0.3)
 
 
 def test_amounts_are_not_classes():

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from sklearn.datasets import load_breast_cancer
@@ -7,6 +9,8 @@ from sklearn.model_selection import LeaveOneOut, cross_val_predict
 from sklearn.preprocessing import scale
 
 from qverdict import FocalLoss, run_study
+from qverdict.config.models import Serial
+from qverdict.config.recipe import Recipe
 from qverdict.config.training import Training
 from qverdict.models import ClassicalBaseline, HybridBinaryClassifier
 from qverdict.splits.prepared import Rows
@@ -92,3 +96,25 @@ def test_a_circuit_blind_to_the_sign_of_its_inputs_gets_no_verdict_until_it_is_m
     rows = rows[rows["against"] == rows["model"] + "_control"].set_index("model")
     assert set(rows.index[rows["caution"].notna()]) == set(blind)
     assert set(rows.loc[list(blind), "answer"]) == {"open"}
+    assert "set n_layers: 2" in rows.loc["shallow", "caution"]
+    assert "set embedding_rotation: Y" in rows.loc["ladder", "caution"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "options", "even"),
+    [
+        ("serial", {"encoding_type": "amplitude"}, True),
+        ("frozen", {"entangler": "hardware_efficient", "encoding_type": "reuploading"}, True),
+        ("serial", {"entangler": "basic"}, True),
+        ("serial", {"entangler": "hardware_efficient", "encoding_type": "iqp"}, False),
+        ("serial", {"entangler": "brickwork", "n_layers": 1}, False),
+    ],
+)
+def test_the_hint_blames_just_the_circuits_that_are_even(kind, options, even):
+    recipe = Recipe(kind, Serial(kind="serial", n_qubits=3, encoder="none", **options))
+    runs = [Attainment(0.6, 0.9, False)]
+    assert ("x from -x" in diagnose(runs, Training(), recipe=recipe)) == even
+    assert "lower lr" in diagnose(runs, Training(), recipe=replace(recipe, kind="control"))
+    model = HybridBinaryClassifier(3, 3, encoder="none", init_seed=0, **options)
+    x = np.random.default_rng(0).normal(size=(20, 3))
+    assert np.allclose(model.predict_proba(x), model.predict_proba(-x), atol=1e-5) == even

@@ -14,10 +14,9 @@ from qverdict.models.layers import InputLayer
 from qverdict.models.randomness import seeded
 
 LIVE_GRADIENT = 1e-10
-# Draws of the weights, and rows for each: enough for any two ReLU units to be active together.
-_SAMPLE = 8, 32
-# A circuit is smooth, so that a few points show as much. Above these qubits, more would be slow.
-_NARROW, _WIDE_SAMPLE = 10, (2, 4)
+_DRAWS, _ROWS = 8, 32  # Enough for every pair of ReLU units to be active together somewhere.
+# Above these qubits so many would be slow, and a built-in circuit is smooth: any point shows all.
+_NARROW, _WIDE_ROWS, _SMOOTH_DRAWS = 10, 4, 2
 _REACHES: dict[Hashable, "Reach"] = {}
 
 
@@ -72,16 +71,16 @@ def _reach(model: nn.Module, width: int, inputs_too: bool) -> Reach:
     circuits, draws = circuits_of(copied), torch.Generator().manual_seed(0)
     alone = inputs_too or isinstance(model, CircuitLayer)
     wide = alone and circuits[0].n_qubits > _NARROW
-    n_draws, n_rows = _WIDE_SAMPLE if wide else _SAMPLE
+    built_in = all(type(layer) is QuantumLayer for layer in circuits)
+    n_draws, n_rows = _SMOOTH_DRAWS if wide and built_in else _DRAWS, _WIDE_ROWS if wide else _ROWS
     inputs = torch.empty(n_rows, width, dtype=torch.float64, requires_grad=inputs_too)
     sources = [each for each in (inputs, *copied.parameters()) if each.requires_grad]
     found = []
     ours = alone or type(model).__module__.startswith("qverdict.")
-    private = ours and all(type(layer) is QuantumLayer for layer in circuits)
-    with seeded(0, private=private), nullcontext() if ours else _StayDouble():
+    with seeded(0, private=ours and built_in), nullcontext() if ours else _StayDouble():
         for draw in range(n_draws):
             # A readout can hold a cosine from every qubit, and many of large angles would vanish.
-            scale = min(1, 3 * circuits[0].n_qubits ** -0.5) if wide and draw else 1
+            scale = min(1, 3 * circuits[0].n_qubits ** -0.5) if wide and draw % 2 else 1
             _randomise(copied, draws, scale)
             inputs.data.normal_(0, scale, generator=draws)
             outputs = copied(inputs)

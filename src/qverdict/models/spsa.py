@@ -11,8 +11,9 @@ import torch
 from torch import Tensor
 
 from qverdict.arrays import Floats
-from qverdict.circuits import CircuitLayer, DeviceNoise
+from qverdict.circuits import CircuitLayer, DeviceNoise, QuantumLayer
 from qverdict.circuits.generator import GENERATOR
+from qverdict.circuits.noise.outputs import binomial
 from qverdict.circuits.simulator import Pullback
 
 PERTURBATION = 0.2
@@ -73,10 +74,23 @@ class Spsa:
             for sign in 1, -1:
                 for each, centre, by in zip(weights, centres, shared, strict=True):
                     each.data = centre.add(torch.from_numpy(by), alpha=sign)
-                sides.append(self.layer.numpy_step(angles + sign * by_row, self.noise, seed)[0])
+                sides.append(self._readouts(angles + sign * by_row, seed))
         finally:
             for each, centre in zip(weights, centres, strict=True):
                 each.data = centre
         above, below = sides
         inverses = (1 / np.where(each, each, np.inf) for each in (by_row, *shared))
         return [(above + below) / 2, (above - below) / 2, *map(np.asarray, inverses)]
+
+    def _readouts(self, angles: Floats, seed: int) -> Floats:
+        layer, shots = self.layer, self.layer.shots
+        if self.noise or not shots or type(layer) is not QuantumLayer or layer.backend.reason:
+            return layer.numpy_step(angles, self.noise, seed)[0]
+        # Whole bit strings from one seed soon fall out of step, and then nothing cancels.
+        layer.shots = None
+        try:
+            chances = (1 + layer.numpy_step(angles)[0].astype(float)) / 2
+        finally:
+            layer.shots = shots
+        ones = binomial(shots, chances.clip(0, 1), np.random.default_rng(seed))
+        return (2 * ones / shots - 1).astype(angles.dtype)

@@ -4,7 +4,8 @@ For models this small, a call to torch or NumPy costs more than the arithmetic b
 """
 
 import math
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numba import types
@@ -149,8 +150,7 @@ def execute(
     return -1
 
 
-@intrinsic
-def _view(typing_context: Any, array: Any, start: Any, shape: Any) -> Any:
+def _view_of(typing_context: Any, array: Any, start: Any, shape: Any) -> Any:
     """The numbers of `array` from `start` on, in this shape, unchecked.
 
     Slicing and reshaping would double the time that the kernel takes to compile.
@@ -169,6 +169,9 @@ def _view(typing_context: Any, array: Any, start: Any, shape: Any) -> Any:
         return view._getvalue()
 
     return kind(array, types.intp, shape), generate
+
+
+_view: Callable[[Floats, int, tuple[int, ...]], Floats] = cast(Any, intrinsic(_view_of))
 
 
 @register_jitable(error_model="numpy")

@@ -67,8 +67,7 @@ class Code:
 
 
 def _bound(code: np.ndarray, state: Floats, *others: Any) -> Callable[[int, float, int], int]:
-    """The kernel for this type of state, without the look at each argument's type that would take
-    longer than a stream's step."""
+    """Numba's look at the type of each argument would take longer than a stream's step."""
     if state.dtype not in _KERNELS:
         types = tuple(map(typeof, (code, state, *others, 0, 0.0, 0)))
         _KERNELS[state.dtype] = cast(Any, execute).compile(types)
@@ -107,7 +106,8 @@ class Program:
         slot = Slot(self._n_weights, tuple(weights.shape))
         if isinstance(weights, nn.Parameter):
             self.parameters.append((weights, slot))
-            weights, pace = weights.numpy(force=True), pace * weights.requires_grad
+            pace *= weights.requires_grad
+            weights = weights.numpy(force=True)
         self._n_weights += weights.size
         self._origins.append((slot, weights, moments))
         step = Instruction(ops.ADAM, weights=slot.start, n_weights=weights.size, scale=pace)
@@ -200,8 +200,8 @@ class Program:
             held[0] = weights
             if moments is not None:
                 held[2:] = moments.reshape(2, *slot.shape)
-        for weights, slot in self.parameters:
-            weights.data = torch.from_numpy(self.held(slot)[0, ...])
+        for parameter, slot in self.parameters:
+            parameter.data = torch.from_numpy(self.held(slot)[0, ...])
 
     def write_back(self) -> None:
         """Bring the arrays that were given with moments up to date."""
@@ -211,6 +211,9 @@ class Program:
                 weights[...], moments[...] = held[0], held[2:].reshape(moments.shape)
 
     def release(self) -> None:
+        """Give the parameters memory of their own again. The program is then of no more use."""
+        # Callbacks refer to it, and would keep its memory until the next full garbage collection.
+        self.forward, self.inference, self.backward = [], [], []
         for weights, _ in self.parameters:
             weights.data, weights.grad = weights.data.clone(), None
 
@@ -242,12 +245,13 @@ class Program:
         self, lines: Sequence[Line], rows: Table | None = None, results: Floats | None = None
     ) -> Code:
         """`lines` for each batch of `rows`. Without those, for the one row that is in memory."""
-        inputs, labels, order = rows or (np.empty((1, self.inputs.width)), [0], [0])
+        inputs, labels, order = rows or (np.zeros((1, self.inputs.width)), [0], [0])
         if inputs.shape != (len(labels), self.inputs.width):  # The kernel checks nothing.
             raise ValueError(f"{len(labels)} labels have inputs of shape {inputs.shape}.")
         written = np.empty(0) if results is None else results
+        given: Iterable[tuple[Any, Any]]
         given = (inputs, self.dtype), (labels, self.dtype), (order, np.int64), (written, float)
-        arrays = (np.require(values, dtype, "CAW") for values, dtype in given)
+        arrays = (np.require(values, dtype, ["C", "A", "W"]) for values, dtype in given)
         memory = self.state, self.memory, self._circuit, self._work
         return Code(lines, (*memory, *arrays), len(order), self.batch_size)
 

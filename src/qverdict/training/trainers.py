@@ -15,19 +15,13 @@ from qverdict.arrays import Floats, Ints
 from qverdict.circuits import CircuitLayer
 from qverdict.models.base import Chain, Classifier
 from qverdict.models.fourier import FourierFeatures
+from qverdict.models.hybrids import Hybrid
 from qverdict.models.layers import Dropout, InputLayer, Linear, Scale
 from qverdict.models.parameters import input_dtype, is_plain
 from qverdict.models.spsa import Spsa
 from qverdict.splits.prepared import Rows
 from qverdict.training.losses import known_loss, loss_and_slopes
-from qverdict.training.program import (
-    Callback,
-    Line,
-    Place,
-    Program,
-    is_compiled,
-    python,
-)
+from qverdict.training.program import Callback, Line, Place, Program, is_compiled, python
 
 _SCORING_ROWS = 8192
 _ACTIVATIONS: dict[type, Callable[[Program, Place], Place]] = {
@@ -58,7 +52,7 @@ class Trainer(ABC):
         self.program = program = Program(inputs.shape[1], batch_size, real)
         self.total, self.order = np.zeros(1), np.arange(len(labels))
         lines = [program.gather(), *self._gradients()]
-        if spsa := getattr(model, "spsa", None):
+        if isinstance(model, Hybrid) and (spsa := model.spsa):
             lines.append(python(self._decay(spsa, len(lines) + 1)))
         self.code = program.bind(
             [*lines, *program.update], (inputs, labels, self.order), self.total
@@ -82,6 +76,7 @@ class Trainer(ABC):
     def finish(self) -> None:
         """Leave the model with the weights last kept."""
         self.program.release()
+        del self.code  # Its callbacks refer to this trainer, and it holds the rows.
         self.model.eval()
 
     @abstractmethod

@@ -42,6 +42,8 @@ class _Online(base.Estimator):
         if protocol not in (protocols := get_args(ProtocolName)):
             raise InputError(f'Unknown protocol "{protocol}". {suggestion(protocol, protocols)}')
         check_encoder(options.get("encoder", "linear"))
+        if options.get("train_noise") or options.get("optimizer", "adam") != "adam":
+            raise InputError("train_noise and optimizer are for tables, not streams. Remove them.")
         if not 0 < lr < math.inf:
             raise InputError(f"lr must be a positive number, not {lr}.")
         self.n_qubits, self.n_layers, self.kind = n_qubits, n_layers, kind
