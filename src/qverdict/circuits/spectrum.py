@@ -56,7 +56,7 @@ class Spectrum:
             cones = np.array([[id(gate) in ids for gate, _ in encoding] for ids in inside], bool)
         if not cones.any():
             raise InputError("no input reaches a readout, so it has no frequencies. Encode one.")
-        encoding = [each for each, seen in zip(encoding, cones.any(axis=0), strict=True) if seen]
+        encoding = [encoding[at] for at in np.flatnonzero(cones.any(axis=0))]
         cones = np.unique(cones[cones.any(axis=1)][:, cones.any(axis=0)], axis=0)
 
         values, trained = _weights(layer, simulator)

@@ -4,7 +4,8 @@ from qverdict.config.models import Surrogate
 from qverdict.config.settings import Study
 
 REPLACEABLE = (
-    "A classical model on its own frequencies does as well, so this circuit can be replaced."
+    "A classical model on its own frequencies is as good, to within the margin, so this circuit "
+    "can be replaced."
 )
 
 

@@ -3,6 +3,7 @@
 from qverdict.circuits import CircuitLayer
 from qverdict.circuits.circuit import expand, is_gate
 from qverdict.circuits.simulator import Simulator
+from qverdict.circuits.simulator.runner import Runner
 from qverdict.diagnostics.ensemble import MOST_STATE_QUBITS, Ensemble
 from qverdict.errors import InputError
 
@@ -43,7 +44,7 @@ class Budget:
     def _work(self, planned: Simulator | None = None) -> float:
         """Of a row: as the simulator has `planned` its readouts, or else on the whole state."""
         layer, traced = self.ensemble.layer, self.ensemble.traced
-        if planned and not planned.trace.spectra:
+        if planned and isinstance(planned.runner, Runner):
             return _PER_PLANNED * planned.runner.program.work
         if not traced:
             tape = layer.tape(layer.circuit.example(1)[0])

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,6 +18,7 @@ from qverdict.diagnostics.readings import (
     measured,
 )
 from qverdict.errors import InputError
+from qverdict.kernels import QuantumKernel
 from qverdict.kernels.maps import is_built_in
 from qverdict.learners.kernels import Similarity
 
@@ -51,7 +51,8 @@ class _Sample:
         target: np.ndarray,
         regression: bool,
     ) -> None:
-        self.kernel: Any = quantum.kernel
+        assert isinstance(quantum.kernel, QuantumKernel)
+        self.kernel = quantum.kernel
         self.layer, self.projected = self.kernel.layer, self.kernel.kernel == "projected"
         most = _MOST_AMPLITUDES >> self.layer.n_qubits if self.kernel.holds_states else MOST_ROWS
         firsts = np.sort(np.unique(inputs, axis=0, return_index=True)[1])

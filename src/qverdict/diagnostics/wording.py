@@ -61,8 +61,9 @@ def entanglement(measure: float, of_random_states: float) -> str:
     if measure < 1e-4:
         return "Its qubits end unentangled, so its final states are products of single qubits."
     share = measure / of_random_states
-    if share < 0.5:
-        return f"Its qubits are weakly entangled, {share:.0%} as much as in random states."
+    if share < 0.75:
+        degree = "weakly" if share < 0.25 else "partly"
+        return f"Its qubits are {degree} entangled, {share:.0%} as much as in random states."
     return (
         f"Its qubits are strongly entangled, {share:.0%} as much as in random states, which "
         "shrinks what any one qubit's readout can show."

@@ -57,7 +57,8 @@ class FourierSurrogate(Network):
 
     @classmethod
     def preview(cls, recipe: Recipe, width: int) -> Description:
-        return (FourierMachine if recipe.is_kernel else super()).preview(recipe, width)
+        preview = FourierMachine.preview if recipe.is_kernel else super().preview
+        return preview(recipe, width)
 
     @classmethod
     def load(cls, stored: Stored) -> Any:

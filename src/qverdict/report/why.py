@@ -24,7 +24,7 @@ _SERIES = {
     "initial_gradient_variance": ("at the initial weights", Style(COLOURS[1], "s", "--")),
 }
 _AGAINST_A_SURROGATE = {
-    "no": "It does as well on {}, so there this circuit can be replaced.",
+    "no": "It is as good, to within the margin, on {}, so there this circuit can be replaced.",
     "yes": "The circuit does better on {}, so there its frequencies alone do not explain it.",
     "open": "On {} it is open whether the circuit does better.",
 }

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ from qverdict.diagnostics.kernels import MOST_ROWS, kernel_readings
 from qverdict.diagnostics.readings import COLUMN_TYPES, Reading, skipped, table_of
 from qverdict.errors import InputError
 from qverdict.learners import FittedRun
+from qverdict.learners.kernels import KernelMachine
 from qverdict.models import HybridBinaryClassifier
 from qverdict.models.parameters import circuits_of
 from qverdict.models.randomness import seeded
@@ -47,9 +48,9 @@ def diagnose_kernel(
     """At the bandwidth that each of the two chose on this fold."""
     rows = np.random.default_rng(0).permutation(indices.train)[: 4 * MOST_ROWS]
     inputs = run.preprocessor.transform(dataset.features.iloc[rows])
-    learners: Any = run.learner, control_run.learner
+    quantum, control = (cast(KernelMachine, each.learner).similarity for each in (run, control_run))
     target, regression = np.asarray(dataset.labels)[rows], run.task.name == "regression"
-    table = kernel_readings(*(each.similarity for each in learners), inputs, target, regression)
+    table = kernel_readings(quantum, control, inputs, target, regression)
     return {"kernel_diagnostics": as_arrow(table)}
 
 
@@ -68,7 +69,7 @@ def joined(
 
 
 def _layer(circuit: Diagnosed, n_qubits: int) -> CircuitLayer:
-    options = circuit.options | {"n_qubits": n_qubits}
+    options: dict[str, Any] = circuit.options | {"n_qubits": n_qubits}
     resized = bool(options["circuit"]) and n_qubits != circuit.options["n_qubits"]
     if resized:
         options["weight_shapes"] = _resized(circuit.options, n_qubits)
