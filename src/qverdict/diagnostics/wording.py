@@ -34,7 +34,7 @@ def gradient_variance(
     if _SURELY_NONE <= fall < PLATEAU:
         return f"It falls by {1 - 1 / fall:.0%} a qubit {where}, which may or may not be a plateau."
     if fall < PLATEAU:
-        change = f"falls by only {1 - 1 / fall:.0%} a qubit" if fall > 1.02 else "does not fall"
+        change = f"falls by only {1 - 1 / fall:.1%} a qubit" if fall > 1.001 else "does not fall"
         return f"It {change} {where}, so there is no barren plateau at this depth."
     escapes = all(initial) and _fall(widths, initial) < PLATEAU
     start = "which the model's initial weights avoid" if escapes else "at its initial weights too"
