@@ -18,7 +18,7 @@ from benchmarks.harness import SMOKE, best_seconds, table, use_cores
 BATCH = 64
 PEER_SECONDS = 5  # for each circuit's fastest set-up
 # qubits, ansatz, its repetitions
-CIRCUITS = [(2, "real_amplitudes", 1), (4, "real_amplitudes", 3), (8, "efficient_su2", 2)]
+CIRCUITS = [(2, "real_amplitudes", 1), (4, "real_amplitudes", 3), (4, "efficient_su2", 2)]
 
 
 def set_ups():

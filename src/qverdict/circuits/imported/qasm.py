@@ -181,9 +181,9 @@ class _Simplifier(QASMTransformer):
 
     def _within(self, names: dict[str, Any], block: list[Any]) -> list[Any]:
         outer, self._values = self._values, self._values | names
-        statements = self.generic_visit(ast.Program(block)).statements
+        self.generic_visit(program := ast.Program(block))
         self._values = outer
-        return statements
+        return program.statements
 
     def _counted(self, steps: Sequence[int], node: Any) -> Sequence[int]:
         self._n_steps += len(steps)

@@ -25,6 +25,7 @@ class _Sums(NamedTuple):
         states = states if order is None else states.take(order, axis=1)
         states = states if basis is None else _turned(states, basis)
         _square(states, chances := np.empty(states.shape, states.real.dtype))
+        sums: Floats
         if not isinstance(factors, int):
             sums = chances @ factors
         elif factors < states.shape[1]:
