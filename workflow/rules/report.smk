@@ -17,6 +17,7 @@ rule report:
     localrule: True
     conda:
         ENVIRONMENT
+    threads: 4
     shell:
         step("report")
 

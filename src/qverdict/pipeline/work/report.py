@@ -1,14 +1,18 @@
 """The page that people read, and the calibration control."""
 
+from functools import partial
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+import torch
 
 from qverdict.config.settings import Study
 from qverdict.evaluate import control
 from qverdict.pipeline.execution import Gathered, Outputs
+from qverdict.pipeline.forks import can_fork, in_forks
 from qverdict.pipeline.jobs import Place
+from qverdict.pipeline.memory import one_thread
 from qverdict.report.data import ReportData
 from qverdict.report.files import control_pdf, report_files
 
@@ -22,7 +26,9 @@ def report(
 ) -> Outputs:
     tables["histories"] = history.frame(*Place._fields)
     made = {name: table for name, table in tables.items() if table is not None and len(table)}
-    return {"report_files": report_files(ReportData(study, record, made))}
+    share = partial(in_forks, n_forks=torch.get_num_threads() if can_fork() else 1)
+    with one_thread():
+        return {"report_files": report_files(ReportData(study, record, made), share)}
 
 
 def calibration_control(at: Place) -> Outputs:
