@@ -133,7 +133,7 @@ class Estimates:
         rows *= (1 - 1 / study.n_splits) * (1 - 1 / (study.validation_folds or math.inf))
         if isinstance(options := self.jobs.recipe(job.at["model"]).options, Kernel):
             return _gram(rows, size, options)
-        schedule = study.schedule(round(rows), circuit.optimizer if circuit else "adam")
+        schedule = study.schedule(round(rows), getattr(circuit, "optimizer", "adam"))
         megabytes = 6 * size.megabytes + _state_megabytes(circuit, schedule.batch_size)
         if not model.trained_by_gradient:
             passes = 10 if isinstance(model, Logistic) else 300

@@ -16,6 +16,7 @@ from qverdict.config.settings import Study
 from qverdict.data import Dataset, load_dataset
 from qverdict.errors import InputError
 from qverdict.evaluate.constraints import check_constraints
+from qverdict.hardware import DeviceNoise
 from qverdict.learners import Description, learner_of
 from qverdict.learners.kernels import KernelMachine
 from qverdict.learners.networks import Network
@@ -113,9 +114,12 @@ def _searched(study: Study, name: str) -> Space:
 def _preview_kernel(study: Study, recipe: Recipe, checked: Checked) -> Description:
     model = KernelMachine.untrained(recipe, checked.width)
     model.check_rows(most_training_rows(checked.splitter, study.section(Preparation)))
-    noises = {f"noise_models.{name}": each.device for name, each in study.noise_models.items()}
-    levels = {"noise_levels": Noise(0.01)} if study.noise_levels else {}
-    for setting, noise in {**noises, **levels}.items() if model.circuits else ():
+    noises: dict[str, Noise | DeviceNoise] = {
+        f"noise_models.{name}": each.device for name, each in study.noise_models.items()
+    }
+    if study.noise_levels:
+        noises["noise_levels"] = Noise(0.01)
+    for setting, noise in noises.items() if model.circuits else ():
         try:
             model.scores_on(np.zeros((1, checked.width), np.float32), noise=noise)
         except InputError as error:
