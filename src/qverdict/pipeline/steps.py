@@ -295,7 +295,8 @@ def collect(jobs: Jobs) -> Needs:
     inputs |= _from(jobs.each("cost"), "cost_scores")
     inputs |= _from(jobs.each("shift") if study.shifts else [], "shift_scores")
     inputs |= _from(jobs.each("constrain", dataset=constrained), "constraint_scores")
-    firsts, kernels = first_with_each_circuit(study), list(kernels_of(study))
+    firsts = first_with_each_circuit(study) if study.datasets else {}
+    kernels = list(kernels_of(study))
     circuits = [jobs("diagnose", model) for model in dict.fromkeys(firsts.values())]
     inputs |= _from(circuits, "circuit_diagnostics")
     inputs |= _from(jobs.each("diagnose_kernel", model=kernels), "kernel_diagnostics")
