@@ -160,6 +160,22 @@ def test_forks_bring_back_every_table_and_the_runs_of_a_local_circuit(imbalanced
     assert (one.final("a", "h").predict_proba(X) == two.final("a", "h").predict_proba(X)).all()
 
 
+def test_an_estimator_that_works_in_place_leaves_the_next_models_rows_alone(
+    imbalanced, tmp_path, monkeypatch
+):
+    (tmp_path / "erasing.py").write_text(
+        "from sklearn.naive_bayes import GaussianNB\n"
+        "class Erasing(GaussianNB):\n"
+        "    def predict_log_proba(self, X):\n"
+        "        X[:] = 0\n"
+        "        return super().predict_log_proba(X)\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    models = {"first": {"kind": "sklearn", "estimator": "erasing.Erasing"}}
+    runs = study({"a": imbalanced()}, models=models | {"next": {"kind": "logistic"}}).runs
+    assert runs.query("model == 'next'")["roc_auc"].min() > 0.85
+
+
 def test_a_model_that_did_not_train_gets_no_verdict():
     data = {"cancer": load_breast_cancer(return_X_y=True)}
     models = {"hybrid": {"kind": "serial"}}

@@ -1,6 +1,7 @@
 """Running one job, wherever its inputs are kept."""
 
 from collections.abc import Callable, Iterator, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import Any, Generic, Protocol, Self, TypeVar
@@ -9,6 +10,7 @@ import pandas as pd
 
 from qverdict.pipeline.jobs import Job, Place
 from qverdict.pipeline.steps import STEPS
+from qverdict.splits.prepared import Rows
 from qverdict.storage.tables import stacked
 
 Value = TypeVar("Value")
@@ -69,5 +71,7 @@ def execute(job: Job, store: Store) -> Outputs:
         else store.load(made_by, artifact)
         for name, (made_by, artifact) in job.inputs.items()
     }
+    if job.code:  # Other jobs share these rows, and a user's estimator may scale them in place.
+        inputs |= {name: deepcopy(rows) for name, rows in inputs.items() if isinstance(rows, Rows)}
     outputs = resolve_name(STEPS[job.step].function)(Place(**job.names), **job.settings, **inputs)
     return {artifact: outputs[artifact] for artifact in job.outputs}
