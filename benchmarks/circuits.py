@@ -2,22 +2,23 @@
 
 from benchmarks.harness import SMOKE, best_seconds, table, use_cores
 
-use_cores(2)
+if __name__ == "__main__":
+    use_cores(2)
 
-import itertools  # noqa: E402
+import itertools
 
-import numba  # noqa: E402
-import numpy as np  # noqa: E402
-import pennylane as qml  # noqa: E402
-import torch  # noqa: E402
-from llvmlite import ir  # noqa: E402
-from numba.extending import intrinsic  # noqa: E402
+import numba
+import numpy as np
+import pennylane as qml
+import torch
+from llvmlite import ir
+from numba.extending import intrinsic
 
-from qverdict.circuits import QuantumLayer, TorchLayer  # noqa: E402
-from qverdict.circuits.ansatz import ENCODINGS, ENTANGLERS  # noqa: E402
-from qverdict.circuits.simd import Code, Scalars, Value, Variable  # noqa: E402
-from qverdict.circuits.simulator import simulator_for  # noqa: E402
-from qverdict.circuits.simulator.kernel import vector_bytes  # noqa: E402
+from qverdict.circuits import QuantumLayer, TorchLayer
+from qverdict.circuits.ansatz import ENCODINGS, ENTANGLERS
+from qverdict.circuits.simd import Code, Scalars, Value, Variable
+from qverdict.circuits.simulator import simulator_for
+from qverdict.circuits.simulator.kernel import vector_bytes
 
 BUDGET = 0.01 if SMOKE else 0.3
 LANES = vector_bytes() // 4
@@ -71,7 +72,7 @@ def race(layer, batch, peer=None):
     ours, theirs = training_step(layer, inputs), training_step(peer or on_pennylane(layer), inputs)
     torch.testing.assert_close(ours(), theirs(), atol=2e-5, rtol=1e-4)
     assert layer.device_name == "qverdict"
-    slow, fast = best_seconds(theirs, BUDGET, at_least=2), best_seconds(ours, BUDGET)
+    slow, fast = best_seconds(theirs, BUDGET, at_least=1, warm=True), best_seconds(ours, BUDGET)
     return slow * 1e3, fast * 1e3, slow / fast
 
 
@@ -124,8 +125,17 @@ def numpy_step(layer, batch):
     return step
 
 
+def parts(layer):
+    return simulator_for(layer.circuit, torch.float32).runner.program.parts
+
+
+def method(layer):
+    first, *others = parts(layer)
+    return "light cones" if others else "one state" if first.size else "contraction"
+
+
 def multiplies_per_amplitude(layer):
-    passes = simulator_for(layer.circuit, torch.float32).runners[0].program.passes
+    [passes] = (part.passes for part in parts(layer))
     variants = [instruction.variant for instruction in passes.forward + passes.backward]
     return sum(MULTIPLIES[emit.__name__](*options) for emit, *options in variants)
 
@@ -147,9 +157,10 @@ def main():
     n_qubits, n_layers, batch = HEADLINE
     results = ("default.qubit, ms", "qverdict, ms", "speed-up")
 
-    row = table("qubits", "layers", "batch", *results)
+    row = table("qubits", "layers", "batch", "method", *results)
     for shape in SHAPES:
-        row(*shape, *race(QuantumLayer(*shape[:2]), shape[2]))
+        layer = QuantumLayer(*shape[:2])
+        row(*shape, method(layer), *race(layer, shape[2]))
 
     row = table(f"encoding, {n_qubits} x {n_layers}, batch {batch}", "entangler", *results)
     for encoding, entangler in itertools.product(ENCODINGS, ENTANGLERS):
@@ -176,7 +187,7 @@ def main():
         *("qubits", "layers", "batch", "multiplies an amplitude", "numpy_step, ms", "% of peak")
     )
     for n, depth, rows in (
-        [HEADLINE] if SMOKE else [HEADLINE, (8, 8, 256), (12, 2, 256), (16, 2, 32)]
+        [(3, 4, 8)] if SMOKE else [(8, 3, 256), (8, 8, 256), (12, 8, 32), (16, 8, 8)]
     ):
         layer = QuantumLayer(n, depth)
         count, seconds = multiplies_per_amplitude(layer), best_seconds(numpy_step(layer, rows))

@@ -9,9 +9,12 @@ from collections.abc import Callable, Sequence
 SMOKE = "--smoke" in sys.argv
 
 
-def best_seconds(work: Callable[[], object], budget: float = 0.5, at_least: int = 3) -> float:
-    """The fastest of repeated calls, after one call that warms caches and compilers."""
-    work()
+def best_seconds(
+    work: Callable[[], object], budget: float = 0.5, at_least: int = 3, warm: bool = False
+) -> float:
+    """The fastest of repeated calls. Unless `warm`, a first one warms caches and compilers."""
+    if not warm:
+        work()
     times: list[float] = []
     while len(times) < at_least or sum(times) < budget:
         start = time.perf_counter()

@@ -80,29 +80,32 @@ def time_peer(build, inputs, weights, outer):
         return values, *pullback(outer)
 
     arrays = jax.device_put((inputs, weights, outer))
-    seconds = best_seconds(lambda: jax.block_until_ready(step(*arrays)))
-    return seconds, [result.tolist() for result in step(*arrays)]
+    results = [result.tolist() for result in step(*arrays)]
+    seconds = best_seconds(lambda: jax.block_until_ready(step(*arrays)), at_least=2, warm=True)
+    return seconds, results
 
 
 def serve(path):
-    """In the peers' environment: replace the case in `path` with each peer's results."""
+    """In the peers' environment: replace each case in `path` with each peer's results."""
     import numpy as np
 
-    case = [np.array(array, "f") for array in pickle.loads(path.read_bytes())]
-    path.write_bytes(pickle.dumps([time_peer(build, *case) for build in PEERS.values()]))
+    cases = [[np.array(array, "f") for array in case] for case in pickle.loads(path.read_bytes())]
+    results = [[time_peer(build, *case) for build in PEERS.values()] for case in cases]
+    path.write_bytes(pickle.dumps(results))
 
 
-def ask_peers(*case):
+def ask_peers(cases):
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "case.pickle")
-        path.write_bytes(pickle.dumps([tensor.tolist() for tensor in case]))
+        path = Path(folder, "cases.pickle")
+        path.write_bytes(pickle.dumps([[tensor.tolist() for tensor in case] for case in cases]))
         command = [PEER_PYTHON, "-m", "benchmarks.jit_peers", "--serve", path]
         if (done := subprocess.run(command, cwd=ROOT, capture_output=True, text=True)).returncode:
             sys.exit(done.stderr)
         return pickle.loads(path.read_bytes())
 
 
-def race(n_qubits, n_layers, batch):
+def draw(n_qubits, n_layers, batch):
+    """A layer, with its inputs, its weights and the gradient of its values."""
     import torch
 
     from qverdict.circuits import QuantumLayer
@@ -110,13 +113,19 @@ def race(n_qubits, n_layers, batch):
     torch.manual_seed(0)
     layer = QuantumLayer(n_qubits, n_layers)
     inputs = torch.randn(batch, n_qubits, requires_grad=True)
-    outer, sources = torch.randn(batch, n_qubits) / batch**0.5, (inputs, layer.weights)
+    return layer, (inputs, layer.weights, torch.randn(batch, n_qubits) / batch**0.5)
+
+
+def race(layer, case, peers):
+    import torch
+
+    inputs, weights, outer = case
 
     def step():
         values = layer(inputs)
-        return values, *torch.autograd.grad(values, sources, outer)
+        return values, *torch.autograd.grad(values, (inputs, weights), outer)
 
-    peer_seconds, peer_results = zip(*ask_peers(*sources, outer), strict=True)
+    peer_seconds, peer_results = zip(*peers, strict=True)
     for results in peer_results:
         # PennyLane's own float32 error reaches 7e-5 at 16 qubits.
         torch.testing.assert_close([*map(torch.tensor, results)], [*step()], atol=5e-4, rtol=1e-3)
@@ -131,8 +140,10 @@ def main():
         sys.exit(__doc__)
     times = [f"{name}, ms" for name in (*PEERS, "through torch", "on arrays")]
     row = table("qubits", "layers", "batch", *times, "speed-up through torch", "on arrays")
-    for shape in [(3, 1, 8)] if SMOKE else SHAPES:
-        row(*shape, *race(*shape))
+    shapes = [(3, 1, 8)] if SMOKE else SHAPES
+    layers, cases = zip(*(draw(*shape) for shape in shapes), strict=True)
+    for shape, *own in zip(shapes, layers, cases, ask_peers(cases), strict=True):
+        row(*shape, *race(*own))
 
 
 if __name__ == "__main__":
