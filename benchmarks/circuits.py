@@ -131,7 +131,7 @@ def parts(layer):
 
 def method(layer):
     first, *others = parts(layer)
-    return "light cones" if others else "one state" if first.size else "contraction"
+    return "contraction" if not first.size else "light cones" if others else "one state"
 
 
 def multiplies_per_amplitude(layer):

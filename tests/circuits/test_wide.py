@@ -29,7 +29,7 @@ def force(monkeypatch, method):
     """Make `method` look cheapest."""
     if method == "contraction":
         monkeypatch.setattr(arithmetic, "WORK_PER_TERM", 0)
-        monkeypatch.setattr(planning, "BUILT_PER_WORK", 10**9)
+        monkeypatch.setattr(planning, "LEAST_STATE_WORK", 10**9)
     else:
         monkeypatch.setattr(planning, "MOST_TERMS", 0)
         monkeypatch.setattr(planning, "LEAST_STATE_WORK", 0)
@@ -49,7 +49,7 @@ def program(layer):
 
 def method_of(layer):
     parts = program(layer).parts
-    return "cones" if len(parts) > 1 else "state" if parts[0].size else "contraction"
+    return "contraction" if not parts[0].size else "cones" if len(parts) > 1 else "state"
 
 
 def spread(n_qubits, n_layers, **options):
@@ -223,6 +223,25 @@ def test_a_users_circuit_that_cannot_be_split_is_refused():
     ]:
         with pytest.raises(InputError, match=message):
             TorchLayer(qml.QNode(function, device), {"w": (6, 22)})(torch.ones(1, 22))
+
+
+def test_a_deep_stretch_takes_states_while_the_rest_is_contracted():
+    def function(inputs, w):
+        qml.AngleEmbedding(inputs[..., :4], range(4), "Y")
+        qml.StronglyEntanglingLayers(w, range(4))
+        for i in range(4, inputs.shape[-1]):
+            qml.RX(inputs[..., i], i)
+        return [qml.expval(qml.Z(i)) for i in range(inputs.shape[-1])]
+
+    layer, x = load_circuit(function, {"w": (5, 4, 3)}, 40), torch.randn(9, 40, requires_grad=True)
+    parts = simulator_for(layer.circuit, torch.float32).runner.program.parts
+    assert {bool(part.size) for part in parts} == {False, True}
+    deep = qml.QNode(function, qml.device("default.qubit"))(x[:, :4], layer.w)
+    theirs = torch.column_stack([*deep, x[:, 4:].cos()]).float()
+    results = [
+        (own, *torch.autograd.grad(own.cos().sum(), [x, layer.w])) for own in (layer(x), theirs)
+    ]
+    assert_close(*results, atol=1e-5, rtol=1e-5)
 
 
 @numba.njit

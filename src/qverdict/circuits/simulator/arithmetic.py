@@ -31,11 +31,21 @@ class Run(NamedTuple):
     terms: Ints
 
 
+def work_of(graph: Graph, terms: Terms) -> int:
+    return WORK_PER_TERM * int((graph.depends[terms.out] == ROW).sum())
+
+
 class Arithmetic(Part):
     """Nodes that all rows share are computed once, and the others for each tile."""
 
     def __init__(
-        self, graph: Graph, outputs: Ints, lanes: int, constants: list[float], itemsize: int
+        self,
+        graph: Graph,
+        outputs: Ints,
+        columns: list[int],
+        lanes: int,
+        constants: list[float],
+        itemsize: int,
     ) -> None:
         super().__init__(lanes, constants)
         self._bytes, self._graph = lanes * itemsize, graph
@@ -57,9 +67,9 @@ class Arithmetic(Part):
         self._backward(
             Terms(*map(np.concatenate, zip(*uses, strict=True))), outputs, seeds, circles
         )
-        for column, (node, seed) in enumerate(zip(outputs, seeds, strict=True)):
+        for column, node, seed in zip(columns, outputs, seeds, strict=True):
             self.passes.add(sums.output, sums.output_back, [column, self._values[node], seed])
-        self.work = WORK_PER_TERM * int((graph.depends[terms.out] == ROW).sum()) + len(outputs)
+        self.work = work_of(graph, terms) + len(outputs)
 
     def _forward(self, terms: Terms) -> None:
         values, per_row = self._values, self._graph.depends[terms.out] == ROW

@@ -11,7 +11,6 @@ from qverdict.circuits.simulator.angles import Angle
 ZERO, ONE, MINUS_ONE = range(3)
 # What a node's value depends on.
 NOTHING, WEIGHTS, ROW = range(3)
-MOST_AT_ONCE = 2**22  # terms, each of which takes about 100 bytes to sort
 
 
 class TooManyTermsError(Exception):
@@ -44,8 +43,8 @@ class Circle(NamedTuple):
 
 
 class Graph:
-    def __init__(self, most_terms: int) -> None:
-        self.size, self.room = 3, most_terms
+    def __init__(self, most_terms: int, most_at_once: int) -> None:
+        self.size, self.room, self._most_at_once = 3, most_terms, most_at_once
         self.circles: dict[frozenset[object], Circle] = {}
         self._batches: list[Terms] = []
         # For each node: what it depends on, the longest chain of nodes before it, its negative.
@@ -74,7 +73,7 @@ class Graph:
         starts = np.searchsorted(b_index[order], a_index)
         counts = np.searchsorted(b_index[order], a_index, "right") - starts
         self.room -= (n_terms := int(counts.sum()))
-        if self.room < 0 or n_terms > MOST_AT_ONCE:
+        if self.room < 0 or n_terms > self._most_at_once:
             raise TooManyTermsError
         from_a = np.repeat(np.arange(len(counts)), counts)
         from_b = order[np.arange(n_terms) + (starts + counts - counts.cumsum())[from_a]]
@@ -121,7 +120,7 @@ class Graph:
         facts = np.maximum(self._facts[:2, left], self._facts[:2, right])
         depends, levels = np.maximum.reduceat(facts, counts.cumsum() - counts, axis=1)
         nodes = self._new(depends, levels + 1)
-        self._batches.append(Terms(np.repeat(nodes, counts), left, right))
+        self._batches.append(Terms(*np.array([np.repeat(nodes, counts), left, right], np.int32)))
         return nodes
 
     def _new(self, depends: Ints, levels: Ints) -> Ints:

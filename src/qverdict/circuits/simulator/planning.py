@@ -1,6 +1,6 @@
 """Choosing the cheapest exact method: one state, a state for each light cone, or a contraction."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -9,7 +9,7 @@ import numpy as np
 
 from qverdict.arrays import Ints
 from qverdict.circuits.backend import MAX_QUBITS
-from qverdict.circuits.simulator.arithmetic import Arithmetic
+from qverdict.circuits.simulator.arithmetic import Arithmetic, work_of
 from qverdict.circuits.simulator.assembler import assemble
 from qverdict.circuits.simulator.cones import Cones, LightCone
 from qverdict.circuits.simulator.contraction import contract, most_entries
@@ -24,6 +24,9 @@ from qverdict.errors import InputError
 MOST_TERMS = 2**26  # built for any contraction, before those that no readout needs go
 # How far a contraction's zeros, and then its unneeded terms, can be hoped to shrink it.
 ENTRIES_PER_BUILT, BUILT_PER_WORK = 1000, 16
+QUICKLY_BUILT = 2**18
+MOST_AT_ONCE = 2**22  # terms, each of which takes about 100 bytes to sort
+STRETCH = 32  # wires
 LEAST_STATE_WORK = 100  # for a part's own instructions, however few its amplitudes
 TURNS = {"RX", "RY", "Rot", "CRX", "CRY", "CRot", "Hadamard"}
 
@@ -38,19 +41,21 @@ class Share(NamedTuple):
 def measuring(trace: Trace, words: Sequence[Word], cones: Cones, dtype: np.dtype[Any]) -> Program:
     """The program whose columns are the expectations of `words`, which have these cones."""
     lanes, constants = vector_bytes() // dtype.itemsize, list[float]()
-    shares = [own for group in agreeing(words) for own in _shares(cones, group)]
-    on_states = sum(share.work for share in shares)
     parts: list[Part] = []
-    with suppress(TooManyTermsError):
-        graph, outputs = _contraction(trace, cones.joined(range(len(words))), words, on_states)
-        if (part := Arithmetic(graph, outputs, lanes, constants, dtype.itemsize)).work < on_states:
-            parts = [part]
-    if not parts and cones.widest > MAX_QUBITS:
-        raise too_wide(cones.widest, "Use fewer layers or qubits.")
-    parts = parts or [
-        assemble(within(trace, cones.joined(own)), {k: words[k] for k in own}, lanes, constants)
-        for own, _ in shares
-    ]
+    for columns in _stretches(cones):
+        own = [words[column] for column in columns]
+        groups = ([columns[place] for place in group] for group in agreeing(own))
+        shares = [share for group in groups for share in _shares(cones, group)]
+        on_states = sum(share.work for share in shares)
+        with suppress(TooManyTermsError):
+            graph, outputs = _contraction(trace, cones.joined(columns), own, on_states)
+            parts.append(Arithmetic(graph, outputs, columns, lanes, constants, dtype.itemsize))
+            continue
+        if on_states == np.inf:
+            raise too_wide(cones.widest, "Use fewer layers or qubits.")
+        for share, _ in shares:
+            small = within(trace, cones.joined(share))
+            parts.append(assemble(small, {k: words[k] for k in share}, lanes, constants))
     return Program(parts, np.array(constants, dtype), len(words))
 
 
@@ -75,11 +80,29 @@ def _contraction(
     trace: Trace, cone: LightCone, words: Sequence[Word], work: float
 ) -> tuple[Graph, Ints]:
     """Gives up as soon as it is clear that `work` would be exceeded."""
-    most_built = min(BUILT_PER_WORK * work, MOST_TERMS)
+    # Building a term takes as long as running it for a hundred rows, so a large one must win well.
+    most_built = min(BUILT_PER_WORK * work, QUICKLY_BUILT + 2 * work, MOST_TERMS)
     if trace.state_wires or most_entries(cone.wires, cone.gates) > ENTRIES_PER_BUILT * most_built:
         raise TooManyTermsError
-    graph = Graph(int(most_built))
-    return graph, contract(graph, cone.wires, cone.gates, words)
+    pace = max(most_built / len(cone.wires) / 2, QUICKLY_BUILT / 16) if work < np.inf else np.inf
+    graph = Graph(int(most_built), int(min(pace, MOST_AT_ONCE)))
+    outputs = contract(graph, cone.wires, cone.gates, words)
+    if work_of(graph, graph.behind(outputs)[0]) >= work:
+        raise TooManyTermsError
+    return graph, outputs
+
+
+def _stretches(cones: Cones) -> Iterator[list[int]]:
+    """Runs of readouts on few enough wires to stay in the cache, yet far more than they share."""
+    most = max(STRETCH, 3 * cones.widest)
+    columns: list[int] = []
+    covered = np.zeros(len(cones.wires), bool)
+    for column, wires in enumerate(cones.has_wire):
+        if (covered := covered | wires).sum() > most:
+            yield columns
+            columns, covered = [], wires
+        columns.append(column)
+    yield columns
 
 
 def _shares(cones: Cones, columns: list[int]) -> list[Share]:

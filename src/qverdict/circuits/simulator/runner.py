@@ -54,7 +54,9 @@ class Runner:
             tile_vectors=program.tile_vectors,
             most_kept=min(KEPT_BYTES_PER_PASS * n_passes, MOST_KEPT_BYTES) // dtype.itemsize,
         )
-        self.most_rows = max(2, CHUNK_WORK // program.work) * lanes  # in one chunk
+        # Each chunk repeats the work on the weights, which in a contraction is like half a tile's.
+        fewest_tiles = 2 if program.tile_vectors else 8
+        self.most_rows = max(fewest_tiles, CHUNK_WORK // program.work) * lanes  # in one chunk
 
     def values(self, rows: Floats, weights: Floats, states: Floats | None = None) -> Floats:
         values = np.empty((len(rows), self.program.n_columns), self._dtype)
