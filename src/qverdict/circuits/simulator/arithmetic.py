@@ -67,8 +67,8 @@ class Arithmetic(Part):
         self._backward(
             Terms(*map(np.concatenate, zip(*uses, strict=True))), outputs, seeds, circles
         )
-        for column, node, seed in zip(columns, outputs, seeds, strict=True):
-            self.passes.add(sums.output, sums.output_back, [column, self._values[node], seed])
+        for column, node, seed in zip(columns, outputs, seeds.tolist(), strict=True):
+            self.passes.add(sums.output, sums.output_back, [column, int(self._values[node]), seed])
         self.work = work_of(graph, terms) + len(outputs)
 
     def _forward(self, terms: Terms) -> None:

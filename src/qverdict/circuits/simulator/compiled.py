@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic
 from numpy.typing import DTypeLike, NDArray
 
 from qverdict.arrays import Floats
 from qverdict.circuits.simd import INDEX
 from qverdict.compiling import kernel
 
+intrinsic: Any = extending.intrinsic  # Its stub would have callers pass the typing context.
 ALIGNMENT = 16  # floats to spare, so that the kernel can start on a cache line
 
 
@@ -122,8 +122,8 @@ def address_of(typing_context: Any, array_or_address: Any) -> Any:
 @intrinsic
 def copy_bytes(typing_context: Any, target: Any, source: Any, count: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        places = (builder.inttoptr(own, cgutils.voidptr_t) for own in args[:2])
-        cgutils.raw_memcpy(builder, *places, args[2], 1)
+        to, start = (builder.inttoptr(own, cgutils.voidptr_t) for own in args[:2])
+        cgutils.raw_memcpy(builder, to, start, args[2], 1)
 
     return types.void(types.int64, types.int64, types.int64), generate
 

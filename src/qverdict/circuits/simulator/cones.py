@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Sequence
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -100,18 +101,12 @@ class Cones:
 
     def joined(self, readouts: Sequence[int]) -> LightCone:
         """One cone for all of these: a further gate cannot harm a readout that it commutes with."""
-        wires, gates = (
-            [items[place] for place in np.flatnonzero(has[list(readouts)].any(0))]
-            for items, has in ((self.wires, self.has_wire), (self.gates, self.has_gate))
-        )
-        return _cone(wires, gates)
-
-
-def _cone(wires: list[Any], gates: list[Any]) -> LightCone:
-    atoms = {atom for gate in gates for angle in gate.angles for atom in angle.atoms}
-    inputs = frozenset(atom.position for atom in atoms if atom.per_row)
-    weights = frozenset(atom.position for atom in atoms if not atom.per_row)
-    return LightCone(tuple(wires), gates, inputs, weights)
+        wires = tuple(compress(self.wires, self.has_wire[list(readouts)].any(0)))
+        gates = list(compress(self.gates, self.has_gate[list(readouts)].any(0)))
+        atoms = {atom for gate in gates for angle in gate.angles for atom in angle.atoms}
+        inputs = frozenset(atom.position for atom in atoms if atom.per_row)
+        weights = frozenset(atom.position for atom in atoms if not atom.per_row)
+        return LightCone(wires, gates, inputs, weights)
 
 
 def _factors(measurement: Any, wires: Sequence[Hashable]) -> Factors:

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from qverdict.arrays import Floats
+from qverdict.arrays import Floats, Ints
 from qverdict.circuits.ansatz import Ansatz
 from qverdict.circuits.backend import Backend
 from qverdict.circuits.circuit import Circuit
@@ -22,6 +22,7 @@ from qverdict.circuits.simulator.selection import simulator_for
 from qverdict.circuits.simulator.simulator import Pullback, refuse_second_derivatives
 from qverdict.compiling import kernel
 
+Arguments = tuple[int, int, int, int, int, int, int]  # the first of `_there` and of `_back`
 MOST_BYTES = 2**20  # Beyond this, the way matters little and fresh memory costs more.
 
 
@@ -42,14 +43,14 @@ class Direct:
         circuit, n_inputs, n_weights = runner.compiled, source.n_inputs, math.prod(self._shape)
         self._n_inputs = n_inputs
         self._n_outputs = circuit.n_outputs
-        self._there, self._back, self._again = (
-            (circuit.address, own.ctypes.data, len(own), circuit.constants.ctypes.data, *rest)
-            for own, *rest in (
-                (circuit.there, n_weights, circuit.scratch_size, circuit.tile_vectors),
-                (circuit.back, n_weights, circuit.scratch_size, circuit.tile_vectors),
-                (circuit.both, n_weights, circuit.scratch_size, 0),
-            )
-        )
+
+        def arguments(code: Ints, stride: int) -> Arguments:
+            places = circuit.address, code.ctypes.data, len(code), circuit.constants.ctypes.data
+            return *places, n_weights, circuit.scratch_size, stride
+
+        self._there = arguments(circuit.there, circuit.tile_vectors)
+        self._back = arguments(circuit.back, circuit.tile_vectors)
+        self._again = arguments(circuit.both, 0)
         self._per_row = n_inputs + circuit.tile_vectors
         idle_lanes = circuit.tile_vectors * circuit.lanes
         self._fixed = n_weights + circuit.scratch_size + idle_lanes + ALIGNMENT

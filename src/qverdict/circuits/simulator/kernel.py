@@ -101,14 +101,21 @@ def _machine(code: Code, given: Arguments) -> Machine:
 
     return Machine(
         code,
-        *map(floats, (given.constants, given.weights, given.grad_weights)),
-        RowArray(floats(given.rows), given.n_inputs),
-        RowArray(floats(given.grad_rows), given.n_inputs),
-        RowArray(floats(given.values), given.n_written),
-        RowArray(floats(given.grad_values), given.n_columns),
-        *(Vectors.aligned(floats(address)) for address in (given.scratch, given.states)),
-        *(given.tile_stride, given.n_rows),
-        *(Variable(code.index(0)) for _ in range(4)),
+        constants=floats(given.constants),
+        weights=floats(given.weights),
+        grad_weights=floats(given.grad_weights),
+        rows=RowArray(floats(given.rows), given.n_inputs),
+        grad_rows=RowArray(floats(given.grad_rows), given.n_inputs),
+        values=RowArray(floats(given.values), given.n_written),
+        grad_values=RowArray(floats(given.grad_values), given.n_columns),
+        scratch=Vectors.aligned(floats(given.scratch)),
+        states=Vectors.aligned(floats(given.states)),
+        tile_stride=given.tile_stride,
+        n_rows=given.n_rows,
+        amplitudes=Variable(code.index(0)),
+        state_offset=Variable(code.index(0)),
+        tile=Variable(code.index(0)),
+        counter=Variable(code.index(0)),
     )
 
 
