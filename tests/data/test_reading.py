@@ -19,7 +19,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
-from qverdict.data import find_column, limits, read_chunks, read_table
+from qverdict.data import find_column, limits, load_dataset, read_chunks, read_table
 from qverdict.errors import InputError
 
 reuses_file = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -445,17 +445,17 @@ def test_one_column_with_spaces_needs_the_separator_setting(save, content):
 @pytest.mark.parametrize(
     ("word", "encoding"), [("да", "cp1251"), ("Москва", "koi8-r"), ("Αθήνα", "cp1253")]
 )
-def test_another_alphabet_is_refused_until_its_encoding_is_set(save, word, encoding, row):
-    lines = ["x,town", *["1.5,Oslo"] * 30_000]
+def test_another_alphabet_gets_a_note_that_names_the_setting(save, word, encoding, row):
+    lines = ["y,town", *["0,Oslo", "1,Oslo", "1,Rome"] * 10_000]
     lines[row] = f"{lines[row].partition(',')[0]},{word}"
     path = save("\n".join(lines), encoding=encoding)
-    with pytest.raises(InputError, match=r"not Unicode.*`encoding`"):
-        read_table(path)
+    notes = load_dataset("a", path=path, target="y").profile["notes"]
+    assert any("not Unicode" in note and "encoding" in note for note in notes)
     assert read_table(path, encoding=encoding).to_csv(index=False).splitlines() == lines
 
 
-def test_western_words_are_not_taken_for_another_alphabet(save):
-    words = ["à", "Größe", "informação", "sää", "Île-de-France", "µg/m³", "12 °C", "créé"]
+def test_western_words_need_no_setting(save):
+    words = ["à", "Größe", "informação", "sää", "Île-de-France", "µg/m³", "12 °C", "créé", "þú"]
     path = save("x,word\n" + "".join(f"1,{word}\n" for word in words), encoding="cp1252")
     assert read_table(path)["word"].tolist() == words
 

@@ -4,7 +4,6 @@ import bz2
 import gzip
 import io
 import lzma
-import re
 import zipfile
 from collections.abc import Callable, Iterator
 from itertools import islice
@@ -22,8 +21,6 @@ PIECE_CHARACTERS = 1 << 21
 CHARACTERS_PER_COLUMN = 1 << 12
 _HEAD_BYTES = 1 << 24  # these decide the encoding, since a stream cannot be held whole
 _LINES_PER_CELL = 1_000
-# Accented letters alone, as Cyrillic or Greek words come out in a Western code page.
-_NO_WESTERN_WORD = re.compile(r"[À-ÿ](?<![A-Za-zÀ-ÿ].)[À-ÿ]{1,40}+(?![A-Za-z])")
 
 
 def _open_zip(path: Path) -> IO[bytes]:
@@ -58,11 +55,10 @@ class TextFile:
             text = UnicodeDammit(head, user_encodings=["utf-8", options.code_page])
             self.encoding = str(text.original_encoding)
             if not self.encoding.startswith("utf"):
-                doubt = f"is not Unicode, and was read as {self.encoding}"
-                mend = f"set {setting}, such as cp1251 for Cyrillic."
-                if word := _NO_WESTERN_WORD.search(text.unicode_markup or ""):
-                    raise InputError(f'{path} {doubt}, which gives "{word[0]}". To read it, {mend}')
-                self.notes.append(f"The file {doubt}. If its letters look wrong, {mend}")
+                self.notes.append(
+                    f"The file is not Unicode, and was read as {self.encoding}. If its letters "
+                    f"look wrong, set {setting}, such as cp1251 for Cyrillic."
+                )
         self.head = list(islice(self.lines(), HEAD_ROWS))
         if not (first := next(filter(str.strip, self.head), "")):
             raise InputError(f"{path} is empty.")
