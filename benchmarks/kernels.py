@@ -25,7 +25,8 @@ LAYERS = 2
 def rows_of(n_rows, n_qubits):
     import numpy as np
 
-    return np.random.default_rng(0).uniform(-1, 1, (n_rows, n_qubits))
+    # Close together: where every fidelity is nearly 0, any two matrices would agree.
+    return np.random.default_rng(0).uniform(-0.05, 0.05, (n_rows, n_qubits))
 
 
 def timed(gram):

@@ -20,11 +20,12 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
+from sklearn.preprocessing import MinMaxScaler
 from sklearn.svm import SVC, LinearSVC
 
 from qverdict.config.settings import Study
 from qverdict.errors import InputError
-from qverdict.learners import learner_for
+from qverdict.learners import fit_run, learner_for
 from qverdict.learners.predictors import Archived, predictor_of
 from qverdict.metrics import sigmoid
 
@@ -158,3 +159,17 @@ def test_a_rivals_params_reach_it_as_they_were_written(fold_of):
 def test_bad_params_are_refused_before_any_row_is_seen(params, message):
     with pytest.raises(InputError, match=message):
         learner_for("logistic").preview(recipe({"kind": "logistic", "params": params}), 3)
+
+
+def test_an_estimator_that_scales_in_place_leaves_the_folds_rows_alone(fold_of):
+    steps = [("scale", MinMaxScaler(copy=False)), ("fit", GaussianNB())]
+    model = {
+        "kind": "sklearn",
+        "estimator": "sklearn.pipeline.Pipeline",
+        "params": {"steps": steps},
+    }
+    study = Study.checked({"datasets": {"a": {"bundled": "-"}}, "models": {"mine": model}})
+    fold, untouched = fold_of(), fold_of()
+    fit_run(fold, study.recipe("mine"))
+    assert (fold.train.inputs == untouched.train.inputs).all()
+    assert (fold.validation.inputs == untouched.validation.inputs).all()

@@ -62,14 +62,14 @@ class TuningSettings(Settings):
     def kernel_search(self, name: str, models: Mapping[str, Any], asked: bool) -> Search | None:
         """The same for a kernel, or a model derived from one. Unless a study has `asked` for so
         many trials, a bandwidth that it leaves open is tuned over the whole built-in grid."""
-        model, space = models[name], self.search_spaces.get(name)
+        model, own = models[name], self.search_spaces.get(name)
         of = getattr(model, "of", name)
         kernel, named = models[of], self.search_spaces.get(of)
         grid = _kernel_space(kernel, named, entangling=not isinstance(model, Separable))
         if not (asked or kernel.input_scale == "auto"):
             return None
-        if model is kernel or space is None:
-            space = _control_space(grid) if isinstance(model, Control) else grid
+        inherited = _control_space(grid) if isinstance(model, Control) else grid
+        space = inherited if model is kernel or own is None else own
         n_trials = self.n_trials if asked else _size(space)
         return self._over(space, n_trials, any(key in space for key in _KERNEL_INPUTS))
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from qverdict.arrays import Floats
-from qverdict.circuits import CircuitLayer, Noise
+from qverdict.circuits import CircuitLayer, DeviceNoise, Noise
 from qverdict.config.models import KINDS
 from qverdict.config.recipe import Recipe
 from qverdict.errors import InputError
@@ -159,7 +159,7 @@ class Learner(ABC):
             return self.scores(inputs) if len(inputs) else np.empty(0)
 
     def scores_on(
-        self, inputs: Floats, *, noise: Noise | None = None, shots: int | None = None
+        self, inputs: Floats, *, noise: Noise | DeviceNoise | None = None, shots: int | None = None
     ) -> Floats:
         """Scores on a device with this noise or these shots; with neither, on a perfect one."""
         if noise or shots:

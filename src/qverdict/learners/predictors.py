@@ -150,7 +150,7 @@ class Archived(Predictor):
         return {_ARCHIVE: np.frombuffer(skops.io.dumps(self.state), np.uint8)}
 
     def scores(self, inputs: Floats) -> Floats:
-        return _scores(self.state, inputs)
+        return _scores(self.state, inputs.copy())  # An estimator may scale its rows in place.
 
     def describe(self) -> Description:
         return Description(self.config["estimator"].rpartition(".")[2])

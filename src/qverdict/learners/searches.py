@@ -21,7 +21,8 @@ def fit_estimator(estimator: Any, train: Rows) -> Any:
         winner = clone(estimator.estimator).set_params(**_best_settings(estimator, train))
         return fit_estimator(winner, train)
     rows = slice(len(train.rows) if _holds_rows_out(settings) else None)
-    return estimator.fit(train.inputs[rows], train.labels[rows])
+    # A copy, since an estimator may scale its rows in place and the next trial needs them.
+    return estimator.fit(train.inputs[rows].copy(), train.labels[rows])
 
 
 def _holds_rows_out(settings: dict[str, Any]) -> bool:
