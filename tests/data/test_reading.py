@@ -19,7 +19,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
-from qverdict.data import find_column, limits, load_dataset, read_chunks, read_table
+from qverdict.data import find_column, limits, load_dataset, load_dataset, read_chunks, read_table
 from qverdict.errors import InputError
 
 reuses_file = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -446,7 +446,7 @@ def test_one_column_with_spaces_needs_the_separator_setting(save, content):
     ("word", "encoding"), [("да", "cp1251"), ("Москва", "koi8-r"), ("Αθήνα", "cp1253")]
 )
 def test_another_alphabet_gets_a_note_that_names_the_setting(save, word, encoding, row):
-    lines = ["y,town", *["0,Oslo", "1,Oslo", "1,Rome"] * 10_000]
+    lines = ["y,town", *["no,Oslo", "yes,Oslo", "yes,Rome"] * 10_000]
     lines[row] = f"{lines[row].partition(',')[0]},{word}"
     path = save("\n".join(lines), encoding=encoding)
     notes = load_dataset("a", path=path, target="y").profile["notes"]
