@@ -15,16 +15,8 @@ from benchmarks.harness import SMOKE, best_seconds, table, use_cores
 
 ROOT = Path(__file__).parent.parent
 PEER_PYTHON = ROOT / ".venv-bench/bin/python"
-# qubits, layers, batch
-SHAPES = [
-    (8, 2, 256),
-    (4, 1, 32),
-    (4, 2, 256),
-    (8, 3, 1024),
-    (12, 2, 256),
-    (6, 8, 4096),
-    (16, 1, 32),
-]
+# Qubits, layers, batch. Compiling the peers takes most of the time, and grows with the gates.
+SHAPES = [(8, 2, 256), (4, 1, 32), (4, 2, 256), (6, 3, 1024), (12, 2, 64)]
 
 
 def pennylane(n_qubits):

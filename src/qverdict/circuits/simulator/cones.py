@@ -101,8 +101,8 @@ class Cones:
 
     def joined(self, readouts: Sequence[int]) -> LightCone:
         """One cone for all of these: a further gate cannot harm a readout that it commutes with."""
-        wires = tuple(compress(self.wires, self.has_wire[list(readouts)].any(0)))
-        gates = list(compress(self.gates, self.has_gate[list(readouts)].any(0)))
+        wires = tuple(compress(self.wires, self.has_wire[list(readouts)].max(0)))
+        gates = list(compress(self.gates, self.has_gate[list(readouts)].max(0)))
         atoms = {atom for gate in gates for angle in gate.angles for atom in angle.atoms}
         inputs = frozenset(atom.position for atom in atoms if atom.per_row)
         weights = frozenset(atom.position for atom in atoms if not atom.per_row)
