@@ -1,5 +1,7 @@
 """Each diagnostic of a circuit against PennyLane, SciPy or a closed form."""
 
+from functools import partial
+
 import numpy as np
 import pennylane as qml
 import pytest
@@ -8,7 +10,9 @@ from scipy import stats
 
 from qverdict import diagnostics
 from qverdict.circuits import MixedStateError, QuantumLayer, load_circuit
+from qverdict.diagnostics import wording
 from qverdict.diagnostics.ensemble import Ensemble
+from qverdict.diagnostics.gradients import live_variances
 from qverdict.errors import InputError
 
 EDGES = np.linspace(0, 1, 76)
@@ -43,7 +47,7 @@ def test_each_row_gets_pennylanes_state_and_gradient_at_its_own_weights(function
     layer = load_circuit(function, {"w": (1, 2, 3)}, 2) if function else layer
     before, ensemble = [each.clone() for each in layer.parameters()], Ensemble(layer)
     inputs, weights, heads = ensemble.inputs(3), ensemble.weights(3), ensemble.inputs(3)
-    states = ensemble.states_at(inputs, weights)
+    states = np.vstack([*ensemble.states_at(inputs, weights)])
     gradients = ensemble.gradients_of(heads, inputs, weights)
     device = qml.device("default.qubit", wires=2)
     for at, flat in enumerate(weights):
@@ -105,21 +109,27 @@ def cluster(w):
         qml.RX(w[wire, 0], wire)
 
 
-@pytest.mark.parametrize(
-    ("gates", "expressibility", "entanglement"),
-    [(rx_rz, 0.30, 0), (ladder, 0.30, 0.62), (cluster, 0.68, 1)],
-)
-def test_circuits_1_2_and_9_of_sim_et_al(gates, expressibility, entanglement):
-    layer = own(gates, 4, (4, 2))
-    assert diagnostics.expressibility(layer, 20_000) == pytest.approx(expressibility, abs=0.04)
-    assert diagnostics.entanglement(layer, 4000) == pytest.approx(entanglement, abs=0.02)
+@pytest.mark.parametrize("gates", [rx_rz, ladder, cluster])
+def test_expressibility_and_entanglement_are_those_of_pennylanes_states(gates):
+    @qml.qnode(qml.device("default.qubit", wires=4))
+    def measured(w):
+        gates(w)
+        return qml.state(), *map(qml.purity, range(4))
+
+    states, *purities = measured(np.random.default_rng(1).uniform(0, 2 * np.pi, (4, 2, 4000)))
+    pairs = [np.vecdot(states, np.roll(states, shift, 0)) for shift in range(1, 21)]
+    counts = np.histogram(np.abs(pairs) ** 2, EDGES)[0]
+    divergence = stats.entropy(counts, -np.diff((1 - EDGES) ** 15))
+    layer, mixed = own(gates, 4, (4, 2)), 2 * (1 - np.mean(purities))
+    assert diagnostics.expressibility(layer, 80_000) == pytest.approx(divergence, abs=0.03)
+    assert diagnostics.entanglement(layer, 4000) == pytest.approx(mixed, abs=0.02)
 
 
 def test_a_deep_circuit_has_the_closed_forms_of_random_ones():
     layer, size = QuantumLayer(4, 24, entangler="strongly_entangling", readout="first"), 16
     assert diagnostics.expressibility(layer) < 0.006
     assert diagnostics.entanglement(layer) == pytest.approx((size - 2) / (size + 1), abs=0.01)
-    # McClean et al. (2018), for a Pauli rotation between two 2-designs.
+    # For a Pauli rotation between two 2-designs.
     plateau = size**2 / (2 * (size + 1) * (size**2 - 1))
     assert diagnostics.gradient_variance(layer, 1000) == pytest.approx(plateau, rel=0.1)
 
@@ -183,6 +193,38 @@ def test_a_plateau_is_told_from_none(options, finding):
     table = diagnostics.diagnose(at_width(2), at_width)
     assert table.query("diagnostic == 'gradient_variance'")["n_qubits"].tolist() == [2, 4, 6, 8]
     assert finding in meanings(table)["gradient_variance"]
+
+
+def test_a_plateau_of_most_weights_is_not_hidden_by_the_mean():
+    # A readout of one ring is a product over the qubits before it, so only the first few move.
+    at_width = partial(QuantumLayer, n_layers=1)
+    said = meanings(diagnostics.diagnose(at_width(2), at_width))["gradient_variance"]
+    assert "most of its weights meet a barren plateau" in said
+
+
+def test_each_weight_along_a_chain_of_cnots_has_half_the_variance_of_the_last():
+    # Qubit k reads the product of the first k + 1 cosines, and of its own last weight's.
+    def chain(n_qubits):
+        def function(inputs, w):
+            for wire in range(n_qubits):
+                qml.RX(inputs[..., wire], wire)
+            for wire in range(n_qubits - 1):
+                qml.CNOT([wire, wire + 1])
+            for wire in range(n_qubits):
+                qml.RY(w[wire], wire)
+            return [qml.expval(qml.Z(wire)) for wire in range(n_qubits)]
+
+        return load_circuit(function, {"w": (n_qubits,)}, n_qubits)
+
+    found = live_variances(chain(5), 40_000)
+    np.testing.assert_allclose(found, 0.5 ** np.arange(2, 7), rtol=0.1)
+
+
+def test_wide_product_states_are_not_called_as_varied_as_random_ones():
+    layer = QuantumLayer(14, 1, entangling=False)
+    value = diagnostics.expressibility(layer, 200, reuse_states=True)
+    assert value < 0.02
+    assert "does not show" in wording.expressibility(value, 14)
 
 
 def test_a_wide_circuit_skips_only_what_needs_the_full_state():

@@ -7,7 +7,7 @@ from scipy.linalg import inv, sqrtm
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import KernelCenterer
 
-from qverdict.diagnostics import alignment, concentration, geometric_difference
+from qverdict.diagnostics import alignment, concentration, geometric_difference, wording
 from qverdict.errors import InputError
 from qverdict.kernels import QuantumKernel
 
@@ -52,3 +52,8 @@ def test_what_is_no_gram_matrix_is_refused():
     ):
         with pytest.raises(InputError):
             call()
+
+
+def test_a_geometric_difference_near_one_is_small_however_few_the_rows():
+    assert "RBF machine can learn" in wording.geometric_difference(1.7, 36)
+    assert "not small" in wording.geometric_difference(5, 256)

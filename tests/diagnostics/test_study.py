@@ -74,6 +74,7 @@ def test_each_circuit_is_measured_once_and_only_its_own_settings_matter(results)
         return circuits_of(Study.checked(given))["hybrid"]
 
     assert circuit(shots=9, dropout_p=0.5) == circuit() != circuit(n_layers=2)
+    assert circuit(init_strategy="normal") != circuit(init_strategy="normal", init_std=1)
 
 
 def test_every_diagnostic_of_every_quantum_model_has_one_sentence(results):
@@ -106,7 +107,7 @@ def test_the_table_and_figures_survive_saving_and_are_in_the_report(results, tmp
         artifacts.write(name, results._source[key_of(name, {})], Layout(tmp_path))
     loaded = load_results(tmp_path)
     pd.testing.assert_series_equal(loaded.diagnostics["qubits"], results.diagnostics["qubits"])
-    (line, _) = loaded.plot("gradient_variance").axes[0].lines
+    (line, _, _) = loaded.plot("gradient_variance").axes[0].lines
     assert dict(line.get_xydata()) == pytest.approx(values(results, "hybrid", "gradient_variance"))
     cones = loaded.plot("light_cones").axes[0].collections[0].get_array()
     assert cones.tolist() == [[1, 1, 0], [1, 1, 1], [1, 1, 1]]

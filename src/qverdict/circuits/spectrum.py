@@ -1,7 +1,7 @@
 """A circuit's readouts as Fourier series, whose frequencies its encoding gates decide.
 
-A gate exp(-i a G) adds to a frequency a times any difference of two eigenvalues of G (Schuld et
-al., 2021). An angle a may hold products of inputs, as IQP's do, and the series is then in those.
+A gate exp(-i a G) adds to a frequency a times any difference of two eigenvalues of G.
+An angle a may hold products of inputs, as IQP's do, and the series is then in those.
 """
 
 from dataclasses import dataclass

@@ -10,11 +10,12 @@ from qverdict.config.models import HybridOptions, Kernel, Module, Separable
 if TYPE_CHECKING:
     from qverdict.config.settings import Study
 
-_OF_THE_CIRCUIT = {
-    *("n_qubits", "n_layers", "encoding_type", "embedding_rotation", "entangler", "readout"),
-    *("trainable_input_scaling", "init_strategy", "init_std", "circuit", "weight_shapes"),
-    *("circuit_inputs", "observables"),
+# Any other option of a hybrid counts, so that a new one cannot leave the diagnostics stale.
+_AROUND_THE_CIRCUIT = {
+    *("encoder", "input_scale", "encoder_activation", "dropout_p"),
+    *("shots", "device_name", "diff_method", "sweep"),
 }
+_OF_THE_CIRCUIT = HybridOptions.model_fields.keys() - _AROUND_THE_CIRCUIT
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
-from itertools import starmap
+from itertools import chain, starmap
 from typing import Any
 
 import numpy as np
@@ -22,7 +22,8 @@ from qverdict.errors import InputError
 States = NDArray[np.complexfloating]
 
 MOST_STATE_QUBITS = 16
-_HELD_AMPLITUDES = 2**19  # States are used as they come, while they are still in cache.
+_DRAWN_ANGLES = 2**17
+_HELD_AMPLITUDES = 2**17  # States are used as they come, while they are still in cache.
 
 
 class Ensemble:
@@ -53,8 +54,9 @@ class Ensemble:
 
     def weights(self, n_rows: int) -> Tensor:
         """Uniform over one turn, but for frozen ones."""
-        drawn = self._uniform(n_rows, self.n_weights) * math.tau
-        return drawn.where(torch.from_numpy(self.trainable), self.own_weights)
+        drawn, frozen = self._uniform(n_rows, self.n_weights).mul_(math.tau), ~self.trainable
+        drawn.numpy()[:, frozen] = self.own_weights.numpy()[frozen]
+        return drawn
 
     def inputs(self, n_rows: int, spread: float | None = None) -> Tensor:
         """Uniform on (-pi, pi), as far as a trained encoder reaches, or normal with this spread."""
@@ -67,20 +69,24 @@ class Ensemble:
 
     def draws(self, n_rows: int) -> Iterator[tuple[Tensor, Tensor]]:
         """Random inputs and weights, for an even number of states at a time."""
-        at_once = max(_HELD_AMPLITUDES >> self.layer.n_qubits, 16)
+        at_once = max(_DRAWN_ANGLES // (self.layer.n_inputs + self.n_weights) // 16, 1) * 16
         for start in range(0, n_rows, at_once):
             count = min(at_once, n_rows - start)
             yield self.inputs(count), self.weights(count)
 
     def states(self, n_rows: int) -> Iterator[States]:
         """Those of `draws`."""
-        return starmap(self.states_at, self.draws(n_rows))
+        return chain.from_iterable(starmap(self.states_at, self.draws(n_rows)))
 
-    def states_at(self, inputs: Tensor, weights: Tensor) -> States:
-        """Rows x 2**n amplitudes."""
+    def states_at(self, inputs: Tensor, weights: Tensor) -> Iterator[States]:
+        """Rows x 2**n amplitudes, for an even number of rows at a time."""
+        at_once = max(_HELD_AMPLITUDES >> self.layer.n_qubits, 16)
         if self.simulator and not self.layer.circuit.measures_midway:
-            return self.simulator.states(self._table(inputs, weights), [])
-        return _finite(np.vstack([self.layer.states(row) for row in self._each(inputs, weights)]))
+            for rows in self._table(inputs, weights).split(at_once):
+                yield self.simulator.states(rows, [])
+        else:
+            for part in zip(inputs.split(at_once), weights.split(at_once), strict=True):
+                yield _finite(np.vstack([*map(self.layer.states, self._each(*part))]))
 
     def bloch_vectors(self, n_rows: int) -> Floats:
         """Rows x qubits x 3 at random inputs and weights, through light cones."""

@@ -5,6 +5,7 @@ import math
 import numpy as np
 from scipy.special import logsumexp
 
+from qverdict.arrays import Floats
 from qverdict.circuits import CircuitLayer
 from qverdict.circuits.checks import check_count
 from qverdict.diagnostics.ensemble import Ensemble
@@ -23,7 +24,7 @@ def gradient_variance(
     """The variance of a weight's derivative, averaged over the weights that have one.
 
     The derivative is that of the readouts' sum under random signs, so its mean is 0. On a barren
-    plateau (McClean et al., 2018) the variance falls exponentially with the number of qubits.
+    plateau the variance falls exponentially with the number of qubits.
 
     Parameters
     ----------
@@ -36,6 +37,14 @@ def gradient_variance(
     seed
         Fixes the draws.
     """
+    live = live_variances(layer, n_samples, own_weights=own_weights, seed=seed)
+    return float(live.mean())
+
+
+def live_variances(
+    layer: CircuitLayer, n_samples: int, *, own_weights: bool = False, seed: int = 0
+) -> Floats:
+    """That of each weight that has a derivative, or else a single 0."""
     check_count("n_samples", n_samples)
     ensemble = _with_weights(layer, seed)
     inputs = ensemble.inputs(n_samples, START_SPREAD if own_weights else None)
@@ -43,7 +52,7 @@ def gradient_variance(
     gradients = ensemble.gradients(inputs, own if own_weights else ensemble.weights(n_samples))
     variances = np.square(gradients).mean(axis=0)
     live = variances[variances > _ROUND_OFF]
-    return float(live.mean()) if live.size else 0.0
+    return live if live.size else np.zeros(1)
 
 
 def effective_dimension(
@@ -54,7 +63,7 @@ def effective_dimension(
     n_samples: int | None = None,
     seed: int = 0,
 ) -> float:
-    """About how many directions in weight space `n_rows` rows can tell apart (Abbas et al., 2021).
+    """About how many directions in weight space `n_rows` rows can tell apart.
 
     The Fisher information is that of the readouts under Gaussian noise.
 

@@ -16,7 +16,7 @@ _ROUND_OFF = 1e-12  # of the variance of float32 probabilities
 def concentration(gram: ArrayLike) -> float:
     """The number of shots at which an entry's noise equals the spread between entries.
 
-    With fewer, a fidelity kernel is mostly noise (Thanasilp et al., 2024).
+    With fewer, a fidelity kernel is mostly noise.
 
     Parameters
     ----------
@@ -35,7 +35,7 @@ def shots_to_resolve(chances: Floats) -> float:
 
 
 def alignment(gram: ArrayLike, target: ArrayLike, *, regression: bool = False) -> float:
-    """The centred alignment of a kernel with the target (Cortes et al., 2012), from 0 to 1.
+    """The centred alignment of a kernel with the target, from 0 to 1.
 
     Parameters
     ----------

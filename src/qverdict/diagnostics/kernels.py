@@ -104,7 +104,8 @@ class _Sample:
             fidelities = self.gram
         pairs = fidelities[np.triu_indices(len(fidelities), 1)]
         value = states.divergence_from_haar(pairs, self.layer.n_qubits)
-        reading = self._reading("expressibility", value, 0, wording.spread_of_rows(value))
+        meaning = wording.spread_of_rows(value, self.projected)
+        reading = self._reading("expressibility", value, 0, meaning)
         yield reading._replace(n_samples=len(fidelities))
 
     def entanglement(self) -> Iterator[Reading]:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from qverdict.circuits import CircuitLayer, MixedStateError, QuantumLayer
@@ -17,6 +18,7 @@ from qverdict.models.parameters import count_parameters
 from qverdict.models.randomness import seeded
 
 WIDTHS = (2, 4, 6, 8, 10, 12)
+_MOST_FOR_A_MEDIAN = 16
 _MOST_WEIGHTS = 1024
 COLUMN_TYPES = {
     **dict.fromkeys(["diagnostic", "qubits", "meaning"], "str"),
@@ -96,13 +98,19 @@ def skipped(error: Exception) -> str:
 def _gradient_variances(layer: CircuitLayer, at_width: AtWidth | None) -> Iterator[Reading]:
     if not count_parameters(layer):
         return
-    found: dict[int, tuple[float, float, int]] = {}
+    means: dict[int, float] = {}
+    medians: dict[int, float] = {}
+    initials: dict[int, float] = {}
+    counts: dict[int, int] = {}
 
     def measure(each: CircuitLayer) -> Budget:
-        count = (budget := Budget(each)).gradients(256, 16)
-        random = gradients.gradient_variance(each, count)
-        initial = gradients.gradient_variance(each, count, own_weights=True)
-        found[each.n_qubits] = random, initial, count
+        width, count = each.n_qubits, (budget := Budget(each)).gradients(256, 16)
+        live = gradients.live_variances(each, count)
+        initials[width] = gradients.gradient_variance(each, count, own_weights=True)
+        means[width], counts[width] = live.mean(), count
+        # In a wider circuit the faintest derivatives are lost to rounding, which would raise it.
+        if width <= _MOST_FOR_A_MEDIAN:
+            medians[width] = float(np.median(live))
         return budget
 
     try:
@@ -113,24 +121,22 @@ def _gradient_variances(layer: CircuitLayer, at_width: AtWidth | None) -> Iterat
         if at_width and widen and width != layer.n_qubits:
             with suppress(InputError):
                 measure(at_width(width))
-    if refusal and len(found) < 3:
+    if refusal and len(means) < 3:
         raise refusal
-    widths = sorted(found)
-    randoms, initials, counts = zip(*(found[width] for width in widths), strict=True)
-    meaning = wording.gradient_variance(widths, randoms, initials, layer.n_qubits, layer.n_outputs)
-    speaks = widths[-1] if refusal else layer.n_qubits
-    for width, value, count in zip(widths, randoms, counts, strict=True):
-        said = meaning if width == speaks else None
-        yield Reading("gradient_variance", width, value, n_samples=count, meaning=said)
-    for width, value, count in zip(widths, initials, counts, strict=True):
-        yield Reading("initial_gradient_variance", width, value, n_samples=count)
+    speaks = max(means) if refusal else layer.n_qubits
+    meaning = wording.gradient_variance(means, medians, initials, speaks, layer.n_outputs)
+    for prefix, found in (("", means), ("median_", medians), ("initial_", initials)):
+        for width, value in sorted(found.items()):
+            said = meaning if found is means and width == speaks else None
+            name = f"{prefix}gradient_variance"
+            yield Reading(name, width, value, n_samples=counts[width], meaning=said)
 
 
 def _expressibility(layer: CircuitLayer, budget: Budget) -> Iterator[Reading]:
     wanted, least = 2 * states.N_PAIRS, states.fewest_states(states.N_PAIRS)
     reuse = budget.states(wanted, least) < wanted
     value = states.expressibility(layer, reuse_states=reuse)
-    count, meaning = least if reuse else wanted, wording.expressibility(value)
+    count, meaning = least if reuse else wanted, wording.expressibility(value, layer.n_qubits)
     yield Reading("expressibility", layer.n_qubits, value, 0, count, meaning=meaning)
 
 

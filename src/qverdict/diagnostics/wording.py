@@ -1,7 +1,8 @@
 """What each measured value means for the model, in one sentence."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -12,37 +13,71 @@ PLATEAU = 1.3
 """A fall per qubit that 1 / n**2 does not reach from 8 to 12 qubits. Random circuits have 2."""
 _SURELY_NONE = 1.2
 _MANY_SHOTS = 10_000
+_IN_ONE_BIN = 10
+"""From this many qubits on, all but a millionth of Haar's fidelities fall in the first bin."""
+
+ByWidth = Mapping[int, float]
+
+
+class _Fall(NamedTuple):
+    """The factor that a variance loses with each qubit, between two widths."""
+
+    factor: float
+    first: int
+    last: int
+
+    @classmethod
+    def of(cls, variances: ByWidth) -> Self | None:
+        """Fitted to the three widest circuits that have any."""
+        widths = sorted(width for width, variance in variances.items() if variance)[-3:]
+        if len(widths) < 3:
+            return None
+        slope = np.polyfit(widths, np.log([variances[width] for width in widths]), 1)[0]
+        return cls(math.exp(-slope), widths[0], widths[-1])
+
+    def __str__(self) -> str:
+        lost = 1 - 1 / self.factor
+        change = f"falls by {lost:.0%} a qubit" if lost >= 0.01 else "holds up"
+        return f"{change} from {self.first} to {self.last} qubits"
 
 
 def gradient_variance(
-    widths: Sequence[int],
-    random: Sequence[float],
-    initial: Sequence[float],
-    own_width: int,
-    n_readouts: int,
+    means: ByWidth, medians: ByWidth, initials: ByWidth, own_width: int, n_readouts: int
 ) -> str:
-    if not all(random):
+    if not means[own_width]:
         return "No weight moves a readout measurably, so training cannot improve the circuit."
-    if len(widths) < 3:
-        shots = n_readouts / (2 * random[widths.index(own_width)])
+    if not (mean := _Fall.of(means)):
+        shots = n_readouts / (2 * medians.get(own_width, means[own_width]))
         judged = "are too faint to train on" if shots > _MANY_SHOTS else "have not vanished"
         return (
             f"About {_rounded(shots)} shots resolve a typical derivative, so at this width, the "
             f"only one measured, gradients {judged}."
         )
-    fall, where = _fall(widths, random), f"from {widths[-3]} to {widths[-1]} qubits"
-    if _SURELY_NONE <= fall < PLATEAU:
-        return f"It falls by {1 - 1 / fall:.0%} a qubit {where}, which may or may not be a plateau."
-    if fall < PLATEAU:
-        change = f"falls by only {1 - 1 / fall:.1%} a qubit" if fall > 1.001 else "does not fall"
-        return f"It {change} {where}, so there is no barren plateau at this depth."
-    escapes = all(initial) and _fall(widths, initial) < PLATEAU
-    start = "which the model's initial weights avoid" if escapes else "at its initial weights too"
-    who = "wider versions of it meet " * (own_width < widths[-3])
-    return f"It falls by {1 - 1 / fall:.0%} a qubit {where}: {who}a barren plateau, {start}."
+    median = _Fall.of(medians) or mean
+    if mean.factor >= PLATEAU:
+        escapes = (initial := _Fall.of(initials)) and initial.factor < PLATEAU
+        start = "at its initial weights too"
+        start = "which its initial weights avoid while its angles are small" if escapes else start
+        who = "wider versions of it meet " * (own_width < mean.first)
+        return f"It {mean}: {who}a barren plateau, {start}."
+    if median.factor >= PLATEAU:
+        return (
+            f"A few weights hold the mean up, but the median weight's {median}, so as the circuit "
+            "widens most of its weights meet a barren plateau."
+        )
+    if mean.factor >= _SURELY_NONE:
+        return f"It {mean}, which may or may not be a plateau."
+    if median.factor >= _SURELY_NONE:
+        return f"The median weight's {median}, which may or may not be a plateau."
+    return f"It {mean}, so there is no barren plateau at this depth."
 
 
-def expressibility(divergence: float) -> str:
+def expressibility(divergence: float, n_qubits: int) -> str:
+    if divergence < 0.2 and n_qubits >= _IN_ONE_BIN:
+        return (
+            f"Its states barely overlap, but at {n_qubits} qubits even unentangled ones may not, "
+            "so this does not show that they are as varied as random ones."
+        )
     if divergence < 0.02:
         return "Its states are about as varied as random ones, so it favours no kind of solution."
     if divergence < 0.2:
@@ -50,8 +85,10 @@ def expressibility(divergence: float) -> str:
     return "Its states keep to a small part of all states, which helps only if the task suits them."
 
 
-def spread_of_rows(divergence: float) -> str:
+def spread_of_rows(divergence: float, projected: bool) -> str:
     """The expressibility of a kernel's states, on the data and at its bandwidth."""
+    if divergence < 0.02 and projected:
+        return "The rows' states barely overlap, but a projected kernel does not rest on overlaps."
     if divergence < 0.02:
         return "The rows' states are as far apart as random ones, so one says little of another."
     return "The rows' states are closer than random ones, so what holds for one can carry over."
@@ -116,20 +153,17 @@ def alignment(own: float, controls: float) -> str:
 
 def geometric_difference(difference: float, n_rows: int) -> str:
     root = math.sqrt(n_rows)
-    if difference < root / 4:
+    # Like kernels have about 1 however few the rows, so a quarter of the root can be out of reach.
+    if difference < max(root / 4, 2):
+        small = f"small beside {root:.0f}, the root of the {n_rows} rows"
         return (
-            f"That is small beside {root:.0f}, the root of the {n_rows} rows, so on these inputs "
-            "the RBF machine can learn about whatever this kernel can."
+            f"That is {small if difference < root / 4 else 'near the 1 of like kernels'}, so on "
+            "these inputs the RBF machine can learn about whatever this kernel can."
         )
     return (
         f"That is not small beside {root:.0f}, the root of the {n_rows} rows, so some targets "
         "would favour this kernel, though this one need not."
     )
-
-
-def _fall(widths: Sequence[int], variances: Sequence[float]) -> float:
-    """The factor for each qubit, fitted to the three widest."""
-    return math.exp(-np.polyfit(widths[-3:], np.log(variances[-3:]), 1)[0])
 
 
 def _rounded(count: float) -> str:

@@ -10,7 +10,7 @@ from torch import Tensor
 from qverdict.arrays import Floats
 from qverdict.circuits import CircuitLayer
 from qverdict.circuits.backend import MAX_QUBITS
-from qverdict.diagnostics import meyer_wallach
+from qverdict.diagnostics.states import meyer_wallach, mixedness
 from qverdict.errors import InputError
 from qverdict.learners import FittedRun
 from qverdict.learners.kernels import KernelMachine
@@ -88,8 +88,8 @@ def model_cost(run: FittedRun, seed: int) -> dict[str, Any]:
 def gradient_variance(model: Hybrid, seed: int) -> float | None:
     """The variance of d(first readout)/d(circuit weight), averaged over weights that reach it.
 
-    Each draw is a newly initialised model and one standard normal row. The variance falls
-    exponentially with the qubits on a barren plateau.
+    Each draw is a newly initialised model and one standard normal row, which passes through its
+    encoder. `diagnostics.gradient_variance` is of the circuit alone, and of all its readouts.
     """
     if not [*model.quantum.parameters()]:
         return None
@@ -143,10 +143,10 @@ def _entanglement(calls: list[tuple[CircuitLayer, Tensor]]) -> float | None:
     try:
         for layer, angles in calls:
             if layer.n_qubits > MAX_QUBITS:  # The measure needs only each qubit's own state.
-                measures.append(1 - np.square(layer.bloch_vectors(angles)).sum(axis=2).mean())
+                measures.append(mixedness(layer.bloch_vectors(angles)))
             else:
                 states = layer.states(angles[: max(_AMPLITUDES >> layer.n_qubits, 1)])
                 measures.append(meyer_wallach(states).mean())
     except InputError:  # It has no pure state, or the cones of X and Y are too wide.
         return None
-    return max(float(np.mean(measures)), 0.0)
+    return float(np.mean(measures))

@@ -20,8 +20,9 @@ from qverdict.report.style import COLOURS, Style
 _MOST_OPEN = 2
 _MOST_CONES = 128
 _SERIES = {
-    "gradient_variance": ("at random weights", Style(COLOURS[0])),
-    "initial_gradient_variance": ("at the initial weights", Style(COLOURS[1], "s", "--")),
+    "gradient_variance": ("mean, at random weights", Style(COLOURS[0])),
+    "median_gradient_variance": ("median, at random weights", Style(COLOURS[2], "^", ":")),
+    "initial_gradient_variance": ("mean, at the initial weights", Style(COLOURS[1], "s", "--")),
 }
 _AGAINST_A_SURROGATE = {
     "no": "It is as good, to within the margin, on {}, so there this circuit can be replaced.",
