@@ -3,12 +3,12 @@
 import copy
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from numbers import Integral
 from typing import Any, Self, TypeAlias
 
 from qverdict.errors import InputError, counted, suggestion
-from qverdict.usercode import Reference
+from qverdict.usercode import Reference, Script
 
 PerQubit: TypeAlias = float | tuple[float, ...]
 Json: TypeAlias = float | str | list[float]
@@ -18,6 +18,14 @@ LIFETIMES = ("t1", "t2")
 DURATIONS = ("one_qubit_time", "two_qubit_time")
 NUMBERS = (*RATES, *LIFETIMES, *DURATIONS)
 LIBRARIES = {"pennylane": "PennyLane", "qiskit_aer": "Qiskit Aer"}
+
+
+@dataclass(frozen=True)
+class PinnedModel:
+    """A `file.py:name`, with the file as it once was."""
+
+    named: str
+    script: Script
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -90,7 +98,21 @@ class DeviceNoise:
         plain = {name: list(own) if isinstance(own, tuple) else own for name, own in self._given()}
         if library := library_of(self.model):
             plain["model"] = f"a {library} NoiseModel"
+        elif isinstance(self.model, PinnedModel):
+            plain["model"] = self.model.named
         return plain
+
+    def pinned(self) -> Self:
+        """A copy that holds the text of its model's file, which may then be edited or moved."""
+        if not isinstance(self.model, str):
+            return self
+        return replace(self, model=PinnedModel(self.model, Script.read(self.model)))
+
+    @property
+    def script(self) -> Script | None:
+        """The file of its model, if there is one: as pinned, or else as it is now."""
+        model = self.pinned().model
+        return model.script if isinstance(model, PinnedModel) else None
 
     @property
     def n_qubits(self) -> int | None:
@@ -146,7 +168,7 @@ class DeviceNoise:
 
     def _key(self) -> tuple[tuple[str, Any], ...]:
         # Neither library's models can be hashed.
-        is_object = not isinstance(self.model, str)
+        is_object = not isinstance(self.model, str | PinnedModel)
         return tuple((k, id(v) if k == "model" and is_object else v) for k, v in self._given())
 
     def _lengths(self) -> dict[str, int]:
@@ -220,6 +242,8 @@ def _shots(shots: Any) -> int:
 
 
 def _model(model: Any) -> Any:
+    if isinstance(model, PinnedModel):
+        return model
     if library_of(model):
         return copy.deepcopy(model)  # Later edits to the user's own must not reach this one.
     if isinstance(model, str) and all(own := Reference.parse(model)) and own.name.isidentifier():

@@ -150,8 +150,12 @@ def test_a_run_keeps_its_noise_model_when_the_file_is_edited(tmp_path):
     expected = run.scores(X)
     assert abs(expected - run.learner.scores_on(X)).max() > 0.01
     run.save(tmp_path / "run")
+    before, pickled = FittedRun.load(tmp_path / "run"), pickle.dumps(run)
     file.write_text(DAMPING.format(0.9))
-    np.testing.assert_allclose(FittedRun.load(tmp_path / "run").scores(X), expected, atol=1e-6)
+    after = FittedRun.load(tmp_path / "run")
+    (tmp_path / "run").rename(tmp_path / "moved")
+    for each in (run, before, after, pickle.loads(pickled)):
+        np.testing.assert_allclose(each.scores(X), expected, atol=1e-6)
 
 
 def test_a_noise_model_that_is_in_no_file_is_asked_for(tmp_path):

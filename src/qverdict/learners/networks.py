@@ -196,8 +196,8 @@ class Network(Learner):
         # The user's file will be edited, and these weights fit only the code that really ran.
         scripts: list[Any] = [getattr(layer, "script", None) for layer in self.circuits]
         kept = {CIRCUIT: scripts[0].code} if any(scripts) else {}
-        if script := getattr(self.module, "noise_script", None):
-            kept[NOISE_MODEL] = script.code
+        if isinstance(self.module, Hybrid) and self.module.noise and self.module.noise.script:
+            kept[NOISE_MODEL] = self.module.noise.script.code
         fixed = dict(zip(_PROJECTION, map(torch.tensor, self.projection or ()), strict=False))
         return {WEIGHTS: safetensors.torch.save(self.module.state_dict() | fixed), **kept}
 

@@ -1,7 +1,6 @@
 """Classifiers around a quantum layer."""
 
 import math
-from dataclasses import replace
 from typing import Any, ClassVar
 
 import torch
@@ -16,7 +15,6 @@ from qverdict.models.layers import ENCODER_START, Dropout, InputLayer, Linear, S
 from qverdict.models.parameters import circuit_reach, count_parameters
 from qverdict.models.randomness import seeded
 from qverdict.models.spsa import Spsa
-from qverdict.usercode import Script
 
 BRANCH_WIDTH = 16
 _PARTS = {
@@ -40,8 +38,6 @@ class Hybrid(Classifier):
     branch_width: ClassVar[int] = 0
     noise: DeviceNoise | None = None
     """What its circuit runs under, in training and afterwards."""
-    noise_script: Script | None = None
-    """The file of that noise's model, as it was when the hybrid was built."""
     spsa: Spsa | None = None
 
     def __init__(
@@ -87,10 +83,7 @@ class Hybrid(Classifier):
                 "Give the device itself, as in DeviceNoise(two_qubit=0.01)."
             )
         if chosen.train_noise:
-            self.noise = chosen.train_noise.device
-            if isinstance(self.noise.model, str):  # It must be found from any folder.
-                self.noise_script = script = Script.read(self.noise.model)
-                self.noise = replace(self.noise, model=f"{script.path}:{script.name}")
+            self.noise = chosen.train_noise.device.pinned()
             self.noise.check_width(self.quantum.n_qubits)
         if chosen.optimizer == "spsa":
             self.spsa = Spsa(self.quantum, self.noise, chosen.encoder == "linear")

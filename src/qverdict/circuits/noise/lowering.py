@@ -27,7 +27,6 @@ from qverdict.circuits.noise.program import Steps
 from qverdict.circuits.noise.transfer import Superoperator, Wires, reset
 from qverdict.errors import InputError
 from qverdict.hardware import DeviceNoise, library_of
-from qverdict.usercode import Script
 
 AnyNoise = Noise | DeviceNoise
 _DEPHASING = np.diag([1.0, 0, 0, 1])[None]
@@ -56,10 +55,10 @@ def device_for(noise: AnyNoise, wires: Wires) -> Device:
 
 
 def model_of(noise: AnyNoise) -> Any:
-    """The PennyLane or Aer model, if there is one, from its file as that is now."""
-    if not isinstance(given := getattr(noise, "model", None), str):
-        return given
-    model = Script.read(given).load()
+    """The PennyLane or Aer model, if there is one."""
+    if not (isinstance(noise, DeviceNoise) and (script := noise.script)):
+        return getattr(noise, "model", None)
+    model, given = script.load(), noise.as_json()["model"]
     if callable(model):
         try:
             model = _returned_by(model)
