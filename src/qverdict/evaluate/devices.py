@@ -7,20 +7,24 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from qverdict.arrays import Floats
 from qverdict.circuits import Noise
 from qverdict.config.hardware import NoiseModel
 from qverdict.config.protocol import NoiseSweep
 from qverdict.evaluate.predictions import prediction_table
 from qverdict.learners import FittedRun
+from qverdict.learners.kernels import KernelMachine
+from qverdict.models import Hybrid
 from qverdict.splits.prepared import Rows
 from qverdict.splits.seeds import derive
-from qverdict.tasks import REGRESSION
+from qverdict.tasks.base import Rule
+from qverdict.tasks.regression import Units
 
 
 def under_noise(run: FittedRun, validation: Rows, test: Rows, sweep: NoiseSweep) -> pa.Table:
     """Predictions at each level. Above 0, they are exact even for a model trained with shots."""
     parts, tables = {"validation": validation, "test": test}, []
-    trained_noisy = run.learner.identity()["config"].get("train_noise")
+    trained_noisy, _ = _trained_under(run)
     for level in sweep.noise_levels:
         noise = Noise(level, sweep.noise_position, sweep.noise_channel)
         scores = None
@@ -31,12 +35,13 @@ def under_noise(run: FittedRun, validation: Rows, test: Rows, sweep: NoiseSweep)
 
 
 def with_shots(run: FittedRun, validation: Rows, test: Rows, shots: Sequence[int]) -> pa.Table:
-    """Predictions from each number of shots."""
-    parts = {"validation": validation, "test": test}
-    return pa.concat_tables(
-        prediction_table(run, parts, _scores(run, parts, derive(run.seed, n), shots=n), "shots", n)
-        for n in shots
-    )
+    """Predictions from each number of shots, under any noise that the run trained under."""
+    parts, tables = {"validation": validation, "test": test}, []
+    noise, _ = _trained_under(run)
+    for count in shots:
+        scores = _scores(run, parts, derive(run.seed, count), noise=noise, shots=count)
+        tables.append(prediction_table(run, parts, scores, "shots", count))
+    return pa.concat_tables(tables)
 
 
 def under_models(
@@ -44,19 +49,43 @@ def under_models(
 ) -> pa.Table:
     """Predictions on each device, by a rule chosen on validation rows run on that device.
 
-    With the rule from training, a stale threshold would pass for a gain of training under noise.
+    With the rule from training, a stale threshold or scale would pass for a gain of training under
+    noise. A device without shots leaves the model its own.
     """
-    parts, tables, labels = {"validation": validation, "test": test}, [], validation.labels
+    parts, tables = {"validation": validation, "test": test}, []
+    _, own_shots = _trained_under(run)
     for name, model in models.items():
-        scores, fitted = _scores(run, parts, derive(run.seed, "device"), noise=model.device), run
-        if len(labels) and run.task is not REGRESSION:
-            fitted = replace(run, rule=run.task.fit_rule(labels, scores[: len(labels)], labels))
+        device = {"noise": model.device, "shots": model.shots or own_shots}
+        scores = _scores(run, parts, derive(run.seed, "device"), **device)
+        rule = _rule_for(run, validation, scores[: len(validation.labels)])
         tables.append(
-            prediction_table(fitted, parts, scores, "device")
+            prediction_table(replace(run, rule=rule), parts, scores, "device")
             .append_column("noise_model", pa.repeat(name, len(scores)))
             .append_column("predicted_as_trained", pa.array(run.rule.decide(scores)))
         )
     return pa.concat_tables(tables)
+
+
+def _rule_for(run: FittedRun, validation: Rows, scores: Floats) -> Rule:
+    """The rule for a device on which the validation rows have these scores."""
+    if not len(scores):
+        return run.rule
+    if not isinstance(run.rule, Units):
+        return run.task.fit_rule(validation.labels, scores, validation.labels)
+    # The line back to the run's own predictions. It sees no label, as its rivals' rules see none.
+    wanted = run.rule.decide(run.scores(validation.inputs).astype(float))
+    mean = scores.mean(dtype=float)
+    [slope], *_ = np.linalg.lstsq((scores - mean)[:, None], wanted - wanted.mean())
+    return Units(float(wanted.mean() - slope * mean), float(slope))
+
+
+def _trained_under(run: FittedRun) -> tuple[Any, int | None]:
+    """The noise and the shots of a run's own options."""
+    if isinstance(learner := run.learner, KernelMachine):
+        return learner.similarity.noise, learner.similarity.shots
+    module = getattr(learner, "module", None)
+    shots = next((layer.shots for layer in learner.circuits if layer.shots), None)
+    return module.noise if isinstance(module, Hybrid) else None, shots
 
 
 def _scores(run: FittedRun, parts: dict[str, Rows], seed: int, **device: Any) -> np.ndarray:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from qverdict.compare.wording import sentence
+from qverdict.config.settings import Study
 from qverdict.report import tables
 from qverdict.report.charts import Chart
 from qverdict.report.data import ReportData, Row, grouped
@@ -17,15 +18,15 @@ def _rows(data: ReportData) -> list[Row]:
     return [row for row in rows if data.shows(row["dataset"], row["against"])]
 
 
-def gains(data: ReportData) -> Iterator[str]:
+def _is_gain(study: Study, row: Row) -> bool:
     """Trained under noise against trained clean, on the device that the first trained under."""
+    is_pair = study.trained_clean.get(row["model"]) == row["against"]
+    return is_pair and dict(study.models[row["model"]])["train_noise"] == row["noise_model"]
+
+
+def gains(data: ReportData) -> Iterator[str]:
     study = data.study
-    own = [
-        row
-        for row in _rows(data)
-        if study.trained_clean.get(row["model"]) == row["against"]
-        and dict(study.models[row["model"]])["train_noise"] == row["noise_model"]
-    ]
+    own = [row for row in _rows(data) if _is_gain(study, row)]
     for (model, device), rows in grouped(own, "model", "noise_model").items():
         found = (
             f"On {row['dataset']}, {number(row['model_score'])} against "
@@ -38,8 +39,10 @@ def gains(data: ReportData) -> Iterator[str]:
 
 def differences(data: ReportData) -> Iterator[Chart]:
     rows = [
-        row | {"pair": (row["model"], f"{row['against']}, on {row['noise_model']}")}
-        for row in _rows(data)
+        row
+        | {"pair": (row["model"], f"{row['against']}, on {row['noise_model']}")}
+        | {"matched": row["matched"] or _is_gain(data.study, row)}  # These panels come first.
+        for row in sorted(_rows(data), key=lambda row: not _is_gain(data.study, row))
     ]
     return forests("noise_models", data, rows, f"test {data.label()}")
 
@@ -48,9 +51,9 @@ def scores(data: ReportData) -> Iterator[tables.Table]:
     caption = "Quantum models run on the device, and classical ones exactly."
     if data.study.validation_folds:
         caption += (
-            " Noise shifts a classifier's scores, so its decision rule is chosen again on "
-            "validation rows run on that device. In brackets is the score with the rule from "
-            "training."
+            " Noise shrinks and shifts a model's outputs, so its decision rule, or a regression's "
+            "scale, is set again on validation rows run on that device. In brackets is the score "
+            "without that."
         )
 
     def both(key: str) -> tables.Cell:
