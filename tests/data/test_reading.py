@@ -19,7 +19,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
-from qverdict.data import find_column, limits, load_dataset, load_dataset, read_chunks, read_table
+from qverdict.data import find_column, limits, load_dataset, read_chunks, read_table
 from qverdict.errors import InputError
 
 reuses_file = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])

@@ -13,8 +13,8 @@ from qverdict.stats.samples import ROUND_OFF
 _FEWEST_DEGREES = 4
 # As Agresti and Coull add two successes and two failures to a proportion.
 _UNSEEN_ROWS = 2
-# The degrees of freedom of a variance that hardly differs from table to table.
-_KNOWN = 50
+# Their variance is taken from all rows, and differs little from table to table.
+_UNSEEN_DEGREES = 50
 
 
 class Variance(NamedTuple):
@@ -56,8 +56,13 @@ class Variance(NamedTuple):
         if math.sqrt(rows + luck) <= ROUND_OFF:
             return Estimate(difference, 0.0, self.row_degrees)
         rounding = (self.step / n_repeats) ** 2 / 12
-        parts = [rows, luck, self.unseen + rounding]
-        degrees = [self.row_degrees, max(n_repeats * self.n_splits - 1, 1), _KNOWN]
+        parts = [rows, luck, self.unseen, rounding]
+        degrees = [
+            self.row_degrees,
+            max(n_repeats * self.n_splits - 1, 1),
+            _UNSEEN_DEGREES,
+            math.inf,
+        ]
         return Estimate(difference, math.sqrt(sum(parts)), pooled_degrees(parts, degrees))
 
     def with_more_rows(self, factor: float) -> "Variance":
