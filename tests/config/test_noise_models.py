@@ -26,6 +26,15 @@ def test_a_hybrid_trained_under_noise_gets_a_clean_twin_unless_the_study_has_one
     assert other.trained_clean == {"noisy": "noisy_clean"}
 
 
+def test_a_clean_twin_is_never_judged_on_a_better_device_than_its_hybrid():
+    assert study().pairs == [("noisy", "noisy_control")]
+    assert ("noisy", "noisy_clean") in study().device_pairs
+
+
+def test_a_kernel_that_takes_its_width_from_the_table_may_meet_a_list():
+    assert study({"k": {"kind": "kernel"}}, {"readout": [0.1] * 3}).quantum == ["k"]
+
+
 def test_only_what_trains_under_a_noise_model_changes_with_it():
     models = {"noisy": NOISY, "twin": {"kind": "separable", "of": "noisy"}}
     before, after = study(models), study(models, {"two_qubit": 0.02})

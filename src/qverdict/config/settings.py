@@ -116,6 +116,7 @@ class Study(Splitting, Preparation, Training, NoiseSweep, Inference):
             for hybrid, control in self.controls.items()
             for other in dict.fromkeys([control, *self.models])
             if other != hybrid
+            and not isinstance(self.models[other], Clean)  # It meets them on the same device.
             and ((self.protocol == "published" and not self.sweeps) or self._meets(hybrid, other))
         ]
 
@@ -227,8 +228,9 @@ class Study(Splitting, Preparation, Training, NoiseSweep, Inference):
                     mend = suggestion(noise, self.noise_models)
                 raise ValueError(f"models.{name}.train_noise must name a noise model. {mend}")
         for device, name in product(self.noise_models, self.quantum):
+            if not isinstance(width := getattr(self.recipe(name).options, "n_qubits", None), int):
+                continue  # Only the table tells a kernel's `auto`.
             try:
-                width = getattr(self.recipe(name).options, "n_qubits", None) or 1
                 DeviceNoise(**dict(self.noise_models[device]) | {"model": None}).check_width(width)
             except InputError as error:
                 raise ValueError(f"models.{name} on noise_models.{device}: {error}") from None

@@ -152,6 +152,9 @@ def _hybrid(model: HybridOptions) -> str:
     )
     parallel = ", beside a classical branch," * (dict(model)["kind"] == "parallel")
     shots = f"{model.shots:,} shots a row" if model.shots else "exact expectations"
+    if device := dict(model).get("train_noise"):
+        own = f", with {shots} unless that has its own" if model.shots else ""
+        shots = f"trained and scored on the device “{device}”{own}"
     return (
         f"{_ENCODERS[model.encoder]}, a quantum layer of {counted(model.n_qubits, 'qubit')} "
         f"({circuit}; {shots}){parallel} and a linear head"
@@ -339,8 +342,10 @@ def _tests(data: ReportData) -> Iterator[str]:
         )
         yield (
             f"Quantum models were also scored on the simulated devices {named}, with circuits "
-            "decomposed into one- and two-qubit gates, and classifiers' decision rules chosen "
-            "again on validation rows run on the same device."
+            "decomposed into one- and two-qubit gates"
+            + ", and decision rules or scales set again on validation rows run on the same device"
+            * bool(study.validation_folds)
+            + "."
         )
     if rest := _rest(study, _OF_STUDIES):
         yield f"The other settings were {rest}."
