@@ -83,9 +83,16 @@ class Assembler(Part):
         start = 0
         for wire in wires:
             start ^= frame.x[wire] * frame.flipped[wire]
+        toggles = [frame.x[wire] for wire in reversed(wires)]
         # Counting up by one toggles the lowest clear bit and all those below it.
-        steps = accumulate((frame.x[wire] for wire in reversed(wires)), xor)
-        self.passes.add(passes.export, passes.export_back, [1 << len(wires), start, *steps, 0])
+        args = [1 << len(wires), start, *accumulate(toggles, xor), 0]
+        self.passes.add(passes.export, passes.export_back, args)
+        if len(wires) >= (low := self.lanes.bit_length() - 2):
+            within = [0]
+            for toggle in toggles[:low]:
+                within += [at ^ toggle for at in within]
+            args = [args[0] >> low, start, *within, *accumulate(toggles[low:], xor), 0]
+            self.passes.forward[-1] = Instruction((passes.export_squares,), args)
 
     def _start_from_product(self, angles: dict[int, Angle], first: schedule.Stage) -> None:
         """Takes the first stage's shared phases along."""
@@ -99,10 +106,22 @@ class Assembler(Part):
         if any(phase.angle.per_row for phase in phases):
             self._row_table = self._row_table or self._allocate(self.size)
             args = [self._row_table, *self._phase_args(phases)]
-            self.passes.add(diagonals.row_phases, diagonals.row_phases_back, args)
+            self.passes.backward.append(Instruction((diagonals.row_phases_back,), args))
+            if sets := schedule.independent_sets(phases, self.n_bits):
+                self.passes.forward += map(self._independent_phases, sets)
+            else:
+                self.passes.forward.append(Instruction((diagonals.row_phases,), args))
         elif phases:
             table = self._table(phases)
             self.passes.add(diagonals.shared_phases, diagonals.shared_phases_back, [table])
+
+    def _independent_phases(self, phases: Sequence[Rotation]) -> Instruction:
+        toggles, free = schedule.solve([phase.z for phase in phases], self.n_bits)
+        angles = [*(phase.angle for phase in phases), *[Angle({})] * len(free)]
+        toggles += free
+        steps = accumulate(toggles[MOST_QUBITS:], xor)
+        args = [self._row_table, *map(self._half, angles), *toggles[:MOST_QUBITS], *steps, 0]
+        return Instruction((diagonals.independent_phases,), args)
 
     def _table(self, phases: Sequence[Rotation]) -> int:
         table = self._allocate(3 * self.size // self.lanes)

@@ -13,8 +13,11 @@ from collections.abc import Iterator
 
 from qverdict.circuits.simd import Integers, Value, Variable, Vectors
 from qverdict.circuits.simulator.machine import (
+    COS,
     GRAD,
+    MOST_QUBITS,
     SCALE,
+    SIN,
     VALUE,
     Machine,
     cos_sin,
@@ -79,6 +82,37 @@ def row_phases(m: Machine, args: Integers) -> None:
         _multiply(state + index * 2, cos, -sin)
 
 
+def independent_phases(m: Machine, args: Integers) -> None:
+    """`row_phases` for independent masks, whose factors are products and so need no sines.
+
+    Arguments: room for a table, a register for each bit, the bits that toggle each of the first
+    `MOST_QUBITS` parities alone, then the steps that count through the other parities.
+    """
+    table, registers, one = m.scratch + args[0], args + 1, m.code.vector(1)
+    n_bits, state = m.size.trailing_zeros(), m.state
+    table[0], table[1] = one, m.code.vector(0)
+    for level in m.code.range(n_bits - MOST_QUBITS):
+        register, width = m.register(registers[level + MOST_QUBITS]), m.code.index(1) << level
+        cos, sin = register[COS], register[SIN]
+        for node in m.code.range(width):
+            even, odd = table + node * 2, table + (node + width) * 2
+            (even[0], even[1]), (odd[0], odd[1]) = _both_ways(even[0], even[1], cos, sin)
+    inner = [m.register(each) for each in registers.first(MOST_QUBITS)]
+    turns = [(each[COS], each[SIN]) for each in inner]
+    toggles = [m.offset(each) for each in (registers + n_bits).first(MOST_QUBITS)]
+    steps = registers + (n_bits + MOST_QUBITS)
+    for node, corner in m.walk(m.size >> MOST_QUBITS, m.code.index(0), steps):
+        leaves = [(corner, (table[node * 2], table[node * 2 + 1]))]
+        for toggle, turn in zip(toggles, turns, strict=True):
+            leaves = [
+                leaf
+                for at, factor in leaves
+                for leaf in zip((at, at ^ toggle), _both_ways(*factor, *turn), strict=True)
+            ]
+        for at, factor in leaves:
+            _multiply(state.skip_bytes(at), *factor)
+
+
 def row_phases_back(m: Machine, args: Integers) -> None:
     phases, state, scale = _row_table(m, args), m.state, m.notes[SCALE]
     for index in m.code.range(m.size):
@@ -119,6 +153,12 @@ def _signs_of_lanes(m: Machine, mask: Value) -> Value:
 def _multiply(amplitude: Vectors, cos: Value, sin: Value) -> None:
     re, im = amplitude[0], amplitude[1]
     amplitude[0], amplitude[1] = cos * re - sin * im, cos * im + sin * re
+
+
+def _both_ways(re: Value, im: Value, cos: Value, sin: Value) -> list[tuple[Value, Value]]:
+    """A complex number turned back by an angle, and on by it."""
+    a, b = re * cos, im * cos
+    return [(a + im * sin, b - re * sin), (a - im * sin, b + re * sin)]
 
 
 def _undo(v: Vectors, g: Vectors, cos: Value, sin: Value) -> Value:

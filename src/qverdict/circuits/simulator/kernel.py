@@ -61,6 +61,7 @@ def _variants() -> list[tuple[Any, ...]]:
         *(registers.column_back, registers.angle, registers.angle_back),
         *(diagonals.tabulate, diagonals.tabulate_back, diagonals.shared_phases),
         *(diagonals.shared_phases_back, diagonals.row_phases, diagonals.row_phases_back),
+        *(diagonals.independent_phases, passes.export_squares),
         *(starts.product, starts.product_back, starts.amplitudes, starts.amplitudes_back),
         *(passes.controlled_turn, passes.controlled_turn_back, passes.export, passes.export_back),
     ]

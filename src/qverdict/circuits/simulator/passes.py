@@ -17,6 +17,7 @@ from qverdict.circuits.simulator.machine import (
     TAN,
     Machine,
     total,
+    transpose,
 )
 
 # Three tangents reach 2**72 at most, so a state within this factor of 1 cannot overflow float32.
@@ -165,6 +166,20 @@ def export(m: Machine, args: Integers) -> None:
     for index, offset in m.walk(args[0], args[1], args + 2):
         for part in (0, 1):
             m.write(index * 2 + part, state.skip_bytes(offset)[part] * scale)
+
+
+def export_squares(m: Machine, args: Integers) -> None:
+    """The same, a vector of each row at a time. Arguments: count and first amplitude of the
+    squares, the amplitudes of the one that starts at 0, steps."""
+    state, scale, half = m.state, m.notes[SCALE], m.code.lanes // 2
+    within, starts = [*map(m.offset, (args + 2).first(half))], m.starts(m.values)
+    with m.code.when(m.code.index(0) < m.values.width):
+        for index, corner in m.walk(args[0], args[1], args + (2 + half)):
+            parts = [
+                state.skip_bytes(corner ^ at)[part] * scale for at in within for part in (0, 1)
+            ]
+            for start, row in zip(starts, transpose(parts), strict=True):
+                (m.values.data + index * m.code.lanes).write(start, row)
 
 
 def export_back(m: Machine, args: Integers) -> None:

@@ -112,6 +112,21 @@ def turn_groups(turns: Sequence[Rotation]) -> Iterator[list[Rotation]]:
         turns = skipped
 
 
+def independent_sets(phases: Sequence[Rotation], n_bits: int) -> list[list[Rotation]]:
+    """The phases in one or two sets of independent masks. Empty if a table of all is cheaper."""
+    if n_bits <= MOST_QUBITS or len(phases) > 2 * n_bits:
+        return []
+    sets: list[list[Rotation]] = [[], []]
+    for phase in phases:
+        for own in sets:
+            if len(solve([each.z for each in [*own, phase]], n_bits)[0]) > len(own):
+                own.append(phase)
+                break
+        else:
+            return []
+    return [own for own in sets if own]
+
+
 def readout_groups(readouts: Sequence[Rotation], n_bits: int) -> Iterator[dict[int, Rotation]]:
     """Sets of readouts, by column, that can share a pass: tilted or not, and none redundant."""
     for tilted in (True, False):
