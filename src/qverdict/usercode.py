@@ -57,6 +57,12 @@ def circuit_name(circuit: Any) -> str:
     return "circuit" if name.startswith("circuit-") else name
 
 
+def cause_of(error: BaseException) -> str:
+    """What a user's code raised, with the mend if that is our extra."""
+    lacks_extra = isinstance(error, ModuleNotFoundError) and error.name in _QISKIT_EXTRA
+    return f"{type(error).__name__}: {error}" + f". {INSTALL_QISKIT}" * lacks_extra
+
+
 class Builder:
     """A function that returns this Qiskit circuit, since settings hold only text and functions."""
 
@@ -114,10 +120,7 @@ class Script(NamedTuple):
         try:
             exec(compile(self.code, self.path, "exec"), vars(module))
         except (Exception, SystemExit) as error:
-            cause = f"{type(error).__name__}: {error}"
-            if isinstance(error, ModuleNotFoundError) and error.name in _QISKIT_EXTRA:
-                cause += f". {INSTALL_QISKIT}"
-            raise InputError(f"{self.path} does not import: {cause}") from error
+            raise InputError(f"{self.path} does not import: {cause_of(error)}") from error
         finally:
             del sys.modules[module.__name__]
         return vars(module)

@@ -1,6 +1,7 @@
 """Qiskit Aer's noise models, against Aer's own density matrix."""
 
 import pickle
+import sys
 
 import numpy as np
 import pennylane as qml
@@ -163,3 +164,11 @@ def test_what_the_device_cannot_run_is_refused_with_the_mend():
     model.add_all_qubit_quantum_error(aer.depolarizing_error(0.1, 3), "ccx")
     with pytest.raises(InputError, match='errors on "ccx"'):
         run(2, model)
+
+
+@pytest.mark.parametrize("head", ["", "def noise(): "])
+def test_a_file_that_needs_the_missing_extra_names_it(head, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "qiskit_aer", None)
+    (file := tmp_path / "device.py").write_text(f"{head}import qiskit_aer")
+    with pytest.raises(InputError, match=r"qverdict\[qiskit\]"):
+        QuantumLayer(2, 1)(torch.zeros(2), noise=DeviceNoise(model=f"{file}:noise"))

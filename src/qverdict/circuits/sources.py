@@ -8,7 +8,7 @@ from qverdict.circuits.checks import Shapes, checked_shapes
 from qverdict.circuits.imported import ImportedCircuit, from_qiskit
 from qverdict.circuits.isolation import random_state_kept
 from qverdict.errors import InputError
-from qverdict.usercode import Script, circuit_name, is_qiskit_circuit
+from qverdict.usercode import Script, cause_of, circuit_name, is_qiskit_circuit
 
 
 class UserCircuit(NamedTuple):
@@ -92,7 +92,7 @@ def _built(found: Any, sizes: Mapping[str, int | None]) -> Any:
     except InputError:
         raise
     except Exception as error:
-        raise InputError(f"Calling it gave {type(error).__name__}: {error}") from error
+        raise InputError(f"Calling it gave {cause_of(error)}") from error
     if not (isinstance(built, str | ImportedCircuit) or is_qiskit_circuit(built)):
         raise InputError(
             f'A function without "inputs" must return a Qiskit circuit, not {type(built).__name__}.'

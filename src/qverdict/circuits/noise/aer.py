@@ -17,6 +17,7 @@ from qiskit.quantum_info import Pauli
 from qiskit.transpiler import TranspilerError
 
 from qverdict.arrays import Floats
+from qverdict.circuits.imported.function import GATES as IMPORTED
 from qverdict.circuits.noise.natives import Device, Native
 from qverdict.circuits.noise.transfer import (
     Superoperator,
@@ -33,13 +34,12 @@ Qubits = tuple[int, ...]
 STANDARD = get_standard_gate_name_mapping()
 # PennyLane's gates by Qiskit's names. Other gates are decomposed until they are among these.
 GATES: dict[str, Any] = {
-    **{"id": qml.I, "h": qml.H, "x": qml.X, "y": qml.Y, "z": qml.Z, "s": qml.S, "t": qml.T},
-    **{"sx": qml.SX, "rx": qml.RX, "ry": qml.RY, "rz": qml.RZ, "p": qml.PhaseShift},
-    **{"u1": qml.U1, "u2": qml.U2, "u3": qml.U3, "u": qml.U3},
-    **{"cx": qml.CNOT, "cy": qml.CY, "cz": qml.CZ, "ch": qml.CH, "ecr": qml.ECR},
-    **{"swap": qml.SWAP, "iswap": qml.ISWAP, "cp": qml.ControlledPhaseShift},
-    **{"crx": qml.CRX, "cry": qml.CRY, "crz": qml.CRZ},
-    **{"rxx": qml.IsingXX, "ryy": qml.IsingYY, "rzz": qml.IsingZZ},
+    **{"id": qml.I, "u1": qml.U1, "u2": qml.U2, "u3": qml.U3},
+    **{
+        name: gate
+        for name, gate in IMPORTED.items()
+        if isinstance(gate, type) and STANDARD[name].num_qubits <= 2
+    },
     "r": lambda theta, phi, wires: qml.Rot(np.pi / 2 - phi, theta, phi - np.pi / 2, wires),
     "sdg": lambda wires: qml.adjoint(qml.S(wires)),
     "tdg": lambda wires: qml.adjoint(qml.T(wires)),

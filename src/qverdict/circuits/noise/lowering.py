@@ -27,6 +27,7 @@ from qverdict.circuits.noise.program import Steps
 from qverdict.circuits.noise.transfer import Superoperator, Wires, reset
 from qverdict.errors import InputError
 from qverdict.hardware import DeviceNoise, library_of
+from qverdict.usercode import cause_of
 
 AnyNoise = Noise | DeviceNoise
 _DEPHASING = np.diag([1.0, 0, 0, 1])[None]
@@ -63,7 +64,7 @@ def model_of(noise: AnyNoise) -> Any:
         try:
             model = _returned_by(model)
         except Exception as error:
-            raise InputError(f"{given} failed: {type(error).__name__}: {error}") from error
+            raise InputError(f"{given} failed: {cause_of(error)}") from error
     if not library_of(model):
         raise InputError(
             f"{given} must be a PennyLane or Qiskit Aer NoiseModel, or a function that returns "
