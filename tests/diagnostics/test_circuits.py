@@ -251,3 +251,8 @@ def test_a_circuit_that_has_no_pure_state_or_fails_is_skipped_with_the_reason(mo
     torch.manual_seed(0)
     said = meanings(diagnostics.diagnose(load_circuit(fussy, {"w": (1, 2, 3)}, 2, n_layers=9)))
     assert "raised ValueError('too large')" in said["entanglement"]
+
+
+def test_a_slow_fall_is_still_called_a_fall():
+    means = {10: 0.054, 12: 0.049, 100: 0.038}
+    assert "falls by under 1% a qubit" in wording.gradient_variance(means, {}, means, 100, 100)

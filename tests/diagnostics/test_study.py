@@ -114,3 +114,15 @@ def test_the_table_and_figures_survive_saving_and_are_in_the_report(results, tmp
     page = render(loaded._report, [Section("Why", [*why.readings(loaded._report)])], {})
     assert "The circuit of hybrid and alike" in page
     assert "The kernel of projected, on a" in page
+
+
+def test_a_study_too_wide_for_any_state_runs_to_the_end(monkeypatch):
+    monkeypatch.setattr("qverdict.diagnostics.readings.WIDTHS", ())
+    X = np.random.default_rng(0).normal(size=(60, 30))
+    models = {"wide": HYBRID | {"n_qubits": 30, "encoder": "none"}}
+    study = {"models": models, "n_splits": 2, "n_repeats": 1, "max_epochs": 2}
+    wide = run_study(study, {"a": (X, X[:, 0] > 0)}, progress=False)
+    assert wide.summary["mcc_mean"].notna().sum() == 2
+    assert wide.cost.set_index("model").loc["wide", "n_qubits"] == 30
+    assert wide.diagnostics.query("value.isna()")["diagnostic"].tolist() == ["expressibility"]
+    assert values(wide, "wide", "light_cone")[30] <= 4

@@ -37,7 +37,8 @@ class _Fall(NamedTuple):
 
     def __str__(self) -> str:
         lost = 1 - 1 / self.factor
-        change = f"falls by {lost:.0%} a qubit" if lost >= 0.01 else "holds up"
+        share = f"{lost:.0%}" if lost >= 0.01 else "under 1%"
+        change = f"falls by {share} a qubit" if lost > 0 else "does not fall"
         return f"{change} from {self.first} to {self.last} qubits"
 
 
