@@ -241,7 +241,7 @@ def _training(data: ReportData) -> Iterator[str]:
         given = (
             _rest(study.tuning, "search_spaces")
             if study.tuning
-            else f"inner_folds: {search.inner_folds}"
+            else f"inner_folds: {next(iter(searches.values())).inner_folds}"
         )
         spaces = [
             f"{listed(names) if len(names) < 6 else counted(len(names), 'model')} over {how}"

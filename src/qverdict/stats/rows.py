@@ -1,7 +1,7 @@
 """The standard error of a cross-validated difference, from what each test row adds to it."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -103,8 +103,9 @@ class RowScores(NamedTuple):
 
     def minus(self, other: "RowScores") -> "RowScores":
         """The paired difference from `other`, a model on the same folds."""
-        gaps: Any = (mine - theirs for mine, theirs in zip(self, other, strict=True))
-        return RowScores(*gaps)._replace(step=self.step)
+        pairs = zip(self[:-1], other[:-1], strict=True)
+        scores, shares, fold_shares, look_alikes = (mine - theirs for mine, theirs in pairs)
+        return RowScores(scores, shares, fold_shares, look_alikes, self.step)
 
     def estimate(self) -> Estimate:
         """The mean score, with its standard error."""
