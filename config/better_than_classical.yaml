@@ -18,11 +18,14 @@ models:
     embedding_rotation: Y
     entangler: basic
   rbf: {kind: svm}
-  network: {kind: mlp}
+  network: {kind: mlp, params: {learning_rate_init: 0.01, n_iter_no_change: 100}}
 scaling: minmax
 oversample: false
 validation_folds: null
 loss: {kind: bce}
+# On the curves every network starts on a long plateau, where the usual early stop would leave it.
+patience: null
+max_epochs: 300
 metric: accuracy
 n_repeats: 1
 tuning:
@@ -37,4 +40,4 @@ tuning:
       C: [0.1, 1, 10, 100]
     dressed: {lr: [0.001, 0.01, 0.1], n_layers: [1, 5, 10, 15]}
     rbf: {gamma: [0.001, 0.01, 0.1, 1], C: [0.1, 1, 10, 100]}
-    network: {learning_rate_init: [0.01, 0.1], hidden_layer_sizes: [[100], [10, 10]]}
+    network: {hidden_layer_sizes: [[100], [10, 10]]}
