@@ -35,7 +35,7 @@ def angle(inputs: Tensor, n_layers: int) -> None:
 
 
 def zz(inputs: Tensor, n_layers: int) -> None:
-    """Havlíček et al. (2019), as Qiskit's `zz_feature_map` with full entanglement."""
+    """Qiskit's `zz_feature_map` with full entanglement."""
     wires, rest = range(inputs.shape[-1]), math.pi - inputs
     for _ in range(n_layers):
         for wire in wires:

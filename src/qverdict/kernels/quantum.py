@@ -106,6 +106,13 @@ class QuantumKernel(BaseEstimator):
             Fixes those samples.
         """
         rows, others = self._checked(X), None if Y is None else self._checked(Y)
+        is_pair = Y is not None and np.ndim(X) == np.ndim(Y) == 1
+        if is_pair and self.kernel == "projected" and self.gamma is None:
+            raise InputError(
+                "The projected kernel takes gamma from the training rows, but got a single pair, "
+                "as KernelRidge and KernelPCA give. Set gamma, as to kernel.gamma_on("
+                'kernel.embed(X_train)), or give them kernel="precomputed" and kernel(X).'
+            )
         gram.check_size(len(rows), len(rows if others is None else others))
         if others is not None and np.array_equal(rows, others):
             others = None
@@ -113,7 +120,7 @@ class QuantumKernel(BaseEstimator):
         device: dict[str, Any] = {"noise": noise, "shots": shots, "seed": rng}
         ours = self.embed(rows, **device)
         matrix = self.gram(ours, None if others is None else self.embed(others, **device), **device)
-        return matrix[0, 0] if Y is not None and np.ndim(X) == np.ndim(Y) == 1 else matrix
+        return matrix[0, 0] if is_pair else matrix
 
     @property
     def layer(self) -> CircuitLayer:

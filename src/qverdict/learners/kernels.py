@@ -67,7 +67,7 @@ class Similarity:
             dtype="float64",
             **_gammas(recipe),
         )
-        noise = options.train_noise and options.train_noise.device
+        noise = options.train_noise and options.train_noise.device.pinned()
         return cls(kernel, projection, options.shots, noise)
 
     def encoded(self, inputs: Floats) -> Floats:
@@ -114,8 +114,6 @@ class KernelMachine(Learner):
     support: Floats
     """The encoded training rows that the machine rests on."""
     circuit_name: str | None = None
-    noise_script: Script | None = None
-    """The file of the noise model that it trained under, as it then was."""
 
     @classmethod
     def fit(cls, recipe: Any, train: Rows, validation: Rows, seeds: Seeds) -> Self:
@@ -125,9 +123,7 @@ class KernelMachine(Learner):
             similarity = similarity.fixed(embedded)
             machine = _machine(recipe, similarity.training_gram(embedded), train.labels)
         name = recipe.options.circuit and import_path(recipe.options.circuit)
-        return cls(
-            similarity, machine, encoded[machine.support], name, _script_of(similarity.noise)
-        )
+        return cls(similarity, machine, encoded[machine.support], name)
 
     @classmethod
     def try_each(
@@ -193,12 +189,10 @@ class KernelMachine(Learner):
             kernel_of(config | {"circuit": circuit}),
             Projection(*fixed) if fixed else None,
             config["shots"],
-            noise and DeviceNoise.from_json(noise),
+            noise and DeviceNoise.from_json(noise).pinned(),
         )
         machine = Machine(*(arrays[name] for name in Machine._fields))
-        return cls(
-            similarity, machine, arrays["rows"], config["circuit"], _script_of(similarity.noise)
-        )
+        return cls(similarity, machine, arrays["rows"], config["circuit"])
 
     @property
     def circuits(self) -> list[CircuitLayer]:
@@ -250,7 +244,7 @@ class KernelMachine(Learner):
         if projection := self.similarity.projection:
             arrays |= {f"projection.{name}": each for name, each in projection._asdict().items()}
         circuit = getattr(self.similarity.kernel, "feature_map", None)
-        scripts = {CIRCUIT: circuit, NOISE_MODEL: self.noise_script}
+        scripts = {CIRCUIT: circuit, NOISE_MODEL: getattr(self.similarity.noise, "script", None)}
         kept = {name: each.code for name, each in scripts.items() if isinstance(each, Script)}
         arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
         return {WEIGHTS: safetensors.numpy.save(arrays), **kept}
@@ -273,11 +267,6 @@ def kernel_of(config: Mapping[str, Any]) -> QuantumKernel | RbfKernel:
         circuit = config["circuit"]
         params["feature_map"] = Script.read(circuit) if isinstance(circuit, str) else circuit
     return QuantumKernel(**params)
-
-
-def _script_of(noise: AnyNoise | None) -> Script | None:
-    model = getattr(noise, "model", None)
-    return Script.read(model) if isinstance(model, str) else None
 
 
 def _n_inputs(options: Any, width: int) -> int:
