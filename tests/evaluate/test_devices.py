@@ -26,6 +26,13 @@ def test_a_sweep_of_shots_keeps_the_noise_of_training(kind):
         assert np.allclose(found[condition]["predicted"], found["clean"]["predicted"], atol=0.01)
 
 
+@pytest.mark.parametrize("kind", MODELS)
+def test_its_own_device_gives_a_model_the_same_shots_again(kind):
+    noisy = MODELS[kind] | {"train_noise": "chip"}
+    found = outputs(noisy, noise_models={"chip": {"readout": 0.1, "shots": 50}})
+    assert np.allclose(found["device"]["predicted"], found["clean"]["predicted"], atol=1e-4)
+
+
 def test_a_regression_that_noise_only_shrinks_loses_nothing():
     found = outputs(MODELS["hybrid"], noise_models={"chip": {"readout": 0.25}})
     clean, noisy = found["clean"], found["device"]

@@ -1,6 +1,6 @@
 """A trained hybrid on a noisy device, or with a finite number of shots."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -29,7 +29,7 @@ def under_noise(run: FittedRun, validation: Rows, test: Rows, sweep: NoiseSweep)
         noise = Noise(level, sweep.noise_position, sweep.noise_channel)
         scores = None
         if level or trained_noisy:  # Levels replace the noise of training, at 0 too.
-            scores = _scores(run, parts, run.seed, noise=noise if level else None)
+            scores = _scores(run, parts.values(), run.seed, noise=noise if level else None)
         tables.append(prediction_table(run, parts, scores, "noise", level))
     return pa.concat_tables(tables)
 
@@ -39,7 +39,7 @@ def with_shots(run: FittedRun, validation: Rows, test: Rows, shots: Sequence[int
     parts, tables = {"validation": validation, "test": test}, []
     noise, _ = _trained_under(run)
     for count in shots:
-        scores = _scores(run, parts, derive(run.seed, count), noise=noise, shots=count)
+        scores = _scores(run, parts.values(), derive(run.seed, count), noise=noise, shots=count)
         tables.append(prediction_table(run, parts, scores, "shots", count))
     return pa.concat_tables(tables)
 
@@ -56,7 +56,14 @@ def under_models(
     _, own_shots = _trained_under(run)
     for name, model in models.items():
         device = {"noise": model.device, "shots": model.shots or own_shots}
-        scores = _scores(run, parts, derive(run.seed, "device"), **device)
+        # Seeded as the run's own scores are, so that its own device gives the same again.
+        scores = np.concatenate(
+            [
+                _scores(run, [rows], run.seed, **device)
+                for rows in parts.values()
+                if len(rows.labels)
+            ]
+        )
         rule = _rule_for(run, validation, scores[: len(validation.labels)])
         tables.append(
             prediction_table(replace(run, rule=rule), parts, scores, "device")
@@ -88,6 +95,6 @@ def _trained_under(run: FittedRun) -> tuple[Any, int | None]:
     return module.noise if isinstance(module, Hybrid) else None, shots
 
 
-def _scores(run: FittedRun, parts: dict[str, Rows], seed: int, **device: Any) -> np.ndarray:
+def _scores(run: FittedRun, parts: Iterable[Rows], seed: int, **device: Any) -> np.ndarray:
     with run.learner.seeded(seed):
-        return run.learner.scores_on(np.concatenate([p.inputs for p in parts.values()]), **device)
+        return run.learner.scores_on(np.concatenate([p.inputs for p in parts]), **device)
