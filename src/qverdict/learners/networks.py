@@ -145,6 +145,10 @@ class Network(Learner):
     def circuits(self) -> list[CircuitLayer]:
         return circuits_of(self.module)
 
+    @property
+    def train_noise(self) -> DeviceNoise | None:
+        return self.module.noise if isinstance(self.module, Hybrid) else None
+
     def scores(self, inputs: Floats) -> Floats:
         return logits_of(self.module, self.projection(inputs) if self.projection else inputs)
 
@@ -196,8 +200,8 @@ class Network(Learner):
         # The user's file will be edited, and these weights fit only the code that really ran.
         scripts: list[Any] = [getattr(layer, "script", None) for layer in self.circuits]
         kept = {CIRCUIT: scripts[0].code} if any(scripts) else {}
-        if isinstance(self.module, Hybrid) and self.module.noise and self.module.noise.script:
-            kept[NOISE_MODEL] = self.module.noise.script.code
+        if script := self.train_noise and self.train_noise.script:
+            kept[NOISE_MODEL] = script.code
         fixed = dict(zip(_PROJECTION, map(torch.tensor, self.projection or ()), strict=False))
         return {WEIGHTS: safetensors.torch.save(self.module.state_dict() | fixed), **kept}
 
