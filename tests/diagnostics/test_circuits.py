@@ -256,3 +256,18 @@ def test_a_circuit_that_has_no_pure_state_or_fails_is_skipped_with_the_reason(mo
 def test_a_slow_fall_is_still_called_a_fall():
     means = {10: 0.054, 12: 0.049, 100: 0.038}
     assert "falls by under 1% a qubit" in wording.gradient_variance(means, {}, means, 100, 100)
+
+
+def test_a_fall_that_eases_off_is_not_called_a_plateau():
+    means = {8: 0.016, 10: 0.007, 12: 0.005}
+    assert "may or may not" in wording.gradient_variance(means, means, means, 8, 8)
+
+
+def test_a_wide_ring_is_said_to_start_with_faint_weights(monkeypatch):
+    monkeypatch.setattr("qverdict.diagnostics.readings.WIDTHS", (10, 12))
+    monkeypatch.setattr("qverdict.diagnostics.readings._MOST_WEIGHTS", 0)
+    torch.manual_seed(0)
+    at_width = partial(QuantumLayer, n_layers=2)
+    said = meanings(diagnostics.diagnose(at_width(48), at_width))["gradient_variance"]
+    assert "no barren plateau" in said
+    assert "barely move a readout" in said

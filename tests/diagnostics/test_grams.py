@@ -57,3 +57,11 @@ def test_what_is_no_gram_matrix_is_refused():
 def test_a_geometric_difference_near_one_is_small_however_few_the_rows():
     assert "RBF machine can learn" in wording.geometric_difference(1.7, 36)
     assert "not small" in wording.geometric_difference(5, 256)
+
+
+def test_a_gap_in_alignment_that_chance_would_give_favours_neither():
+    random, grams = np.random.default_rng(0), [rbf_kernel(ROWS, gamma=g) for g in (0.02, 0.2)]
+    targets = random.random((100, len(ROWS))) < 0.5
+    said = [wording.alignment(*(alignment(g, y) for g in grams), len(ROWS)) for y in targets]
+    assert sum("neither" in each for each in said) >= 90
+    assert "favours the circuit" in wording.alignment(0.4, 0.2, len(ROWS))

@@ -87,7 +87,8 @@ class _Sample:
             grams.alignment(each, self.target, regression=self.regression)
             for each in (self.gram, self.classical)
         )
-        yield self._reading("alignment", own, controls, wording.alignment(own, controls))
+        meaning = wording.alignment(own, controls, len(self.gram))
+        yield self._reading("alignment", own, controls, meaning)
 
     def geometric_difference(self) -> Iterator[Reading]:
         value, n_rows = grams.geometric_difference(self.classical, self.gram), len(self.gram)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from qverdict.arrays import Floats
 from qverdict.circuits import CircuitLayer, MixedStateError, QuantumLayer
 from qverdict.diagnostics import gradients, states, wording
 from qverdict.diagnostics.budget import Budget
@@ -100,13 +101,13 @@ def _gradient_variances(layer: CircuitLayer, at_width: AtWidth | None) -> Iterat
         return
     means: dict[int, float] = {}
     medians: dict[int, float] = {}
-    initials: dict[int, float] = {}
+    starts: dict[int, Floats] = {}
     counts: dict[int, int] = {}
 
     def measure(each: CircuitLayer) -> Budget:
         width, count = each.n_qubits, (budget := Budget(each)).gradients(256, 16)
         live = gradients.live_variances(each, count)
-        initials[width] = gradients.gradient_variance(each, count, own_weights=True)
+        starts[width] = gradients.live_variances(each, count, own_weights=True)
         means[width], counts[width] = live.mean(), count
         # In a wider circuit the faintest derivatives are lost to rounding, which would raise it.
         if width <= _MOST_FOR_A_MEDIAN:
@@ -124,7 +125,9 @@ def _gradient_variances(layer: CircuitLayer, at_width: AtWidth | None) -> Iterat
     if refusal and len(means) < 3:
         raise refusal
     speaks = max(means) if refusal else layer.n_qubits
-    meaning = wording.gradient_variance(means, medians, initials, speaks, layer.n_outputs)
+    initials = {width: start.mean() for width, start in starts.items()}
+    faint = bool(np.median(starts[speaks]) < initials[speaks] / 100)
+    meaning = wording.gradient_variance(means, medians, initials, speaks, layer.n_outputs, faint)
     for prefix, found in (("", means), ("median_", medians), ("initial_", initials)):
         for width, value in sorted(found.items()):
             said = meaning if found is means and width == speaks else None

@@ -25,6 +25,8 @@ class _Fall(NamedTuple):
     factor: float
     first: int
     last: int
+    latest: float
+    """The same between the two widest alone."""
 
     @classmethod
     def of(cls, variances: ByWidth) -> Self | None:
@@ -32,8 +34,9 @@ class _Fall(NamedTuple):
         widths = sorted(width for width, variance in variances.items() if variance)[-3:]
         if len(widths) < 3:
             return None
-        slope = np.polyfit(widths, np.log([variances[width] for width in widths]), 1)[0]
-        return cls(math.exp(-slope), widths[0], widths[-1])
+        logs = np.log([variances[width] for width in widths])
+        factor, latest = (math.exp(-np.polyfit(widths[at:], logs[at:], 1)[0]) for at in (0, 1))
+        return cls(factor, widths[0], widths[-1], latest)
 
     def __str__(self) -> str:
         lost = 1 - 1 / self.factor
@@ -43,8 +46,14 @@ class _Fall(NamedTuple):
 
 
 def gradient_variance(
-    means: ByWidth, medians: ByWidth, initials: ByWidth, own_width: int, n_readouts: int
+    means: ByWidth,
+    medians: ByWidth,
+    initials: ByWidth,
+    own_width: int,
+    n_readouts: int,
+    faint_start: bool = False,
 ) -> str:
+    """With a `faint_start`, most initial weights have under a hundredth of their mean variance."""
     if not means[own_width]:
         return "No weight moves a readout measurably, so training cannot improve the circuit."
     if not (mean := _Fall.of(means)):
@@ -55,22 +64,23 @@ def gradient_variance(
             f"only one measured, gradients {judged}."
         )
     median = _Fall.of(medians) or mean
-    if mean.factor >= PLATEAU:
-        escapes = (initial := _Fall.of(initials)) and initial.factor < PLATEAU
+    if min(mean.factor, mean.latest) >= PLATEAU:  # A fall that is easing off may end.
+        escapes = (initial := _Fall.of(initials)) and initial.factor < PLATEAU and not faint_start
         start = "at its initial weights too"
         start = "which its initial weights avoid while its angles are small" if escapes else start
         who = "wider versions of it meet " * (own_width < mean.first)
         return f"It {mean}: {who}a barren plateau, {start}."
-    if median.factor >= PLATEAU:
+    if median.factor >= PLATEAU and 3 * medians.get(median.last, math.inf) < means[median.last]:
         return (
             f"A few weights hold the mean up, but the median weight's {median}, so as the circuit "
             "widens most of its weights meet a barren plateau."
         )
+    yet = ", but as the model starts, most of its weights barely move a readout" * faint_start
     if mean.factor >= _SURELY_NONE:
-        return f"It {mean}, which may or may not be a plateau."
+        return f"It {mean}, which may or may not be a plateau{yet}."
     if median.factor >= _SURELY_NONE:
-        return f"The median weight's {median}, which may or may not be a plateau."
-    return f"It {mean}, so there is no barren plateau at this depth."
+        return f"The median weight's {median}, which may or may not be a plateau{yet}."
+    return f"It {mean}, so random weights meet no barren plateau at this depth{yet}."
 
 
 def expressibility(divergence: float, n_qubits: int) -> str:
@@ -145,8 +155,9 @@ def concentration(needed: float, shots: int | None) -> str:
     )
 
 
-def alignment(own: float, controls: float) -> str:
-    if abs(own - controls) < 0.1 * max(own, controls, 0.1):
+def alignment(own: float, controls: float, n_rows: int) -> str:
+    # With an unrelated target, an alignment has a spread of up to sqrt(2) / n_rows.
+    if abs(own - controls) < max(0.1 * max(own, controls), 0.01, 3 / n_rows):
         return "It matches the target about as well as the RBF kernel does, so neither is favoured."
     better, favoured = ("better", "circuit") if own > controls else ("worse", "control")
     return f"It matches the target {better} than the RBF kernel does, which favours the {favoured}."
