@@ -2,20 +2,21 @@
 #
 # The tables follow from a rule that looks at no model's score. Of the bundled sets, take those that
 #   - are real, which leaves out balance, car, kddcup, kr_vs_k, led7digit, monk and poker;
-#   - have 150 to 6,000 rows, and at least 30 in each class;
+#   - have 100 to 2,500 rows, and at least 20 in each class;
 #   - pass the checks that a user's file must, with no column left out or said to tell the target.
 # Then keep one from each source: that with the most rows in its smallest class, and on a tie the
 # larger. cm1, kc1 and pc1 are one source, as are australian and crx, and wdbc and wisconsin.
 output_dir: results/survey
 datasets:
   abalone_17_vs_7_8_9_10: {bundled: abalone_17_vs_7_8_9_10}
-  ada: {bundled: ada}
   airfoil: {bundled: airfoil}
+  appendicitis: {bundled: appendicitis}
   australian: {bundled: australian}
   auto_mpg: {bundled: auto_mpg}
   bupa: {bundled: bupa}
   concrete: {bundled: concrete}
   contraceptive: {bundled: contraceptive}
+  dermatology_6: {bundled: dermatology_6}
   diabetes: {bundled: diabetes}
   digits: {bundled: digits}
   ecoli1: {bundled: ecoli1}
@@ -24,12 +25,11 @@ datasets:
   glass1: {bundled: glass1}
   haberman: {bundled: haberman}
   hepatitis: {bundled: hepatitis}
-  hypothyroid: {bundled: hypothyroid}
   iris: {bundled: iris}
   kc1: {bundled: kc1}
   mammographic: {bundled: mammographic}
   new_thyroid1: {bundled: new_thyroid1}
-  page_blocks0: {bundled: page_blocks0}
+  page_blocks_1_3_vs_4: {bundled: page_blocks_1_3_vs_4}
   pima: {bundled: pima}
   saheart: {bundled: saheart}
   segment: {bundled: segment}
@@ -45,5 +45,9 @@ models:
   kernel: {kind: kernel}
   kernel_control: {kind: control, of: kernel}
   boosting: {kind: boosting}
-tuning: {n_trials: 4}  # Every model gets as many trials as the rival.
-n_repeats: 1  # Each repeat takes about six minutes on two cores, and the default is 10.
+tuning:
+  n_trials: 24  # The kernel's whole grid. Each control gets as many trials as its model.
+  search_spaces:
+    hybrid: {lr: [0.003, 0.01, auto, 0.04]}
+    boosting: {max_leaf_nodes: [4, 31], min_samples_leaf: [5, 20]}
+n_repeats: 2  # The default, 10, takes five times as long.
