@@ -165,6 +165,9 @@ def test_a_noise_model_that_is_in_no_file_is_asked_for(tmp_path):
         FittedRun.load(tmp_path)
     loaded = FittedRun.load(tmp_path, noise_model=names["noise"])
     np.testing.assert_allclose(loaded.scores(X), run.scores(X), atol=1e-6)
+    exec(DAMPING.format(0.9), names)
+    with pytest.raises(InputError, match="not the model that was trained"):
+        FittedRun.load(tmp_path, noise_model=names["noise"])
 
 
 @pytest.mark.parametrize(

@@ -12,9 +12,8 @@ from qverdict.circuits import Noise
 from qverdict.config.hardware import NoiseModel
 from qverdict.config.protocol import NoiseSweep
 from qverdict.evaluate.predictions import prediction_table
-from qverdict.learners import FittedRun
+from qverdict.learners import FittedRun, Learner
 from qverdict.learners.kernels import KernelMachine
-from qverdict.models import Hybrid
 from qverdict.splits.prepared import Rows
 from qverdict.splits.seeds import derive
 from qverdict.tasks.base import Rule
@@ -24,11 +23,10 @@ from qverdict.tasks.regression import Units
 def under_noise(run: FittedRun, validation: Rows, test: Rows, sweep: NoiseSweep) -> pa.Table:
     """Predictions at each level. Above 0, they are exact even for a model trained with shots."""
     parts, tables = {"validation": validation, "test": test}, []
-    trained_noisy, _ = _trained_under(run)
     for level in sweep.noise_levels:
         noise = Noise(level, sweep.noise_position, sweep.noise_channel)
         scores = None
-        if level or trained_noisy:  # Levels replace the noise of training, at 0 too.
+        if level or run.learner.train_noise:  # Levels replace the noise of training, at 0 too.
             scores = _scores(run, parts.values(), run.seed, noise=noise if level else None)
         tables.append(prediction_table(run, parts, scores, "noise", level))
     return pa.concat_tables(tables)
@@ -37,7 +35,7 @@ def under_noise(run: FittedRun, validation: Rows, test: Rows, sweep: NoiseSweep)
 def with_shots(run: FittedRun, validation: Rows, test: Rows, shots: Sequence[int]) -> pa.Table:
     """Predictions from each number of shots, under any noise that the run trained under."""
     parts, tables = {"validation": validation, "test": test}, []
-    noise, _ = _trained_under(run)
+    noise = run.learner.train_noise
     for count in shots:
         scores = _scores(run, parts.values(), derive(run.seed, count), noise=noise, shots=count)
         tables.append(prediction_table(run, parts, scores, "shots", count))
@@ -53,9 +51,8 @@ def under_models(
     noise. A device without shots leaves the model its own.
     """
     parts, tables = {"validation": validation, "test": test}, []
-    _, own_shots = _trained_under(run)
     for name, model in models.items():
-        device = {"noise": model.device, "shots": model.shots or own_shots}
+        device = {"noise": model.device, "shots": model.shots or _own_shots(run.learner)}
         # Seeded as the run's own scores are, so that its own device gives the same again.
         scores = np.concatenate(
             [
@@ -86,13 +83,10 @@ def _rule_for(run: FittedRun, validation: Rows, scores: Floats) -> Rule:
     return Units(float(wanted.mean() - slope * mean), float(slope))
 
 
-def _trained_under(run: FittedRun) -> tuple[Any, int | None]:
-    """The noise and the shots of a run's own options."""
-    if isinstance(learner := run.learner, KernelMachine):
-        return learner.similarity.noise, learner.similarity.shots
-    module = getattr(learner, "module", None)
-    shots = next((layer.shots for layer in learner.circuits if layer.shots), None)
-    return module.noise if isinstance(module, Hybrid) else None, shots
+def _own_shots(learner: Learner) -> int | None:
+    if isinstance(learner, KernelMachine):
+        return learner.similarity.shots
+    return next((layer.shots for layer in learner.circuits if layer.shots), None)
 
 
 def _scores(run: FittedRun, parts: Iterable[Rows], seed: int, **device: Any) -> np.ndarray:

@@ -145,6 +145,11 @@ class Learner(ABC):
         """The quantum layers in it."""
         return []
 
+    @property
+    def train_noise(self) -> DeviceNoise | None:
+        """The device that it trained under, and that `scores` runs on."""
+        return None
+
     def progress(self, recipe: Recipe, train: Rows) -> Attainment | None:
         """How far training got, if it is a kind that can fail to train."""
         return None

@@ -1,7 +1,7 @@
 """A trained run: all that is needed to predict raw rows."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -35,18 +35,24 @@ class Witness(NamedTuple):
             len(inputs), size=(_WITNESS_ROWS, inputs.shape[1])
         )
         mixed = np.take_along_axis(inputs, picks, axis=0)
-        return cls(mixed.tolist(), learner.scores_on(mixed).tolist())
+        return cls(mixed.tolist(), _exact_scores(learner, mixed).tolist())
 
     def check(self, learner: Learner, place: object) -> None:
         """Refuse a learner that no longer gives these scores."""
-        now = learner.scores_on(np.array(self.inputs, np.float32))
+        now = _exact_scores(learner, np.array(self.inputs, np.float32))
         if not np.allclose(now, self.scores, rtol=_ROUND_OFF, atol=_ROUND_OFF):
             raise InputError(
                 f"{place} is not the model that was trained: its scores have moved by up to "
-                f"{np.abs(now - self.scores).max():.3g}. Its circuit or estimator depends on code, "
-                "a file or an unseeded random number that has changed. Restore or seed that, or "
-                "train again."
+                f"{np.abs(now - self.scores).max():.3g}. Its circuit, noise model or estimator "
+                "depends on code, a file or an unseeded random number that has changed. Restore "
+                "or seed that, or train again."
             )
+
+
+def _exact_scores(learner: Learner, inputs: Floats) -> Floats:
+    if (noise := learner.train_noise) and noise.shots:
+        noise = replace(noise, shots=None)
+    return learner.scores_on(inputs, noise=noise)
 
 
 @dataclass(frozen=True)

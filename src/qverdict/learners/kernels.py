@@ -199,6 +199,10 @@ class KernelMachine(Learner):
         kernel = self.similarity.kernel
         return [kernel.layer] if isinstance(kernel, QuantumKernel) else []
 
+    @property
+    def train_noise(self) -> DeviceNoise | None:
+        return noise if isinstance(noise := self.similarity.noise, DeviceNoise) else None
+
     def scores(self, inputs: Floats) -> Floats:
         return self._scores(self.similarity, inputs)
 
@@ -235,8 +239,7 @@ class KernelMachine(Learner):
         config = vars(similarity.kernel) | {"circuit": None, "shots": similarity.shots}
         if self.circuit_name and "feature_map" in config:
             config |= {"feature_map": None, "circuit": self.circuit_name}
-        noise: Any = similarity.noise
-        config["train_noise"] = noise and noise.as_json()
+        config["train_noise"] = self.train_noise and self.train_noise.as_json()
         return {"key": "kernel", "class": import_path(similarity.kernel), "config": config}
 
     def files(self) -> dict[str, bytes]:
@@ -244,7 +247,7 @@ class KernelMachine(Learner):
         if projection := self.similarity.projection:
             arrays |= {f"projection.{name}": each for name, each in projection._asdict().items()}
         circuit = getattr(self.similarity.kernel, "feature_map", None)
-        scripts = {CIRCUIT: circuit, NOISE_MODEL: getattr(self.similarity.noise, "script", None)}
+        scripts = {CIRCUIT: circuit, NOISE_MODEL: self.train_noise and self.train_noise.script}
         kept = {name: each.code for name, each in scripts.items() if isinstance(each, Script)}
         arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
         return {WEIGHTS: safetensors.numpy.save(arrays), **kept}
