@@ -48,7 +48,7 @@ def test_other_pairs_lead_only_when_no_hybrid_meets_its_control(judged):
 
 @pytest.mark.parametrize(
     ("p", "effect", "ahead"),
-    [(0.03, 1, "the hybrid"), (0.03, -1, "the control"), (0.06, 1, "neither")],
+    [(0.03, 1, "the quantum model"), (0.03, -1, "the control"), (0.06, 1, "neither")],
 )
 def test_a_model_is_ahead_by_ranks_only_when_the_test_says_so(p, effect, ahead, judged):
     test = {"n_datasets": 6, "n_pairs": 6, "wilcoxon_min_p": 0.03}

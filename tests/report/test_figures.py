@@ -46,7 +46,7 @@ def test_each_difference_is_drawn_with_its_interval_in_the_row_of_its_dataset(ma
 
 def test_a_sweep_has_the_interval_of_each_level_and_of_the_clean_run(made_up):
     noise, shots = (plot(made_up(), name).axes[0] for name in ("noise", "shots"))
-    assert list(lines(noise)["hybrid"].get_ydata()) == pytest.approx([0.7, 0.67, 0.4])
+    assert list(lines(noise)["quantum model"].get_ydata()) == pytest.approx([0.7, 0.67, 0.4])
     assert list(lines(noise)["control"].get_ydata()) == pytest.approx([0.5] * 3)
     assert sum(bars(noise), ()) == pytest.approx((0.65, 0.75, 0.62, 0.72, 0.35, 0.45))
     assert sum(bars(shots), ()) == pytest.approx((0.63, 0.73, 0.65, 0.75))

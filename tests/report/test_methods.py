@@ -21,6 +21,7 @@ EVERYTHING = {
         "search_spaces": {n: {"lr": [0.1, 0.2]} for n in ("hybrid", "hybrid_control", "twin")}
     },
     "noise_levels": [0.1],
+    "noise_models": {"chip": {"readout": 0.1}},
     "shifts": [{"kind": "gaussian", "strength": 1}],
     "constraints": [{"dataset": "table", "monotone": "x", "direction": "up"}],
     "streams": {
@@ -37,6 +38,7 @@ OTHER = {
     "noise_levels": [0.2],
     "metric": "f1",
     "of": "svm",
+    "train_noise": "chip",
     "sweeps": {"s": {"hybrid": {"n_qubits": 8}}},
 }
 

@@ -11,6 +11,7 @@ dependencies:
       - joblib==1.6.0
       - llvmlite==0.50.0
       - matplotlib==3.11.2
+      - networkx==3.6.1
       - numba==0.68.1
       - numpy==2.4.6
       - pandas==3.1.2
