@@ -17,7 +17,7 @@ from typing import Any, NamedTuple, Self
 
 from qverdict.errors import InputError, suggestion
 
-INSTALL_QISKIT = 'Install it with: pip install "qverdict[qiskit]"'
+INSTALL_QISKIT = 'Install the qiskit extra, in a clone of qverdict: pip install ".[qiskit]"'
 _QISKIT_EXTRA = ("qiskit", "qiskit_aer", "qiskit_qasm3_import")
 _OURS = f"{Path(__file__).parent}{os.sep}"
 _NOT_THE_USERS = (_OURS, sysconfig.get_path("stdlib") + os.sep, "<", "/dev/", "/proc/", "/sys/")

@@ -369,7 +369,7 @@ def test_a_missing_extra_is_refused_with_the_mend(tmp_path, monkeypatch):
     (tmp_path / "mine.qasm").write_text(HEADER)
     monkeypatch.setitem(sys.modules, "qiskit", None)
     for source in ("mine.py:circuit", "mine.qasm"):
-        with pytest.raises(InputError, match=r'pip install "qverdict\[qiskit\]"'):
+        with pytest.raises(InputError, match=r'pip install "\.\[qiskit\]"'):
             load_circuit(str(tmp_path / source))
 
 

@@ -170,5 +170,5 @@ def test_what_the_device_cannot_run_is_refused_with_the_mend():
 def test_a_file_that_needs_the_missing_extra_names_it(head, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "qiskit_aer", None)
     (file := tmp_path / "device.py").write_text(f"{head}import qiskit_aer")
-    with pytest.raises(InputError, match=r"qverdict\[qiskit\]"):
+    with pytest.raises(InputError, match=r"\.\[qiskit\]"):
         QuantumLayer(2, 1)(torch.zeros(2), noise=DeviceNoise(model=f"{file}:noise"))

@@ -410,7 +410,7 @@ def test_a_models_file_is_read_as_it_is_now(tmp_path):
         layer(x, noise=device)
     path.write_text("import qiskit_aer")
     missing = mock.patch.dict("sys.modules", {"qiskit_aer": None})
-    with missing, pytest.raises(InputError, match=r"qverdict\[qiskit\]"):
+    with missing, pytest.raises(InputError, match=r"\.\[qiskit\]"):
         layer(x, noise=device)
 
 
