@@ -1,7 +1,7 @@
 PYTHON ?= python3
 CORES ?= all
 BENCHMARKS ?= circuits jit_peers wide readouts qiskit_peer kernels diagnostics noise study interfaces \
-	reading streams scale
+	features reading streams scale
 BIN := .venv/bin
 READY := .venv/.installed
 

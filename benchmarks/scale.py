@@ -16,6 +16,7 @@ from benchmarks import studies
 from benchmarks.harness import SMOKE, table, use_cores
 from qverdict.config.settings import Study
 from qverdict.pipeline.jobs import Jobs
+from qverdict.storage.ownership import Ledger
 from qverdict.storage.tables import read_parquet, write_parquet
 
 TINY = {"models": {"hybrid": {"kind": "serial", "n_qubits": 2, "n_layers": 1}}, "max_epochs": 1}
@@ -74,6 +75,7 @@ def aggregate(folder: Path) -> None:
     tiny_study(folder, 100)
     studies.run(folder, "runs")
     tiny_study(folder, n_runs)
+    copied = []
     with contextlib.chdir(folder):
         study = Jobs(Study.checked(yaml.safe_load(Path("study.yaml").read_text())))
         for job in study.each("train"):
@@ -82,6 +84,9 @@ def aggregate(folder: Path) -> None:
                 metrics = job.paths.metrics
                 write_parquet(read_parquet(metrics).assign(seed_index=seed), metrics)
                 study.stamps.renew(job)
+                copied += (os.path.relpath(f, "results") for f in Path(job.paths.run).iterdir())
+        ledger = Ledger("results")
+        ledger.claim(ledger.owner, copied)  # Files that are not in it count as the user's.
     seconds, output = studies.run(folder, "summary")
     if re.search(r"^train ", output, re.M):
         sys.exit(output)

@@ -58,10 +58,11 @@ def answers_text(
 ) -> str:
     """A block for each pair of models, with a sentence for each dataset."""
     blocks: dict[str, list[tuple[str, str]]] = {}
+    mixed = len({row["metric"] for row in comparisons}) > 1
     for row in comparisons:
         matched = (row["model"], row["against"]) in matched_pairs
         title = f"{row['model']} against {row['against']}{' (its matched control)' * matched}"
-        name = row["dataset"] or f"mean of {len(row['datasets'])}"
+        name = row["dataset"] or f"mean of {len(row['datasets'])}" + f" ({row['metric']})" * mixed
         words = [sentence(row, margin), row.get("advice")]
         blocks.setdefault(title, []).append(
             (name + " (synthetic)" * (name in synthetic), " ".join(filter(None, words)))
