@@ -83,9 +83,10 @@ def main(folder: Path) -> bool:
             run.communicate()
         orphans = psutil.wait_procs(processes_in(folder), timeout=10)[1]
         studies.run(folder)
-        identical = numbers(results) == expected
-        passed &= identical and not orphans
-        row(way, done, len(orphans), "yes" if identical else "NO")
+        found = numbers(results)
+        differing = [name for name in expected | found if expected.get(name) != found.get(name)]
+        passed &= not (differing or orphans)
+        row(way, done, len(orphans), f"NO: {', '.join(differing)}" if differing else "yes")
     return passed
 
 
