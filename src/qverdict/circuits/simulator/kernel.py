@@ -53,12 +53,18 @@ def next_tile(m: Machine, args: Integers) -> None:
         m.tile.value, m.counter.value = tile, m.counter.value - args[1]
 
 
-def _variants() -> list[tuple[Any, ...]]:
-    """Each instruction with its compile-time options. Its place here is its opcode."""
+def _without_states() -> list[tuple[Any, ...]]:
+    """Each instruction that a contraction needs, with its compile-time options."""
     plain = [
         *(begin, next_tile, sums.output, sums.output_back),
         *(registers.weight, registers.weight_back, registers.column),
         *(registers.column_back, registers.angle, registers.angle_back),
+    ]
+    return [*product(plain), *product([sums.sums], range(sums.MOST_UNROLLED + 1), (False, True))]
+
+
+def _on_states() -> list[tuple[Any, ...]]:
+    plain = [
         *(diagonals.tabulate, diagonals.tabulate_back, diagonals.shared_phases),
         *(diagonals.shared_phases_back, diagonals.row_phases, diagonals.row_phases_back),
         *(diagonals.independent_phases, passes.export_squares),
@@ -68,7 +74,6 @@ def _variants() -> list[tuple[Any, ...]]:
     sizes, either = range(1, MOST_QUBITS + 1), (False, True)
     return [
         *product(plain),
-        *product([sums.sums], range(sums.MOST_UNROLLED + 1), either),
         *product([passes.turn], sizes),
         *product([passes.turn_back], sizes, [True], either),
         *product([passes.turn_back], sizes, [False], [True]),
@@ -77,22 +82,23 @@ def _variants() -> list[tuple[Any, ...]]:
     ]
 
 
-OPCODES = {variant: opcode for opcode, variant in enumerate(_variants())}
+OPCODES = {variant: opcode for opcode, variant in enumerate(_without_states() + _on_states())}
 _LOADED: list[object] = []  # held, so that their addresses stay valid
 
 
 @cache
 def vector_bytes() -> int:
-    """The width of the vectors to compile for. LLVM splits them on narrower processors."""
+    """The width of a state's vectors. LLVM splits them on narrower processors."""
     return 64 if "+avx512f" in processor()[1].split(",") else 32
 
 
-def _interpret(m: Machine, program: Integers, length: Value) -> None:
+def _interpret(m: Machine, program: Integers, length: Value, has_states: bool) -> None:
     """An instruction is its opcode, its length and its arguments."""
+    variants = OPCODES if has_states else _without_states()
     with m.code.repeat_while(lambda: m.counter.value < length):
         instruction = program + m.counter.value
         m.counter.value += instruction[1]
-        cases = [partial(emit, m, instruction + 2, *options) for emit, *options in OPCODES]
+        cases = [partial(emit, m, instruction + 2, *options) for emit, *options in variants]
         m.code.switch(instruction[0], cases)
 
 
@@ -121,23 +127,24 @@ def _machine(code: Code, given: Arguments) -> Machine:
 
 
 @intrinsic(prefer_literal=True)
-def _run(typing_context: Any, lanes: Any, itemsize: Any, integers: Any) -> Any:
+def _run(typing_context: Any, lanes: Any, itemsize: Any, has_states: Any, integers: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         real = ir.FloatType() if itemsize.literal_value == 4 else ir.DoubleType()
         code = Code(builder, real, itemsize.literal_value, lanes.literal_value)
-        given = Arguments(*(Value(code, own) for own in cgutils.unpack_tuple(builder, args[2])))
-        _interpret(_machine(code, given), Integers.at_address(given.program, LANE), given.length)
+        given = Arguments(*(Value(code, own) for own in cgutils.unpack_tuple(builder, args[3])))
+        program = Integers.at_address(given.program, LANE)
+        _interpret(_machine(code, given), program, given.length, has_states.literal_value)
 
-    return types.void(lanes, itemsize, integers), generate
+    return types.void(lanes, itemsize, has_states, integers), generate
 
 
 @cache
-def address(lanes: int, itemsize: int) -> int:
+def address(lanes: int, itemsize: int, has_states: bool) -> int:
     """That of the kernel for tiles of `lanes` rows, as a C function of `Arguments`."""
 
     @kernel(uses=(simd, machine, registers, starts, diagonals, passes, sums))
     def interpret(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p):  # type: ignore[no-untyped-def]  # noqa: E741
-        _run(lanes, itemsize, (a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p))
+        _run(lanes, itemsize, has_states, (a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p))
 
     signature = (types.int64,) * len(Arguments._fields)
     interpret.compile(signature)  # type: ignore[attr-defined]

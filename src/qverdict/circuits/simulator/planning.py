@@ -1,8 +1,9 @@
 """Choosing the cheapest exact method: one state, a state for each light cone, or a contraction."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,6 +27,8 @@ MOST_TERMS = 2**26  # built for any contraction, before those that no readout ne
 ENTRIES_PER_BUILT, BUILT_PER_WORK = 1000, 16
 QUICKLY_BUILT = 2**18
 MOST_AT_ONCE = 2**22  # terms, each of which takes about 100 bytes to sort
+# Sums need few registers, so they can spread the cost of reading each term over two AVX2 vectors.
+CONTRACTION_BYTES = 64
 STRETCH = 32  # wires
 LEAST_STATE_WORK = 100  # for a part's own instructions, however few its amplitudes
 TURNS = {"RX", "RY", "Rot", "CRX", "CRY", "CRot", "Hadamard"}
@@ -40,8 +43,8 @@ class Share(NamedTuple):
 
 def measuring(trace: Trace, words: Sequence[Word], cones: Cones, dtype: np.dtype[Any]) -> Program:
     """The program whose columns are the expectations of `words`, which have these cones."""
-    lanes, constants = vector_bytes() // dtype.itemsize, list[float]()
-    parts: list[Part] = []
+    builders: list[Callable[[int, list[float]], Part]] = []
+    n_bytes = CONTRACTION_BYTES
     for columns in _stretches(cones):
         own = [words[column] for column in columns]
         groups = ([columns[place] for place in group] for group in agreeing(own))
@@ -49,13 +52,16 @@ def measuring(trace: Trace, words: Sequence[Word], cones: Cones, dtype: np.dtype
         on_states = sum(share.work for share in shares)
         with suppress(TooManyTermsError):
             graph, outputs = _contraction(trace, cones.joined(columns), own, on_states)
-            parts.append(Arithmetic(graph, outputs, columns, lanes, constants, dtype.itemsize))
+            builders.append(partial(Arithmetic, graph, outputs, columns, itemsize=dtype.itemsize))
             continue
         if on_states == np.inf:
             raise too_wide(cones.widest, "Use fewer layers or qubits.")
+        n_bytes = vector_bytes()
         for share, _ in shares:
             small = within(trace, cones.joined(share))
-            parts.append(assemble(small, {k: words[k] for k in share}, lanes, constants))
+            builders.append(partial(assemble, small, {k: words[k] for k in share}))
+    constants: list[float] = []
+    parts = [build(n_bytes // dtype.itemsize, constants) for build in builders]
     return Program(parts, np.array(constants, dtype), len(words))
 
 

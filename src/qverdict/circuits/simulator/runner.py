@@ -13,7 +13,7 @@ import torch
 
 from qverdict.arrays import Floats, Ints
 from qverdict.circuits.simulator.compiled import ALIGNMENT, Compiled, sweep
-from qverdict.circuits.simulator.kernel import address
+from qverdict.circuits.simulator.kernel import address, vector_bytes
 from qverdict.circuits.simulator.program import CYCLES_PER_WORK, Program
 from qverdict.errors import InputError
 
@@ -42,12 +42,13 @@ class Runner:
                 f"This circuit needs {needed / 2**30:.1f} GiB of working memory, and the limit is "
                 f"{MOST_WORKING_BYTES / 2**30:g} GiB. Use fewer qubits or layers."
             )
+        at_once = vector_bytes() // dtype.itemsize  # rows, though a tile may hold more
         n_passes = max(len(part.passes.forward) for part in program.parts)
         self.compiled = Compiled(
-            address(lanes, dtype.itemsize),
+            address(lanes, dtype.itemsize, any(part.size for part in program.parts)),
             *(program.forward, program.backward, program.both, program.constants),
             n_outputs=program.n_columns,
-            cost=program.work * CYCLES_PER_WORK // lanes,
+            cost=program.work * CYCLES_PER_WORK // at_once,
             lanes=lanes,
             scratch_size=scratch_size,
             working_size=working_size,
@@ -55,8 +56,8 @@ class Runner:
             most_kept=min(KEPT_BYTES_PER_PASS * n_passes, MOST_KEPT_BYTES) // dtype.itemsize,
         )
         # Each chunk repeats the work on the weights, which in a contraction is like half a tile's.
-        fewest_tiles = 2 if program.tile_vectors else 8
-        self.most_rows = max(fewest_tiles, CHUNK_WORK // program.work) * lanes  # in one chunk
+        fewest = 2 if program.tile_vectors else 8
+        self.most_rows = max(fewest, CHUNK_WORK // program.work) * at_once  # in one chunk
 
     def values(self, rows: Floats, weights: Floats, states: Floats | None = None) -> Floats:
         values = np.empty((len(rows), self.program.n_columns), self._dtype)
