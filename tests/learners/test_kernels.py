@@ -85,8 +85,6 @@ def test_a_wide_table_is_reduced_to_eight_components_for_the_kernel_and_its_cont
         ({}, None, 24),
         ({"kernel": "projected"}, None, 36),
         ({"params": {"C": 1}}, None, 6),
-        ({"input_scale": 0.5}, None, 0),
-        ({"input_scale": 0.5}, {"n_trials": 9}, 4),
         ({}, {"n_trials": 5}, 5),
         ({}, {"n_trials": 99, "search_spaces": {"k": {"n_layers": [1, 2]}}}, 12),
     ],
@@ -94,6 +92,29 @@ def test_a_wide_table_is_reduced_to_eight_components_for_the_kernel_and_its_cont
 def test_an_open_bandwidth_is_tuned_and_all_get_as_many_trials(kernel, tuning, n_trials):
     study = study_of(kernel, {"twin": {"kind": "separable", "of": "k"}}, tuning=tuning)
     assert [getattr(study.search(name), "n_trials", 0) for name in study.models] == [n_trials] * 3
+
+
+@pytest.mark.parametrize(
+    ("tuning", "n_trials"),
+    [(None, 0), ({"n_trials": 9}, 4), ({"search_spaces": {"k": {"input_scale": [2]}}}, 1)],
+)
+def test_a_given_bandwidth_counts_as_the_six_trials_that_would_find_it(tuning, n_trials):
+    study = study_of(
+        {"input_scale": 0.5}, {"twin": {"kind": "separable", "of": "k"}}, tuning=tuning
+    )
+    found = {name: getattr(study.search(name), "n_trials", 0) for name in study.models}
+    assert found == {"k": n_trials, "twin": n_trials, "k_control": 6 * max(n_trials, 1)}
+
+
+def test_a_well_chosen_bandwidth_alone_earns_no_yes():
+    """A fine chequerboard needs a narrow kernel, which scikit-learn's default gamma is not."""
+    inputs = np.random.default_rng(0).uniform(-1, 1, (500, 2))
+    labels = (np.sin(8 * inputs).prod(axis=1) > 0).astype(int)
+    kernel = {"kind": "kernel", "kernel": "projected", "feature_map": "angle", "input_scale": 1}
+    study = {"models": {"k": kernel | {"gamma_factor": 20}}, "n_repeats": 1}
+    results = run_study(study, {"board": (inputs, labels)}, progress=False)
+    assert results.runs.groupby("model")["mcc"].mean().min() > 0.5
+    assert results.comparisons["answer"].item() != "yes"
 
 
 @pytest.mark.parametrize("name", ["k", "k_control"])

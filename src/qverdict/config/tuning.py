@@ -66,11 +66,16 @@ class TuningSettings(Settings):
         of = getattr(model, "of", name)
         kernel, named = models[of], self.search_spaces.get(of)
         grid = _kernel_space(kernel, named, entangling=not isinstance(model, Separable))
-        if not (asked or kernel.input_scale == "auto"):
-            return None
-        inherited = _control_space(grid) if isinstance(model, Control) else grid
-        space = inherited if model is kernel or own is None else own
+        grid = grid if asked or kernel.input_scale == "auto" else {}
+        space = grid if model is kernel or own is None else own
         n_trials = self.n_trials if asked else _size(space)
+        if isinstance(model, Control) and own is None:
+            space = {key: values for key, values in grid.items() if key not in Kernel.model_fields}
+            if (n_gammas := _size(grid) // _size(space)) == 1:
+                # Someone chose that bandwidth, and an RBF kernel at its default is easily beaten.
+                n_gammas = len(kernel.bandwidths())
+                n_trials *= n_gammas
+            space = {"gamma_factor": _gamma_factors(n_gammas), **space}
         return self._over(space, n_trials, any(key in space for key in _KERNEL_INPUTS))
 
     def _over(self, space: Space | None, n_trials: int, shared: bool) -> Search | None:
@@ -104,7 +109,9 @@ class TuningSettings(Settings):
                     # YAML reads 1e-3 as text, which must not count as a trial beside 0.001.
                     values[:] = dict.fromkeys(getattr(each.training, key) for each in tried)
         for name, model in models.items():
-            if isinstance(model, Derived):
+            # A kernel's own grid sets the budgets of those that inherit it.
+            inherits = recipe(name).is_kernel and name not in self.search_spaces
+            if isinstance(model, Derived) and not inherits:
                 _check_equal({model.of: search(model.of), name: search(name)})
 
     @field_validator("search_spaces")
@@ -161,15 +168,11 @@ def _kernel_space(kernel: Kernel, named: Space | None, entangling: bool) -> Spac
     return space if "C" in kernel.params else space | {"C": _PENALTIES}
 
 
-def _control_space(grid: Space) -> Space:
-    """The machine's own axes, and a value of gamma for each combination of the kernel's."""
-    space = {key: values for key, values in grid.items() if key not in Kernel.model_fields}
-    if (count := _size(grid) // _size(space)) == 1:
-        return space if space or not grid else {"gamma_factor": [1.0]}
-    # In powers of ten: at most 0.8 apart, and within 0.003 to 30 times scikit-learn's default.
+def _gamma_factors(count: int) -> list[float]:
+    """In powers of ten: at most 0.8 apart, and within 0.003 to 30 times scikit-learn's default."""
     step = min(0.8, 4 / (count - 1))
     powers = (step * (at - (count - 1) / 2) - 0.5 for at in range(count))
-    return {"gamma_factor": [float(f"{10**power:.4g}") for power in powers], **space}
+    return [float(f"{10**power:.4g}") for power in powers]
 
 
 def _free_to_differ(recipe: Recipe) -> tuple[str, ...]:

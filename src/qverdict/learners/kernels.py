@@ -84,11 +84,11 @@ class Similarity:
         """Their Gram matrix."""
         return self.kernel.gram(embedded, others, **self._device())
 
-    def training_gram(self, embedded: np.ndarray) -> Floats:
-        """libsvm keeps it in float32, so a finer product would be wasted."""
+    def coarse_gram(self, embedded: np.ndarray, others: np.ndarray | None = None) -> Floats:
+        """To train on and to rank trials. libsvm keeps float32, so a finer one would be wasted."""
         if isinstance(self.kernel, QuantumKernel):
-            return self.changed(dtype="float32").gram(embedded)
-        return self.gram(embedded)
+            return self.changed(dtype="float32").gram(embedded, others)
+        return self.gram(embedded, others)
 
     def changed(self, **params: Any) -> Self:
         """A copy whose kernel has these parameters."""
@@ -121,7 +121,7 @@ class KernelMachine(Learner):
             similarity = Similarity.of(recipe, train.inputs[: len(train.rows)], seeds.init_seed)
             embedded = similarity.embed(encoded := similarity.encoded(train.inputs))
             similarity = similarity.fixed(embedded)
-            machine = _machine(recipe, similarity.training_gram(embedded), train.labels)
+            machine = _machine(recipe, similarity.coarse_gram(embedded), train.labels)
         name = recipe.options.circuit and import_path(recipe.options.circuit)
         return cls(similarity, machine, encoded[machine.support], name)
 
@@ -138,9 +138,9 @@ class KernelMachine(Learner):
                 fitted, scored = (shared.embed(shared.encoded(x)) for x in (train.inputs, held_out))
                 for same_gram in _grouped(same_states, lambda at: _gammas(recipes[at])):
                     similarity = shared.changed(**_gammas(recipes[same_gram[0]])).fixed(fitted)
-                    gram = similarity.training_gram(fitted)
+                    gram = similarity.coarse_gram(fitted)
                     machines = [_machine(recipes[at], gram, train.labels) for at in same_gram]
-                    gram = similarity.gram(scored, fitted)
+                    gram = similarity.coarse_gram(scored, fitted)
                     for at, machine in zip(same_gram, machines, strict=True):
                         found[at] = machine.scores(gram[:, machine.support])
         first = len(validation.labels)

@@ -4,8 +4,6 @@ A job is current while all of that is still so, for it and for every job before 
 times, so touching, moving or copying results changes nothing.
 """
 
-# ruff: noqa: PTH (a Path for each of 10,000 files costs more than reading them)
-
 from __future__ import annotations
 
 import hashlib

@@ -1,6 +1,7 @@
 """Atomic writers. The Snakefile imports this module, so it loads no numerical library."""
 
-# ruff: noqa: PTH (a Path costs more than writing a small file does)
+# A Path costs more than writing a small file does.
+# ruff: noqa: PTH103, PTH105, PTH108, PTH111, PTH112, PTH118, PTH122, PTH123
 
 from __future__ import annotations
 
