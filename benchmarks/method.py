@@ -254,8 +254,8 @@ def plans_checked() -> None:
         results, dataset = run_study(settings), load_dataset(name, bundled=name)
         splitter = Splitter.of(name, dataset, **dict(results.study.section(Splitting)))
         plan = plan_dataset(splitter, dataset.profile, results.study)
-        errors = plan["expected_standard_error"], results.comparisons["standard_error"].item()
-        row(name, plan["n_samples"], plan["n_positives"], *errors, errors[1] / errors[0])
+        errors = plan.expected_standard_error, results.comparisons["standard_error"].item()
+        row(name, plan.n_samples, plan.n_positives, *errors, errors[1] / errors[0])
 
 
 def positive_control() -> None:

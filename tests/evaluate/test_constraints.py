@@ -3,6 +3,7 @@ import pytest
 import torch
 from scipy.special import expit
 
+from qverdict.config.settings import Constraint
 from qverdict.errors import InputError
 from qverdict.evaluate.constraints import check_constraints, score_constraints
 from qverdict.models import HybridBinaryClassifier
@@ -10,8 +11,12 @@ from qverdict.models import HybridBinaryClassifier
 UP, DOWN = ({"monotone": "a", "direction": direction} for direction in ("up", "down"))
 
 
+def checked(*constraints):
+    return [Constraint(dataset="toy", **each) for each in constraints]
+
+
 def rates(run, rows, *constraints):
-    return [score["violation_rate"] for score in score_constraints(run, rows, constraints)]
+    return [each["violation_rate"] for each in score_constraints(run, rows, checked(*constraints))]
 
 
 def test_a_rising_model_keeps_up_and_breaks_down(planted_run, raw_rows):
@@ -23,7 +28,7 @@ def test_a_planted_dip_is_caught_in_the_rows_that_have_it(planted_run, raw_rows)
     # The logit is 1 but for a dip to 0 in the middle of a's range, and only in red rows.
     run = planted_run(lambda x: 1 - x[:, 5] * (x[:, 0].abs() < 0.3), calibrator=(2, 0))
     red, size = (raw_rows["colour"] == "red").mean(), expit(2) - 0.5
-    assert score_constraints(run, raw_rows, [UP]) == [
+    assert score_constraints(run, raw_rows, checked(UP)) == [
         {
             "constraint": "monotone up in a",
             "violation_rate": pytest.approx(red),
@@ -61,7 +66,9 @@ def test_shot_noise_is_not_a_violation(planted_run, raw_rows):
         return planted_run(model)
 
     sampled, rows = run(10), raw_rows[:50]
-    assert score_constraints(sampled, rows, [UP]) == score_constraints(run(None), rows, [UP])
+    assert score_constraints(sampled, rows, checked(UP)) == score_constraints(
+        run(None), rows, checked(UP)
+    )
     assert sampled.learner.module.quantum.shots == 10
 
 
@@ -75,4 +82,4 @@ def test_shot_noise_is_not_a_violation(planted_run, raw_rows):
 )
 def test_a_constraint_that_cannot_be_scored_is_named(raw_rows, constraint, message):
     with pytest.raises(InputError, match=message):
-        check_constraints(raw_rows, [UP, constraint], "toy")
+        check_constraints(raw_rows, checked(UP, constraint), "toy")

@@ -129,6 +129,18 @@ def test_a_circuit_may_move_but_not_change(tmp_path, monkeypatch):
         checked_study(record, ["mine.py"])
 
 
+def test_a_noise_models_file_may_move_too(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    study = {"datasets": {"yeast": {"bundled": "yeast3"}}}
+    record = {
+        "study": study | {"noise_models": {"chip": {"model": "old/chip.py:noise"}}},
+        "fingerprints": {"yeast": None},
+        "files": {"old/chip.py": hashlib.sha256(b"original").hexdigest()},
+    }
+    Path("chip.py").write_text("original")
+    assert checked_study(record, ["chip.py"])["noise_models"]["chip"]["model"] == "chip.py:noise"
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

@@ -30,13 +30,24 @@ def test_files_carry_their_version(version):
     assert {int(pq.read_schema(table).metadata[b"format_version"]) for table in tables} == {version}
 
 
-@pytest.mark.parametrize("model", ["hybrid", "hybrid_control", "logistic", "boosting"])
-def test_runs_predict_what_they_did(version, model):
-    folder = Path("results/runs/table/0", model, "0")
+def assert_predicts_what_it_did(folder, table):
     stored = pd.read_parquet(folder / "predictions.parquet")
-    logits = FittedRun.load(folder).decision_function("table.csv")
+    logits = FittedRun.load(folder).decision_function(table)
     assert stored["logit"].nunique() > 1
     np.testing.assert_allclose(logits[stored["row"]], stored["logit"], atol=1e-5)
+
+
+@pytest.mark.parametrize("model", ["hybrid", "hybrid_control", "logistic", "boosting"])
+def test_runs_predict_what_they_did(version, model):
+    assert_predicts_what_it_did(Path("results/runs/table/0", model, "0"), "table.csv")
+
+
+@pytest.mark.parametrize(
+    "model", ["fidelity", "projected", "rbf", "kernel_surrogate", "hybrid_surrogate", "noisy"]
+)
+def test_the_other_kinds_of_format_2_predict_what_they_did(model):
+    here = Path(__file__).parent
+    assert_predicts_what_it_did(here / "v2-kinds" / model, here / "v2/table.csv")
 
 
 def test_the_record_matches_its_data(version):

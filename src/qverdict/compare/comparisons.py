@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from itertools import product
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from qverdict.compare.surrogates import REPLACEABLE, meets_its_surrogate
 from qverdict.compare.wording import sentence
 from qverdict.config.settings import Study
 from qverdict.stats.rows import RowScores, pooled_degrees
+from qverdict.storage.records import Row
 
 Pair = tuple[str, str]
 
@@ -87,7 +88,7 @@ def compare_family(
     return rows
 
 
-def overall_answers(scores: Scores, comparisons: list[Comparison]) -> list[dict[str, Any]]:
+def overall_answers(scores: Scores, comparisons: list[Comparison]) -> list[Row]:
     """For each pair, its mean difference over the real datasets that have a verdict on a metric."""
     study, answers = scores.study, []
     counted: dict[tuple[Pair, str], list[Comparison]] = {}

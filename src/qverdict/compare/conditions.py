@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import pandas as pd
 
@@ -12,6 +11,7 @@ from qverdict.compare.comparisons import compare, compare_family
 from qverdict.compare.evidence import Evidence
 from qverdict.compare.scores import Cell, Scores, by_fold
 from qverdict.stats import Judgement, WilcoxonResult, wilcoxon_signed_rank
+from qverdict.storage.records import Row
 from qverdict.tasks import Task
 from qverdict.training.diagnosis import Attainment
 
@@ -111,7 +111,7 @@ def learning_curves(
     scores: Scores, by_size: ByLevel, attained: Mapping[Cell, pd.DataFrame]
 ) -> pd.DataFrame:
     """Each of the study's pairs at each size, cautioned by how training went at that size."""
-    rows: list[dict[str, Any]] = []
+    rows: list[Row] = []
     for size, found in by_size.items():
         evidence = {cell: each._replace(n_train=size) for cell, each in found.items()}
         runs = pd.concat(each[each["level"] == size] for each in attained.values())

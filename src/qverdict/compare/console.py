@@ -12,21 +12,25 @@ from rich.table import Table
 
 from qverdict.compare.scores import Scores
 from qverdict.compare.wording import EARNS, question, sentence, sweep_caution, threshold_caution
+from qverdict.storage.records import Row
 
-Records = Sequence[Mapping[str, Any]]
 _WIDTH = 100
 
 
 def closing_text(
-    scores: Scores, summary: Records, comparisons: Records, overall: Records, sweeps: pd.DataFrame
+    scores: Scores,
+    summary: Sequence[Row],
+    comparisons: Sequence[Row],
+    overall: Sequence[Row],
+    sweeps: pd.DataFrame,
 ) -> str:
     """`overall` holds the answers across datasets. Of a sweep, only the best member gets words."""
     study = scores.study
     beaten = {(row.dataset, row.model) for row in sweeps.itertuples() if not row.best}
     beaten |= {(None, row.model) for row in sweeps.itertuples()}
 
-    def shown(row: Mapping[str, Any]) -> bool:
-        names = row["model"], row.get("against", row["model"])
+    def shown(row: Row) -> bool:
+        names = [row[key] for key in ("model", "against") if key in row]
         return beaten.isdisjoint((row["dataset"], getattr(study.models[n], "of", n)) for n in names)
 
     metric = " or ".join(dict.fromkeys(scores.metric(name).label for name in scores.profiles))
@@ -48,7 +52,7 @@ def closing_text(
 
 
 def answers_text(
-    comparisons: Records,
+    comparisons: Sequence[Row],
     metric: str,
     alpha: float,
     margin: float,
@@ -104,7 +108,7 @@ def _sweep(name: Any, members: Mapping[str, Mapping[str, Any]], rows: pd.DataFra
     return "\n".join([title, table, *notes])
 
 
-def _means(scores: Scores, summary: Records) -> Iterable[str]:
+def _means(scores: Scores, summary: Sequence[Row]) -> Iterable[str]:
     """A table for each metric that some dataset is judged by."""
     tables: dict[str, list[Sequence[object]]] = {}
     for dataset, of_dataset in groupby(summary, lambda row: row["dataset"]):
@@ -125,7 +129,7 @@ def _means(scores: Scores, summary: Records) -> Iterable[str]:
         )
 
 
-def _notes(scores: Scores, summary: Records) -> Iterable[str]:
+def _notes(scores: Scores, summary: Sequence[Row]) -> Iterable[str]:
     if not scores.runs.empty:
         fewest = (
             scores.runs.groupby("dataset", sort=False)["n_validation_positives"]

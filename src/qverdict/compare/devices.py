@@ -1,7 +1,6 @@
 """The same verdicts on each of the study's noise models."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
 
 import pandas as pd
 
@@ -9,6 +8,7 @@ from qverdict.compare.comparisons import compare_family
 from qverdict.compare.conditions import JUDGED
 from qverdict.compare.evidence import Evidence
 from qverdict.compare.scores import Cell, Scores
+from qverdict.storage.records import Row
 
 
 def on_devices(
@@ -26,7 +26,7 @@ def on_devices(
             evidence[name][cell] = weigh(cell, tested)
             as_trained = tested.assign(predicted=tested["predicted_as_trained"])
             unadjusted[name, cell] = _score(weigh(cell, as_trained))
-    table: list[dict[str, Any]] = []
+    table: list[Row] = []
     for name, found in evidence.items():
         families = study.in_families(study.device_pairs)
         for row in (row for pairs in families for row in compare_family(scores, found, pairs)):

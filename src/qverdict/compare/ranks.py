@@ -1,15 +1,13 @@
 """Rank tests across datasets, on each model's mean score."""
 
-from typing import Any
-
 import numpy as np
 
 from qverdict import stats
 from qverdict.compare.scores import Scores
+from qverdict.storage.records import CrossDataset, Row, SignedRanks
 
 
-def rank_tests(scores: Scores) -> dict[str, Any]:
-    """For `cross_dataset.json`. A test that too few datasets or models allow is None."""
+def rank_tests(scores: Scores) -> CrossDataset:
     hybrids = {pair[0]: _signed_rank(scores, *pair) for pair in scores.study.controls.items()}
     return {"hybrids": hybrids, "friedman": _friedman(scores)}
 
@@ -24,7 +22,7 @@ def _means(scores: Scores, *models: str) -> tuple[list[str], np.ndarray]:
     )
 
 
-def _signed_rank(scores: Scores, hybrid: str, control: str) -> dict[str, Any] | None:
+def _signed_rank(scores: Scores, hybrid: str, control: str) -> SignedRanks | None:
     datasets, means = _means(scores, hybrid, control)
     if len(datasets) < 2:
         return None
@@ -41,7 +39,7 @@ def _signed_rank(scores: Scores, hybrid: str, control: str) -> dict[str, Any] | 
     }
 
 
-def _friedman(scores: Scores) -> dict[str, Any] | None:
+def _friedman(scores: Scores) -> Row | None:
     models, alpha = list(scores.study.models), scores.study.alpha
     datasets, means = _means(scores, *models)
     if len(datasets) < 2 or len(models) < 3:

@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import pandas as pd
 
 from qverdict.arrays import Floats
 from qverdict.config.settings import Study
 from qverdict.config.training import Training
+from qverdict.data.dataset import Profile
 from qverdict.tasks import TASKS, Metric, Task
 from qverdict.training.diagnosis import Attainment, diagnose
 
@@ -22,7 +22,7 @@ class Scores:
     study: Study
     runs: pd.DataFrame
     """The metrics of each finished run."""
-    profiles: Mapping[str, Mapping[str, Any]]
+    profiles: Mapping[str, Profile]
     """Per dataset; empty for one that could not be read."""
     n_folds: Mapping[str, int]
     """Per dataset, over all its repeats."""

@@ -9,6 +9,7 @@ import pandas as pd
 from qverdict.compare.scores import Cell, Scores
 from qverdict.stats import WilcoxonResult, holm, wilcoxon_signed_rank
 from qverdict.storage.files import PathLike, write_table
+from qverdict.storage.records import Row
 from qverdict.storage.tables import whole_counts
 
 COLUMNS = (
@@ -44,7 +45,7 @@ OUR_COLUMNS = (
 )
 
 
-def summarise(scores: Scores) -> list[dict[str, Any]]:
+def summarise(scores: Scores) -> list[Row]:
     tests = _rank_tests(scores)
     means = [f"{name}_mean" for dataset in scores.profiles for name in scores.task(dataset).metrics]
     return [
@@ -82,7 +83,7 @@ def write_csv(records: Iterable[Mapping[str, Any]], path: PathLike) -> None:
     write_table(summary_table(records), path)
 
 
-def _measurements(scores: Scores, cell: Cell) -> dict[str, Any]:
+def _measurements(scores: Scores, cell: Cell) -> Row:
     if cell not in scores.complete:
         return {"status": "ERROR", "log": scores.failures.get(cell)}
     runs, metrics = scores.complete[cell], scores.task(cell[0]).metrics

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
@@ -11,6 +11,8 @@ from qverdict.config.base import Function, Settings
 from qverdict.config.models import Kernel, Kind
 from qverdict.config.training import CrossEntropy, Focal, Training
 
+if TYPE_CHECKING:
+    from qverdict.data.dataset import Profile
 TUNABLE = ("lr", "batch_size", "max_epochs", "patience")
 """The training settings that tuning may search, beside a model's own options."""
 GAMMAS = ("gamma", "gamma_factor")
@@ -63,7 +65,7 @@ class Recipe:
         """How many scores it gives a row."""
         return len(self.classes) if self.task == "multiclass" else 1
 
-    def on(self, profile: Mapping[str, Any]) -> Self:
+    def on(self, profile: "Profile") -> Self:
         """A copy for the target of the dataset with this profile."""
         return replace(self, task=profile["task"], classes=tuple(profile["classes"]))
 

@@ -18,6 +18,7 @@ from qverdict.config.models import (
     Derived,
     Frozen,
     Kernel,
+    Kind,
     Model,
     Rival,
     Separable,
@@ -68,7 +69,7 @@ class Constraint(Settings):
         return self
 
 
-def _default_models() -> dict[str, Any]:
+def _default_models() -> dict[str, Kind]:
     return {"hybrid": Serial(kind="serial"), "control": Control(kind="control", of="hybrid")}
 
 
@@ -143,8 +144,8 @@ class Study(Splitting, Preparation, Training, NoiseSweep, Inference):
         """The models in some pair."""
         return [name for name in self.models if any(name in pair for pair in self.pairs)]
 
-    def constraints_on(self, dataset: str) -> list[dict[str, Any]]:
-        return [c.model_dump(exclude_none=True) for c in self.constraints if c.dataset == dataset]
+    def constraints_on(self, dataset: str) -> list[Constraint]:
+        return [each for each in self.constraints if each.dataset == dataset]
 
     @classmethod
     def recorded(cls, settings: dict[str, Any]) -> Self:
@@ -262,7 +263,7 @@ class Study(Splitting, Preparation, Training, NoiseSweep, Inference):
 
     @field_validator("models")
     @classmethod
-    def _give_each_hybrid_one_control(cls, models: dict[str, Any]) -> dict[str, Any]:
+    def _give_each_hybrid_one_control(cls, models: dict[str, Kind]) -> dict[str, Kind]:
         return with_controls(models)
 
     @model_validator(mode="after")

@@ -1,21 +1,29 @@
 """Whether a trained run obeys what the science says: monotone in a feature, or symmetric."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 import pandas as pd
 
 from qverdict.arrays import Floats
+from qverdict.config.settings import Constraint
 from qverdict.errors import InputError, suggestion
 from qverdict.learners import FittedRun
 from qverdict.tasks import REGRESSION
 
-Constraint = Mapping[str, Any]
-
 SWEEP_POINTS = 16
 # A change in probability that float32 round-off inside a model could explain.
 TOLERANCE = 1e-5
+
+
+class Violations(TypedDict):
+    """A row of `constraints.csv`, for one run."""
+
+    constraint: str
+    violation_rate: float
+    mean_violation: float
+    max_violation: float
 
 
 def check_constraints(
@@ -41,7 +49,7 @@ def check_constraints(
 
 def score_constraints(
     run: FittedRun, raw_test_rows: pd.DataFrame, constraints: Sequence[Constraint]
-) -> list[dict[str, Any]]:
+) -> list[Violations]:
     """The share of rows that break each constraint, and by how much calibrated probability.
 
     `mean_violation` is over all rows, counting 0 for those that keep the constraint. A regression
@@ -50,9 +58,9 @@ def score_constraints(
     # Imputed first, or a flip or swap would pass over the value that the model really sees.
     medians = dict(zip(run.preprocessor.numeric, run.preprocessor.medians, strict=True))
     rows = raw_test_rows.fillna(medians)
-    scores = []
+    scores: list[Violations] = []
     for constraint in constraints:
-        measure = _worst_reversal if "monotone" in constraint else _asymmetry
+        measure = _worst_reversal if constraint.direction else _asymmetry
         sizes = measure(run, rows, constraint)
         sizes[sizes <= TOLERANCE] = 0
         scores.append(
@@ -67,13 +75,13 @@ def score_constraints(
 
 
 def describe(constraint: Constraint) -> str:
-    if "monotone" in constraint:
-        return f"monotone {constraint['direction']} in {constraint['monotone']}"
-    return f"{'flip' if 'flip' in constraint else 'swap'} {', '.join(_features(constraint))}"
+    if constraint.direction:
+        return f"monotone {constraint.direction} in {constraint.monotone}"
+    return f"{'flip' if constraint.flip else 'swap'} {', '.join(_features(constraint))}"
 
 
 def _features(constraint: Constraint) -> list[str]:
-    return constraint.get("flip") or constraint.get("swap") or [constraint["monotone"]]
+    return constraint.flip or constraint.swap or [str(constraint.monotone)]
 
 
 def _probabilities(run: FittedRun, rows: pd.DataFrame, changes: Mapping[str, Any]) -> Floats:
@@ -86,22 +94,22 @@ def _probabilities(run: FittedRun, rows: pd.DataFrame, changes: Mapping[str, Any
 
 
 def _asymmetry(run: FittedRun, rows: pd.DataFrame, constraint: Constraint) -> Floats:
-    if "flip" in constraint:
-        changes = {name: -rows[name] for name in constraint["flip"]}
+    if constraint.flip:
+        changes = {name: -rows[name] for name in constraint.flip}
     else:
-        first, second = constraint["swap"]
+        first, second = _features(constraint)
         changes = {first: rows[second], second: rows[first]}
     return np.abs(_probabilities(run, rows, changes) - _probabilities(run, rows, {}))
 
 
 def _worst_reversal(run: FittedRun, rows: pd.DataFrame, constraint: Constraint) -> Floats:
     """Each row's largest move the wrong way as the feature is swept and the others are held."""
-    name = constraint["monotone"]
+    [name] = _features(constraint)
     values = np.unique(rows[name])
     if values.size == 1:  # a rare flag, never set in this fold: look towards the training mean
         mean = run.preprocessor.means[run.preprocessor.numeric.index(name)]
         values = np.union1d(values, mean)
     sweep = np.unique(np.quantile(values, np.linspace(0, 1, SWEEP_POINTS), method="nearest"))
     curves = np.array([_probabilities(run, rows, {name: value}) for value in sweep])
-    rising = curves if constraint["direction"] == "up" else -curves
+    rising = curves if constraint.direction == "up" else -curves
     return (np.maximum.accumulate(rising) - rising).max(axis=0)

@@ -18,6 +18,7 @@ from qverdict.models import Hybrid
 from qverdict.models.gradients import circuits_per_gradient
 from qverdict.models.parameters import LIVE_GRADIENT
 from qverdict.models.randomness import seeded
+from qverdict.storage.records import Row
 
 GATE_COLUMNS = (
     "depth",
@@ -66,7 +67,7 @@ def run_cost(
     }
 
 
-def model_cost(run: FittedRun, seed: int) -> dict[str, Any]:
+def model_cost(run: FittedRun, seed: int) -> Row:
     """What follows from the architecture. Several circuits count as running one after another."""
     model, layers = getattr(run.learner, "module", None), run.learner.circuits
     described = run.learner.describe()

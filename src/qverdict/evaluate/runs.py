@@ -14,6 +14,7 @@ from qverdict.learners import Fit, FittedRun
 from qverdict.learners.fitting import encoded
 from qverdict.learners.networks import schedule_of
 from qverdict.splits.prepared import Fold
+from qverdict.storage.records import Row
 from qverdict.tasks import BINARY
 from qverdict.training.diagnosis import Attainment
 from qverdict.training.validation import Epoch
@@ -23,7 +24,7 @@ _TYPES = {int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
 
 def run_metrics(
     fit: Fit, fold: Fold, predictions: pa.Table, recipe: Recipe, tuned: Mapping[str, Any]
-) -> dict[str, Any]:
+) -> Row:
     """A row of `runs.parquet`, but for the names of the run. `tuned` is what tuning chose."""
     run, real = fit.run, len(fold.train.rows)
     test = run.task.scored(predictions.filter(pc.equal(predictions["split"], "test")))
@@ -46,7 +47,7 @@ def run_metrics(
     }
 
 
-def attainment(run: FittedRun, fold: Fold, recipe: Recipe) -> dict[str, Any]:
+def attainment(run: FittedRun, fold: Fold, recipe: Recipe) -> Row:
     """How far its training got; empty cells for a kind that cannot fail to train."""
     with run.learner.seeded(run.seed):
         progress = run.learner.progress(recipe, encoded(run.task, fold.train, fold.validation)[0])

@@ -14,9 +14,8 @@ from qverdict.errors import InputError
 from qverdict.storage.files import PathLike, check_format, file_digest, plain, read_json, read_table
 from qverdict.storage.layout import TABLES, Layout
 from qverdict.storage.migrations import upgraded_record
+from qverdict.storage.records import Record, Row
 from qverdict.usercode import Reference
-
-Record = Mapping[str, Any]
 
 # Each table, and the columns that name a row of it. Causes come before effects.
 _PAIR = ("dataset", "model", "against")
@@ -123,7 +122,7 @@ class Reproduction:
         return lines
 
 
-def read_record(path: PathLike) -> dict[str, Any]:
+def read_record(path: PathLike) -> Record:
     """The record in this file, or in this folder of results."""
     file = Layout(path).record if Path(path).is_dir() else path
     try:
@@ -205,7 +204,8 @@ def checked_study(record: Record, files: Sequence[str] = ()) -> dict[str, Any]:
     return settings
 
 
-def _with_tables(given: Record | PathLike) -> Record:
+def _with_tables(given: Record | PathLike) -> Any:
+    """The record, with any tables that lie beside it as further parts."""
     if not isinstance(given, str | os.PathLike):
         return given
     record, path = read_record(given), Path(given)
@@ -216,7 +216,7 @@ def _with_tables(given: Record | PathLike) -> Record:
     layout = Layout(path if path.is_dir() else path.parent)
     files = {name: Path(getattr(layout, name)) for name in TABLES if name not in record}
     tables = {name: read_table(file) for name, file in files.items() if file.is_file()}
-    return record | {name: plain(table.to_dict("records")) for name, table in tables.items()}
+    return {**record, **{name: plain(each.to_dict("records")) for name, each in tables.items()}}
 
 
 def _as_then(now: Any, then: Any) -> Any:
@@ -254,9 +254,9 @@ def _relocated(settings: Mapping[str, Any], now: Mapping[str, str]) -> dict[str,
             moved[key] = _relocated(value, now)
         elif key in ("path", "test") and isinstance(value, str):
             moved[key] = now.get(value, value)
-        elif key == "circuit" and isinstance(value, str):
+        elif key in ("circuit", "model") and isinstance(value, str):
             file, name = Reference.parse(value)
-            moved[key] = str(Reference(now.get(file, file), name))
+            moved[key] = str(Reference(now[file], name)) if file in now else value
     return moved
 
 
@@ -293,7 +293,7 @@ def _part_differences(part: str, old: Any, new: Any) -> Iterator[Difference]:
             yield Difference(part, name, *("present" if name in r else _ABSENT for r in (old, new)))
 
 
-def _by_name(rows: Sequence[Mapping[str, Any]], keys: Sequence[str]) -> dict[str, Any]:
+def _by_name(rows: Sequence[Row], keys: Sequence[str]) -> dict[str, Row]:
     """The points of a curve share their keys, and are told apart by their order."""
     named, seen = {}, Counter[str]()
     for row in rows:

@@ -1,7 +1,7 @@
 """What a kind of model must do to take part in a study."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from pkgutil import resolve_name
@@ -17,6 +17,7 @@ from qverdict.errors import InputError
 from qverdict.models.randomness import seeded
 from qverdict.splits.prepared import Rows
 from qverdict.splits.seeds import Seeds
+from qverdict.storage.records import Identity
 from qverdict.training.diagnosis import Attainment
 from qverdict.training.validation import Epoch
 from qverdict.usercode import Reference
@@ -52,7 +53,7 @@ class Stored(NamedTuple):
         Likewise, the PennyLane or Qiskit Aer model that it trained under.
     """
 
-    identity: Mapping[str, Any]
+    identity: Identity
     folder: Path
     trusted: Sequence[str] = ()
     circuit: Callable[..., Any] | None = None
@@ -133,7 +134,7 @@ class Learner(ABC):
         """The fitted model, for the tables."""
 
     @abstractmethod
-    def identity(self) -> dict[str, Any]:
+    def identity(self) -> Identity:
         """Its `class` and `config`, and whatever other JSON it needs to load."""
 
     @abstractmethod

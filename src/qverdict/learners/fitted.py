@@ -15,6 +15,7 @@ from qverdict.splits.preprocessing import Preprocessor
 from qverdict.storage.files import PathLike, read_json, write_bytes, write_json
 from qverdict.storage.layout import FORMAT_VERSION
 from qverdict.storage.migrations import upgraded_run
+from qverdict.storage.records import Manifest
 from qverdict.tasks import BINARY, TASKS, Rule, Task
 
 MANIFEST = "run.json"
@@ -96,7 +97,7 @@ class FittedRun:
         """A calibrated probability and a label, in the data's own spelling, for each of `rows`."""
         return pd.DataFrame(self.rule.table(self.decision_function(rows), self.classes))
 
-    def manifest(self) -> dict[str, Any]:
+    def manifest(self) -> Manifest:
         """The content of `run.json`."""
         return {
             "format_version": FORMAT_VERSION,

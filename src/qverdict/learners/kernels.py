@@ -27,6 +27,7 @@ from qverdict.learners.rivals import with_numbers
 from qverdict.models.randomness import seeded
 from qverdict.splits.prepared import Rows
 from qverdict.splits.seeds import Seeds
+from qverdict.storage.records import Identity
 from qverdict.usercode import Script
 
 AUTO_QUBITS = 8
@@ -234,7 +235,7 @@ class KernelMachine(Learner):
             device=layer.device_name,
         )
 
-    def identity(self) -> dict[str, Any]:
+    def identity(self) -> Identity:
         similarity = self.similarity
         config = vars(similarity.kernel) | {"circuit": None, "shots": similarity.shots}
         if self.circuit_name and "feature_map" in config:

@@ -49,6 +49,7 @@ from qverdict.models.parameters import (
 from qverdict.models.randomness import seeded
 from qverdict.splits.prepared import Rows
 from qverdict.splits.seeds import Seeds
+from qverdict.storage.records import Identity
 from qverdict.training import loop
 from qverdict.training.diagnosis import Attainment, measure
 from qverdict.training.losses import loss_and_slopes, loss_builder
@@ -133,7 +134,7 @@ class Network(Learner):
         if (noise := config.get("train_noise")) and noise.get("model"):
             config["train_noise"] = noise | {"model": stored.own_noise_model(noise["model"])}
         with seeded(0, private=_is_self_contained(config)):
-            module = _CLASSES[stored.identity["key"]](**config)
+            module = _CLASSES[str(stored.identity["key"])](**config)
         weights = safetensors.torch.load((stored.folder / WEIGHTS).read_bytes())
         fixed = [weights.pop(key).numpy() for key in _PROJECTION if key in weights]
         module.load_state_dict(weights)
@@ -183,7 +184,7 @@ class Network(Learner):
     def describe(self) -> Description:
         return self._description
 
-    def identity(self) -> dict[str, Any]:
+    def identity(self) -> Identity:
         config: dict[str, Any] = getattr(self.module, "get_config", dict)()
         if callable(config.get("circuit")):
             config["circuit"] = import_path(config["circuit"])

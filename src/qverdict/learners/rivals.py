@@ -29,6 +29,7 @@ from qverdict.learners.searches import fit_estimator
 from qverdict.models.randomness import seeded
 from qverdict.splits.prepared import Rows
 from qverdict.splits.seeds import Seeds
+from qverdict.storage.records import Identity
 
 _SPELT_NUMBER = re.compile(r"inf|-?\d+\.?\d*[eE][+-]?\d+")
 
@@ -75,7 +76,7 @@ class RivalLearner(Learner):
     @classmethod
     def load(cls, stored: Stored) -> Self:
         arrays = safetensors.numpy.load((stored.folder / WEIGHTS).read_bytes())
-        predictor = PREDICTORS[stored.identity["key"]]
+        predictor = PREDICTORS[str(stored.identity["key"])]
         return cls(predictor.load(stored.identity["config"], arrays, stored.trusted))
 
     def scores(self, inputs: Floats) -> Floats:
@@ -84,7 +85,7 @@ class RivalLearner(Learner):
     def describe(self) -> Description:
         return self.predictor.describe()
 
-    def identity(self) -> dict[str, Any]:
+    def identity(self) -> Identity:
         predictor = self.predictor
         return {"key": predictor.key, "class": import_path(predictor), "config": predictor.config}
 

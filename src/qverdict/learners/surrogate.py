@@ -26,6 +26,7 @@ from qverdict.models.fourier import FourierFeatures, FourierNetwork, described
 from qverdict.models.randomness import seeded
 from qverdict.splits.prepared import Rows
 from qverdict.splits.seeds import Seeds
+from qverdict.storage.records import Identity
 
 _AROUND_THE_CIRCUIT = ("encoder", "input_scale", "encoder_activation", "dropout_p")
 _SCORED_ROWS = 8192
@@ -116,7 +117,7 @@ class FourierMachine(Learner):
         count = self.machine.weight.size + self.machine.bias.size
         return Description(described(self.waves, len(self.to_angles.bias)), count, count)
 
-    def identity(self) -> dict[str, Any]:
+    def identity(self) -> Identity:
         config = {"sizes": self.waves.sizes}
         return {"key": self.key, "class": import_path(type(self)), "config": config}
 

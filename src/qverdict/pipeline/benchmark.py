@@ -23,6 +23,7 @@ from qverdict.pipeline.memory import Memory, key_of, run_in_memory
 from qverdict.pipeline.notebook import checked_arrays
 from qverdict.pipeline.work.checks import check_study
 from qverdict.storage.files import PathLike, write_json
+from qverdict.storage.records import Identity, Record, Row, SignedRanks
 from qverdict.training.losses import FocalLoss, LossBuilder
 
 MODELS = ("hybrid", "control")
@@ -109,16 +110,16 @@ class FoldResult:
 class BenchmarkResult:
     """What `run_benchmark` returns. Printing it gives the answers."""
 
-    records: list[dict[str, Any]]
+    records: list[Row]
     """A row of the summary per dataset and model, keyed by `COLUMNS`."""
     folds: list[FoldResult]
     settings: dict[str, Any]
-    models: dict[str, dict[str, dict[str, Any]]]
-    datasets: dict[str, dict[str, Any]]
-    noise: list[dict[str, Any]]
-    noise_summary: dict[str, dict[str, Any]]
-    cross_dataset: dict[str, Any] | None
-    comparisons: list[dict[str, Any]]
+    models: dict[str, dict[str, Identity]]
+    datasets: dict[str, Row]
+    noise: list[Row]
+    noise_summary: dict[str, Row]
+    cross_dataset: SignedRanks | None
+    comparisons: list[Row]
     text: str
     """The verdicts and scores, as the workflow prints them."""
 
@@ -213,8 +214,8 @@ def _check_writable(path: Path) -> None:
         ) from None
 
 
-def _result(record: dict[str, Any], memory: Memory) -> BenchmarkResult:
-    def rows(table: str) -> list[dict[str, Any]]:
+def _result(record: Record, memory: Memory) -> BenchmarkResult:
+    def rows(table: str) -> list[Row]:
         found = memory.get(key_of(table, {}))
         return [] if found is None else found.to_dict("records")
 
@@ -228,7 +229,8 @@ def _result(record: dict[str, Any], memory: Memory) -> BenchmarkResult:
         settings=record["study"],
         models=record["models"],
         datasets={
-            name: {key: facts[key] for key in sizes} for name, facts in record["datasets"].items()
+            name: {key: facts.get(key) for key in sizes}
+            for name, facts in record["datasets"].items()
         },
         noise=rows("noise"),
         noise_summary={row["dataset"]: row for row in rows("noise_summary")},
@@ -238,14 +240,14 @@ def _result(record: dict[str, Any], memory: Memory) -> BenchmarkResult:
     )
 
 
-def _fold_result(run: dict[str, Any], memory: Memory) -> FoldResult:
+def _fold_result(run: Row, memory: Memory) -> FoldResult:
     at = {"dataset": run["dataset"], "fold": run["fold"]}
     split = memory[key_of("indices", at)]
     noisy = memory.get(
         key_of("noise_predictions", at | {"model": run["model"], "seed": run["seed_index"]})
     )
     levels = () if noisy is None else noisy.to_pandas().query("split == 'test'").groupby("level")
-    values: dict[str, Any] = run | {
+    values: Row = run | {
         **dict(zip(("train_idx", "val_idx", "test_idx"), split, strict=True)),
         "hyperparameters": json.loads(run["hyperparameters"]),
         "noise_mcc": {level: mcc(rows["label"], rows["predicted"]) for level, rows in levels},

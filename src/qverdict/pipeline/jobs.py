@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from functools import cache, cached_property
 from itertools import product
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from qverdict.config.settings import Study
 from qverdict.errors import InputError
@@ -17,6 +17,8 @@ from qverdict.report.names import planned_files
 from qverdict.storage.files import read_json
 from qverdict.storage.layout import Layout, wildcards_of
 
+if TYPE_CHECKING:
+    from qverdict.data.dataset import Profile
 # Artifacts that take several files. Any other is the one file that the layout names alike.
 _FILES: dict[str, tuple[str, ...]] = {
     "dataset": ("data", "profile"),
@@ -41,7 +43,7 @@ class Shape(NamedTuple):
     task: str
 
     @classmethod
-    def of(cls, profile: Mapping[str, Any]) -> Shape:
+    def of(cls, profile: Profile) -> Shape:
         return cls(profile["n_samples"], profile.get("task", "binary"))
 
 
@@ -184,7 +186,7 @@ class Jobs:
         if dataset not in self.shapes:
             job = self("dataset", dataset)
             if generated := job.settings["source"].generated:  # Making it would load torch.
-                profile: Mapping[str, Any] = {"n_samples": generated.n_rows}
+                profile: Profile = {"n_samples": generated.n_rows}
             elif job.is_current() and Path(job.paths.profile).is_file():
                 profile = read_json(job.paths.profile)
             else:

@@ -16,6 +16,7 @@ from qverdict.splits.seeds import Seeds
 from qverdict.splits.splitters import Split
 from qverdict.storage.files import plain
 from qverdict.storage.layout import FORMAT_VERSION
+from qverdict.storage.records import CrossDataset, Identity, Manifest, Record, Row
 from qverdict.storage.versions import installed
 
 
@@ -23,19 +24,20 @@ def build_record(
     scores: Scores,
     *,
     folds: Mapping[Place, tuple[Split, Seeds]],
-    manifests: Mapping[Place, Mapping[str, Any]],
-    summary: list[dict[str, Any]],
-    comparisons: list[dict[str, Any]],
-    cross_dataset: Mapping[str, Any],
+    manifests: Mapping[Place, Manifest],
+    summary: list[Row],
+    comparisons: list[Row],
+    cross_dataset: CrossDataset,
     files: Mapping[str, str],
     streams: Mapping[str, pd.DataFrame | None],
-) -> dict[str, Any]:
+) -> Record:
     """`manifests` are those of each model's first run, and `files` the user's, by SHA-256."""
-    models: dict[str, dict[str, Any]] = {}
+    models: dict[str, dict[str, Identity]] = {}
     for place, manifest in manifests.items():
-        identity = {key: manifest["model"][key] for key in ("class", "config")}
+        model = manifest["model"]
+        identity: Identity = {"class": model["class"], "config": model["config"]}
         models.setdefault(place.dataset, {})[place.model] = identity
-    record = {
+    record: Record = {
         "format_version": FORMAT_VERSION,
         "study": scores.study.model_dump(mode="json", exclude={"output_dir"}),
         "datasets": scores.profiles,
@@ -60,14 +62,14 @@ def build_record(
         ],
     }
     tables = {name: _records(table) for name, table in streams.items() if table is not None}
-    return plain(record | tables)
+    return plain({**record, **tables})
 
 
 def _records(table: pd.DataFrame) -> list[dict[Any, Any]]:
     return table.astype(object).where(table.notna(), None).to_dict("records")
 
 
-def _versions(scores: Scores, manifests: Mapping[Place, Mapping[str, Any]]) -> dict[str, str]:
+def _versions(scores: Scores, manifests: Mapping[Place, Manifest]) -> dict[str, str]:
     """With a hash of the code behind the scores, which a checkout changes under one version."""
     study = scores.study
     names = ["dataset", "split", "train"] * bool(study.datasets) + ["stream"] * bool(study.streams)

@@ -23,6 +23,7 @@ from qverdict.storage.files import PathLike, write_bytes
 from qverdict.storage.layout import TABLES, Layout
 from qverdict.storage.migrations import upgraded_predictions
 from qverdict.storage.ownership import LEDGER, Ledger
+from qverdict.storage.records import Record
 from qverdict.storage.tables import stacked
 from qverdict.training.diagnosis import Attainment
 
@@ -50,7 +51,7 @@ class Results:
         `comparisons`, `summary`, `noise`, `calibration` or `learning_curves`.
     """
 
-    def __init__(self, study: Study, record: dict[str, Any], source: Memory | Layout) -> None:
+    def __init__(self, study: Study, record: Record, source: Memory | Layout) -> None:
         self.study, self.record, self._source = study, record, source
         found = {name: self._get(name) for name in TABLES}
         self.tables: dict[str, pd.DataFrame] = {

@@ -8,8 +8,9 @@ from typing import NamedTuple
 from qverdict.compare.surrogates import meets_its_surrogate
 from qverdict.compare.wording import sentence
 from qverdict.errors import counted
-from qverdict.report.data import ReportData, Row, grouped, outcome
+from qverdict.report.data import ReportData, grouped, outcome
 from qverdict.report.formats import interval, known, listed, number, p_is, p_value, true_minus
+from qverdict.storage.records import Row
 
 _ORDER = ("yes", "no", "better", "worse", "equivalent", "open", "inconclusive", "failed")
 

@@ -13,9 +13,8 @@ from qverdict.config.models import Control, Derived
 from qverdict.config.settings import Study
 from qverdict.report.formats import span
 from qverdict.report.style import Style, styles
+from qverdict.storage.records import Record, Row
 from qverdict.tasks import TASKS
-
-Row = dict[str, Any]
 
 
 def grouped(rows: Iterable[Row], *keys: str) -> dict[Any, list[Row]]:
@@ -63,12 +62,12 @@ class ReportData:
     """
 
     study: Study
-    record: Mapping[str, Any] | None = None
+    record: Record | None = None
     tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
 
     def recorded(self, key: str) -> Any:
         """A part of the record; empty if there is no such part."""
-        return (self.record or {}).get(key) or {}
+        return (self.record and self.record.get(key)) or {}
 
     @property
     def summary(self) -> list[Row]:

@@ -6,9 +6,10 @@ from qverdict.compare.wording import sentence
 from qverdict.config.settings import Study
 from qverdict.report import tables
 from qverdict.report.charts import Chart
-from qverdict.report.data import ReportData, Row, grouped
+from qverdict.report.data import ReportData, grouped
 from qverdict.report.figures.scores import forests
 from qverdict.report.formats import number, true_minus
+from qverdict.storage.records import Row
 
 _MOST_SENTENCES = 12
 

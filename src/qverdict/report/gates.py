@@ -1,6 +1,6 @@
 """The gates of a recorded model's circuit, as much of them as a drawing needs."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from pkgutil import resolve_name
 from typing import Any, Literal, NamedTuple, cast
 
@@ -13,6 +13,7 @@ from qverdict.circuits.circuit import Circuit, expand, is_gate
 from qverdict.circuits.isolation import random_state_kept
 from qverdict.kernels import QuantumKernel
 from qverdict.learners.kernels import kernel_of
+from qverdict.storage.records import Identity
 
 Role = Literal["data", "trained", "fixed", "readout"]
 
@@ -26,7 +27,7 @@ class Gate(NamedTuple):
     """The value on which each control wire acts."""
 
 
-def gates_of(recorded: Mapping[str, Any]) -> tuple[list[str], list[Gate]]:
+def gates_of(recorded: Identity) -> tuple[list[str], list[Gate]]:
     """The wires' names, and the gates and readouts, of one of the models in `record.json`."""
     if "feature_map" in recorded["config"]:
         return _feature_map(cast(QuantumKernel, kernel_of(recorded["config"])))

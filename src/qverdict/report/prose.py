@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from qverdict.compare.wording import sweep_caution, threshold_caution
 from qverdict.errors import counted
-from qverdict.report.data import ReportData, Row, columns_of, grouped, outcome
+from qverdict.report.data import ReportData, columns_of, grouped, outcome
 from qverdict.report.formats import known, listed
 from qverdict.storage.layout import Layout
+from qverdict.storage.records import Row
 
 
 def failures(data: ReportData) -> Iterator[str]:

@@ -7,11 +7,12 @@ from statistics import fmean
 
 import numpy as np
 
-from qverdict.report.data import ReportData, Row, grouped
+from qverdict.report.data import ReportData, grouped
 from qverdict.report.figures.reliability import calibrator
 from qverdict.report.figures.scores import member_label
 from qverdict.report.formats import NOTHING, interval, known, number, p_value, spread, whole
 from qverdict.report.names import STREAM_METRICS
+from qverdict.storage.records import Row
 
 Cell = Callable[[Row], str]
 Columns = Mapping[str, Cell]

@@ -13,9 +13,10 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocato
 from qverdict.compare.surrogates import meets_its_surrogate
 from qverdict.errors import counted
 from qverdict.report.charts import Chart, Panel, grid_panel, series, xy_panel
-from qverdict.report.data import ReportData, Row, grouped, outcome
+from qverdict.report.data import ReportData, grouped, outcome
 from qverdict.report.formats import NOTHING, known, listed, number, span, whole
 from qverdict.report.style import COLOURS, Style
+from qverdict.storage.records import Row
 
 _MOST_OPEN = 2
 _MOST_CONES = 128

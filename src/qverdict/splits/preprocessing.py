@@ -1,6 +1,5 @@
 """Imputation, scaling and category encoding, fitted on a fold's training part alone."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import Any, Self
@@ -12,7 +11,7 @@ from scipy.special import ndtri
 from qverdict.arrays import Floats
 from qverdict.data.cells import Markers
 from qverdict.data.conforming import NewRows
-from qverdict.data.dataset import ReadAs
+from qverdict.data.dataset import Profile, ReadAs
 
 N_QUANTILES = 1000
 _CONSTANT = 1e-12
@@ -45,9 +44,7 @@ class Preprocessor:
     """The columns of a table in memory before any was left out, which an array may have too."""
 
     @classmethod
-    def fit(
-        cls, rows: pd.DataFrame, scaling: str, profile: Mapping[str, Any] | None = None
-    ) -> Self:
+    def fit(cls, rows: pd.DataFrame, scaling: str, profile: Profile | None = None) -> Self:
         """Learn from a training part. The dataset's `profile` says how its file was written."""
         profile = profile or {}
         numeric = list(rows.select_dtypes("number"))

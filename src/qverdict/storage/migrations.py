@@ -3,11 +3,12 @@
 from typing import Any
 
 from qverdict.storage.files import PathLike, check_format
+from qverdict.storage.records import Manifest, Record
 
 _NETWORKS = {"serial": "serial", "parallel": "parallel", "mlp": "control"}
 
 
-def upgraded_run(manifest: dict[str, Any], path: PathLike) -> dict[str, Any]:
+def upgraded_run(manifest: Any, path: PathLike) -> Manifest:
     """The content of a `run.json` of any format."""
     if check_format(manifest, path)["format_version"] > 1:
         return manifest
@@ -17,7 +18,7 @@ def upgraded_run(manifest: dict[str, Any], path: PathLike) -> dict[str, Any]:
     return manifest | {"model": model, "task": "binary", "witness": None, "versions": {}}
 
 
-def upgraded_record(record: dict[str, Any], path: PathLike) -> dict[str, Any]:
+def upgraded_record(record: Any, path: PathLike) -> Record:
     """The content of a `record.json` of any format. Format 1 knew only the published protocol."""
     if check_format(record, path)["format_version"] > 1:
         return record

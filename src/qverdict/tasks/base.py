@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from qverdict.arrays import Floats
+from qverdict.storage.records import StoredRule
 
 
 class Scored(NamedTuple):
@@ -78,7 +79,7 @@ class Rule(ABC):
         """The columns that a user gets for new rows, with `classes` as the data spelled them."""
 
     @abstractmethod
-    def stored(self) -> dict[str, Any]:
+    def stored(self) -> StoredRule:
         """The rule as JSON, for `Task.load_rule`."""
 
 
@@ -100,7 +101,7 @@ class Task(ABC):
         """
 
     @abstractmethod
-    def load_rule(self, stored: Mapping[str, Any]) -> Rule:
+    def load_rule(self, stored: StoredRule) -> Rule:
         """The inverse of `Rule.stored`."""
 
     @abstractmethod

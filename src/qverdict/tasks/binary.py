@@ -16,6 +16,7 @@ from qverdict.metrics.ranking import (
     look_alikes,
     roc_auc_influence,
 )
+from qverdict.storage.records import StoredRule
 from qverdict.tasks.base import Metric, Rule, Scored, Task
 from qverdict.tasks.confusion import accuracy, balanced_accuracy, f1, mcc, of_counts, recall
 
@@ -51,7 +52,7 @@ class Cut(Rule):
         labels = np.array(classes)[predicted]
         return {"probability": self.probabilities(scores), "predicted": predicted, "label": labels}
 
-    def stored(self) -> dict[str, Any]:
+    def stored(self) -> StoredRule:
         return {"cut": self.cut, "calibrator": self.calibrator._asdict()}
 
 
@@ -92,7 +93,7 @@ class Binary(Task):
         cut = metrics.best_threshold(labels, scores).cut
         return Cut(float(cut), metrics.fit_platt(labels, scores))
 
-    def load_rule(self, stored: Mapping[str, Any]) -> Cut:
+    def load_rule(self, stored: StoredRule) -> Cut:
         return Cut(stored["cut"], Calibrator(**stored["calibrator"]))
 
     def scored(self, predictions: Any) -> Scored:

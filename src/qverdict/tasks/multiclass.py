@@ -18,6 +18,7 @@ from qverdict.metrics.ranking import (
     roc_auc_influence,
 )
 from qverdict.metrics.softmax import fit_softmax, squared_errors, top_label
+from qverdict.storage.records import StoredRule
 from qverdict.tasks.base import Metric, Rule, Scored, Task, column_names
 from qverdict.tasks.confusion import (
     accuracy,
@@ -61,7 +62,7 @@ class Likeliest(Rule):
             },
         }
 
-    def stored(self) -> dict[str, Any]:
+    def stored(self) -> StoredRule:
         return {"calibrator": {"slope": self.slope, "intercepts": self.intercepts}}
 
 
@@ -115,7 +116,7 @@ class Multiclass(Task):
         slope, intercepts = fit_softmax(labels, scores)
         return Likeliest(slope, tuple(intercepts.tolist()))
 
-    def load_rule(self, stored: Mapping[str, Any]) -> Likeliest:
+    def load_rule(self, stored: StoredRule) -> Likeliest:
         return Likeliest(stored["calibrator"]["slope"], tuple(stored["calibrator"]["intercepts"]))
 
     def scored(self, predictions: Any) -> Scored:

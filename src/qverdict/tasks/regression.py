@@ -9,6 +9,7 @@ import numpy as np
 
 from qverdict.arrays import Floats
 from qverdict.errors import InputError
+from qverdict.storage.records import StoredRule
 from qverdict.tasks.base import Metric, Rule, Scored, Task
 
 
@@ -35,7 +36,7 @@ class Units(Rule):
     def table(self, scores: Floats, classes: tuple[str, ...]) -> dict[str, np.ndarray]:
         return self.columns(scores)
 
-    def stored(self) -> dict[str, Any]:
+    def stored(self) -> StoredRule:
         return {"units": asdict(self)}
 
 
@@ -71,7 +72,7 @@ class Regression(Task):
     def fit_rule(self, labels: Floats, scores: Floats, trained_on: Floats) -> Units:
         return Units.of(trained_on)
 
-    def load_rule(self, stored: Mapping[str, Any]) -> Units:
+    def load_rule(self, stored: StoredRule) -> Units:
         return Units(**stored["units"])
 
     def scored(self, predictions: Any) -> Scored:

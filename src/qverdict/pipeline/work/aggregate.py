@@ -19,6 +19,7 @@ from qverdict.compare.sweeps import sweep_table
 from qverdict.config.protocol import Splitting
 from qverdict.config.settings import Study
 from qverdict.data import Dataset
+from qverdict.data.dataset import Profile
 from qverdict.evaluate.calibration import calibration_tables
 from qverdict.pipeline.execution import Gathered, Outputs
 from qverdict.pipeline.jobs import Place
@@ -27,6 +28,7 @@ from qverdict.pipeline.work import why
 from qverdict.pipeline.work.prepare import splitter_of
 from qverdict.splits.seeds import Seeds
 from qverdict.splits.splitters import Split
+from qverdict.storage.records import Manifest
 from qverdict.storage.tables import as_arrow, whole_counts
 
 Tables = Gathered[pa.Table]
@@ -41,7 +43,7 @@ def summary(
     metrics: Tables,
     predictions: Tables,
     dataset: Gathered[Dataset],
-    manifest: Gathered[dict[str, Any]],
+    manifest: Gathered[Manifest],
     indices: Gathered[Split],
     seeds: Gathered[Seeds],
     **of_streams: pd.DataFrame,
@@ -58,7 +60,8 @@ def summary(
         overall_answers(runs.scores, comparisons),
         [c._asdict() for c in comparisons],
     )
-    across = rank_tests(runs.scores) | {"answers": overall}
+    across = rank_tests(runs.scores)
+    across["answers"] = overall
     splits = dict(iter(indices))
     record = build_record(
         runs.scores,
@@ -149,7 +152,7 @@ class _Runs:
         n_folds: dict[str, int],
         failures: dict[Cell, str],
     ) -> None:
-        profiles: dict[str, Any] = {name: {} for name in study.datasets}
+        profiles: dict[str, Profile] = {name: {} for name in study.datasets}
         self.study, self.units = study, {}
         for place, dataset in datasets:
             profiles[place.dataset] = dataset.profile

@@ -57,18 +57,19 @@ def plan(at: Place, study: Study, n_jobs: dict[str, int]) -> Outputs:
     def load(name: str) -> Dataset:
         return load_dataset(name, **study.datasets[name].model_dump())
 
-    rows, notes, tables = [], [], []
+    plans, notes, tables = {}, [], []
     for checked in _checked_datasets(study, load):
         tables.append((checked.splitter.name, checked.dataset.profile, checked.width))
         sizes = plan_dataset(checked.splitter, checked.dataset.profile, study)
         notes += _notes(checked)
-        for model in study.models:
-            described = _check_model(study, model, checked)
-            rows.append(
-                {"dataset": checked.splitter.name, "model": model} | sizes | described._asdict()
-            )
+        plans[sizes] = {model: _check_model(study, model, checked) for model in study.models}
+    rows = [
+        {"dataset": sizes.dataset, "model": model} | sizes._asdict() | described._asdict()
+        for sizes, models in plans.items()
+        for model, described in models.items()
+    ]
     notes += fallback_notes(study, tables)
-    text = plan_text(rows, Counter(n_jobs), study) + "".join(f"{note}\n" for note in notes)
+    text = plan_text(plans, Counter(n_jobs), study) + "".join(f"{note}\n" for note in notes)
     return {
         "plan": whole_counts(pd.DataFrame(rows, columns=None if rows else ["dataset"])),
         "plan_text": text,

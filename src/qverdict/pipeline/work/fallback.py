@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -13,13 +13,13 @@ from qverdict.circuits import CircuitLayer
 from qverdict.circuits.backend import MOST_QUBITS
 from qverdict.config.models import HybridOptions, Module
 from qverdict.config.settings import Study
+from qverdict.data.dataset import Profile
 from qverdict.errors import counted
 from qverdict.learners import learner_for
 from qverdict.models import HybridBinaryClassifier
 from qverdict.models.parameters import input_dtype
 from qverdict.models.randomness import seeded
 
-Profile = Mapping[str, Any]
 Fits = Sequence[tuple[int, int]]
 """How many fits there are of each number of rows, synthetic ones included."""
 

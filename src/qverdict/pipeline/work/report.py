@@ -1,7 +1,6 @@
 """The page that people read, and the calibration control."""
 
 from functools import partial
-from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -15,12 +14,13 @@ from qverdict.pipeline.jobs import Place
 from qverdict.pipeline.memory import one_thread
 from qverdict.report.data import ReportData
 from qverdict.report.files import control_pdf, report_files
+from qverdict.storage.records import Record
 
 
 def report(
     at: Place,
     study: Study,
-    record: dict[str, Any],
+    record: Record,
     history: Gathered[pa.Table],
     **tables: pd.DataFrame | None,
 ) -> Outputs:

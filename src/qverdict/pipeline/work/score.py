@@ -1,7 +1,7 @@
 """Questions put to trained runs. None of these trains anything."""
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,10 +9,10 @@ import pyarrow as pa
 
 from qverdict.config.hardware import NoiseModel
 from qverdict.config.protocol import NoiseSweep, Splitting
-from qverdict.config.settings import Shift
+from qverdict.config.settings import Constraint, Shift
 from qverdict.data import Dataset
 from qverdict.evaluate import calibration
-from qverdict.evaluate.constraints import Constraint, score_constraints
+from qverdict.evaluate.constraints import score_constraints
 from qverdict.evaluate.cost import model_cost, run_cost
 from qverdict.evaluate.devices import under_models, under_noise, with_shots
 from qverdict.evaluate.shifts import shift_scores, under_shifts
@@ -23,6 +23,7 @@ from qverdict.pipeline.work.prepare import splitter_of
 from qverdict.splits.prepared import Rows
 from qverdict.splits.seeds import derive
 from qverdict.splits.splitters import Split
+from qverdict.storage.records import Row
 from qverdict.storage.tables import as_arrow, labelled
 
 
@@ -51,7 +52,7 @@ def shift(
     metrics: Gathered[pa.Table],
     test_rows: Gathered[Rows],
 ) -> Outputs:
-    predictions, scores = [], list[dict[str, Any]]()
+    predictions, scores = [], list[Row]()
     for (place, fitted, test), facts in zip(_tested(run, test_rows), _rows(metrics), strict=True):
         tables = under_shifts(fitted, test, shifts, facts.fold_seed)
         scores += (shift_scores(table, fitted.task) for table in tables)
@@ -79,7 +80,7 @@ def constrain(
 def cost(
     at: Place, run: Gathered[FittedRun], metrics: Gathered[pa.Table], test_rows: Gathered[Rows]
 ) -> Outputs:
-    of_model, costs = dict[str, Any](), []
+    of_model, costs = Row(), []
     for (_, fitted, test), facts in zip(_tested(run, test_rows), _rows(metrics), strict=True):
         of_model = of_model or model_cost(fitted, facts.fold_seed)
         of_run = run_cost(
@@ -144,7 +145,7 @@ def _rows(metrics: Gathered[pa.Table]) -> Iterator[_Facts]:
     return (_Facts(*(table[name][0].as_py() for name in _Facts._fields)) for _, table in metrics)
 
 
-def _mean(rows: list[dict[str, Any]], keys: list[str]) -> pa.Table:
+def _mean(rows: Sequence[Mapping[str, object]], keys: list[str]) -> pa.Table:
     """Over runs; a `max_` column keeps its largest value."""
     table = pd.DataFrame(rows)
     how = {name: "max" if name.startswith("max_") else "mean" for name in table if name not in keys}

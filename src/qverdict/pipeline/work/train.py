@@ -9,6 +9,7 @@ from qverdict.config.protocol import Preparation, Splitting
 from qverdict.config.recipe import TUNABLE, Recipe
 from qverdict.config.tuning import Search
 from qverdict.data import Dataset
+from qverdict.data.dataset import Profile
 from qverdict.evaluate.predictions import prediction_table
 from qverdict.evaluate.runs import attainment, history_table, run_metrics
 from qverdict.pipeline.execution import Outputs
@@ -45,7 +46,7 @@ def train(
     test_rows: Rows,
     preprocessor: Preprocessor,
     seeds: Seeds,
-    profile: dict[str, Any],
+    profile: Profile,
     trials: pa.Table | None = None,
     hybrid_trials: pa.Table | None = None,
     dataset: Dataset | None = None,

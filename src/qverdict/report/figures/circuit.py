@@ -11,11 +11,12 @@ from matplotlib.collections import LineCollection, PolyCollection
 
 from qverdict.errors import counted
 from qverdict.report.charts import WIDTH, Chart, Panel
-from qverdict.report.data import ReportData, Row
+from qverdict.report.data import ReportData
 from qverdict.report.formats import printable
 from qverdict.report.gates import Gate, gates_of
 from qverdict.report.names import with_circuits
 from qverdict.report.style import COLOURS, INK, MUTED, WHITE, Style, shortened, width_of
+from qverdict.storage.records import Identity
 
 MOST_STRIPS = 30
 _MOST_WIRES, _FIRST_WIRES = 20, 12
@@ -64,7 +65,7 @@ def _cropped(wires: list[str], gates: list[Gate]) -> tuple[list[str], list[Gate]
     return wires[:_FIRST_WIRES], within, note
 
 
-def _as_trained(data: ReportData, name: str, recorded: Row) -> Row | None:
+def _as_trained(data: ReportData, name: str, recorded: Identity) -> Identity | None:
     """The model of the record, unless its circuit is in a file or a session that has changed."""
     own, file = dict(data.study.models[name])["circuit"], data.study.circuit_file(name)
     if callable(own):

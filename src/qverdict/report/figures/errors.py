@@ -6,8 +6,9 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from qverdict.report.charts import Chart, Panel, grid_panel, limits, series, short_ticks, xy_panel
-from qverdict.report.data import ReportData, Row, columns_of, grouped
+from qverdict.report.data import ReportData, columns_of, grouped
 from qverdict.report.style import INK, MUTED, Style, width_of
+from qverdict.storage.records import Row
 
 _CURVES = {
     "roc": ("ROC", "false positive rate", "true positive rate", None),

@@ -6,8 +6,9 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from qverdict.report.charts import Chart, Panel, series, xy_panel
-from qverdict.report.data import ReportData, Row, grouped
+from qverdict.report.data import ReportData, grouped
 from qverdict.report.style import MUTED, Style, styles
+from qverdict.storage.records import Row
 
 _PERFECT = Style(MUTED, "", "--")
 _NOTES = {

@@ -9,10 +9,11 @@ from matplotlib.axes import Axes
 from qverdict.arrays import Floats
 from qverdict.config.models import HybridOptions
 from qverdict.report.charts import WIDTH, Chart, Panel, band, limits, row_panel, series, xy_panel
-from qverdict.report.data import ReportData, Row, columns_of, grouped
+from qverdict.report.data import ReportData, columns_of, grouped
 from qverdict.report.formats import listed
 from qverdict.report.names import noise_in_words
 from qverdict.report.style import COLOURS, Style, width_of
+from qverdict.storage.records import Row
 
 _SWEEP = {
     "quantum model": Style(COLOURS[0]),

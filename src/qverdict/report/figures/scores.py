@@ -7,10 +7,11 @@ from matplotlib.axes import Axes
 
 from qverdict.config.settings import Study
 from qverdict.report.charts import WIDTH, Chart, Panel, grid_panel, limits, row_panel
-from qverdict.report.data import ReportData, Row, columns_of, grouped, outcome
+from qverdict.report.data import ReportData, columns_of, grouped, outcome
 from qverdict.report.formats import MINUS, known, listed, number, p_is
 from qverdict.report.names import stream_label
 from qverdict.report.style import COLOURS, INK, MUTED, Style, shortened, width_of
+from qverdict.storage.records import Row
 
 _AHEAD, _BEHIND, _OPEN = Style(COLOURS[0], "^"), Style(COLOURS[1], "v"), Style(MUTED, hollow=True)
 _OUTCOMES = {
