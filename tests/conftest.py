@@ -1,3 +1,4 @@
+import gc
 import os
 import runpy
 import subprocess
@@ -57,6 +58,17 @@ def forks():
         with subprocess.Popen(command, env=os.environ | {"PYTHONHASHSEED": "0"}, **pipes) as server:
             assert server.stdout.readline()
             yield Forks(command[-1])
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """The libraries are millions of objects, which every search for garbage would walk again."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def pytest_collection_modifyitems(items):

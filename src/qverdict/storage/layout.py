@@ -125,9 +125,6 @@ class Layout:
     plan = _File("plan.csv")
     plan_text = _File("plan.txt")
     report = _File("report.html")
-    summary_tex = _File("summary.tex")
-    figures = _File("figures")
-    captions = _File("figures/captions.txt")
 
     control_record = _File("calibration_control/record.json")
     control_metrics = _File("calibration_control/metrics.csv")
