@@ -94,16 +94,68 @@ def test_an_open_bandwidth_is_tuned_and_all_get_as_many_trials(kernel, tuning, n
     assert [getattr(study.search(name), "n_trials", 0) for name in study.models] == [n_trials] * 3
 
 
+def spaces(**named):
+    return {"n_trials": 99, "search_spaces": named}
+
+
 @pytest.mark.parametrize(
-    ("tuning", "n_trials"),
-    [(None, 0), ({"n_trials": 9}, 4), ({"search_spaces": {"k": {"input_scale": [2]}}}, 1)],
+    ("tuning", "of_kernel", "of_control"),
+    [
+        (None, 0, 6),
+        ({"n_trials": 9}, 4, 24),
+        ({"n_trials": 2}, 2, 12),
+        (spaces(k={"input_scale": [2]}), 1, 6),
+        (spaces(k={"input_scale": [0.6, 1.2]}), 2, 6),
+        (spaces(k={"n_layers": [1, 2], "C": [1, 10]}), 4, 12),
+        (spaces(k={"params": [{"C": 1}, {"C": 100}]}), 2, 12),
+    ],
 )
-def test_a_given_bandwidth_counts_as_the_six_trials_that_would_find_it(tuning, n_trials):
-    study = study_of(
-        {"input_scale": 0.5}, {"twin": {"kind": "separable", "of": "k"}}, tuning=tuning
-    )
+def test_however_narrow_the_kernels_search_its_control_tries_every_width(
+    tuning, of_kernel, of_control
+):
+    twin = {"twin": {"kind": "separable", "of": "k"}}
+    study = study_of({"input_scale": 0.5}, twin, tuning=tuning)
     found = {name: getattr(study.search(name), "n_trials", 0) for name in study.models}
-    assert found == {"k": n_trials, "twin": n_trials, "k_control": 6 * max(n_trials, 1)}
+    assert found == {"k": of_kernel, "twin": of_kernel, "k_control": of_control}
+    expected = np.logspace(-2.5, 1.5, 6)
+    assert study.search("k_control").space["gamma_factor"] == pytest.approx(expected, rel=1e-3)
+
+
+def test_the_control_tries_the_machines_params_however_they_are_spelt():
+    study = study_of(tuning=spaces(k={"params": [{"C": 1}, {"C": 100}]}))
+    tried = study.search("k_control").space["params"]
+    changed = (study.recipe("k_control").changed({"params": each}) for each in tried)
+    assert [recipe.options.params["C"] for recipe in changed] == [1, 100]
+
+
+def test_a_controls_own_space_may_be_larger_than_its_kernels_but_not_smaller():
+    study = study_of(
+        {"input_scale": 0.4}, tuning=spaces(k_control={"gamma": [1, 2, 3], "C": [1, 2]})
+    )
+    assert [study.search(name).n_trials for name in study.models] == [4, 6]
+    with pytest.raises(InputError, match="no fair comparison"):
+        study_of({"input_scale": 0.4}, tuning=spaces(k_control={"gamma": [1, 2, 3]}))
+
+
+@pytest.mark.parametrize(
+    ("kind", "space", "why"),
+    [
+        ("separable", {"feature_map": ["iqp", "evolution"]}, "would see no data"),
+        ("surrogate", {"kernel": ["fidelity", "projected"]}, "no finite set"),
+    ],
+)
+def test_a_space_may_not_lead_where_a_derived_model_cannot_follow(kind, space, why):
+    with pytest.raises(InputError, match=f"search_spaces.k: other .*{why}"):
+        study_of(None, {"other": {"kind": kind, "of": "k"}}, tuning=spaces(k=space))
+
+
+@pytest.mark.parametrize(
+    ("maps", "ends"), [(["zz"], (0.0025, 0.08)), (["zz", "iqp"], (0.0025, 0.8))]
+)
+def test_bandwidths_suit_the_maps_that_are_searched(maps, ends):
+    study = study_of(tuning=spaces(k={"feature_map": maps, "n_layers": [2]}))
+    scales = study.search("k").space["input_scale"]
+    assert scales == pytest.approx(np.geomspace(*ends, 6), rel=0.01)
 
 
 def test_a_well_chosen_bandwidth_alone_earns_no_yes():

@@ -358,9 +358,7 @@ def with_controls(models: dict[str, Any]) -> dict[str, Any]:
             raise ValueError(
                 f"{name}: {model.of} has no train_noise, so they are alike. Remove it."
             )
-        if isinstance(model, Separable | Frozen) and (fault := _no_twin(model, models[model.of])):
-            raise ValueError(f"{name}: {fault}. Remove it.")
-        if isinstance(model, Surrogate) and (fault := _no_surrogate(models[model.of])):
+        if isinstance(model, Derived) and (fault := underivable(model, models[model.of])):
             raise ValueError(f"{name}: {fault}. Remove it.")
     if not models:
         raise ValueError("name at least one model, or leave models out.")
@@ -380,8 +378,14 @@ def with_controls(models: dict[str, Any]) -> dict[str, Any]:
     return complete
 
 
+def underivable(derived: Derived, model: Kind) -> str | None:
+    """Why the model can have no such twin or surrogate."""
+    if isinstance(derived, Surrogate):
+        return _no_surrogate(model)
+    return _no_twin(derived, model) if isinstance(derived, Separable | Frozen) else None
+
+
 def _no_twin(twin: Derived, model: Kind) -> str | None:
-    """Why the model can have no such twin."""
     if isinstance(model, Module):
         return "a module of your own has no twins"
     if not isinstance(model, Kernel):

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 from pydantic import Field, field_validator
 
 from qverdict.config.base import Count, Settings
-from qverdict.config.models import Control, Derived, Kernel, Kind, Separable, Space
+from qverdict.config.models import Control, Derived, Kernel, Kind, Separable, Space, underivable
 from qverdict.config.protocol import Folds
 from qverdict.config.recipe import GAMMAS, TUNABLE, Recipe
 from qverdict.config.training import Training
@@ -16,6 +17,7 @@ from qverdict.errors import InputError, counted, suggestion
 
 _PENALTIES = [0.1, 1, 10, 100]
 _KERNEL_INPUTS = ("encoder", "n_qubits")
+_KERNEL_OPTIONS = Kernel.model_fields.keys() - {"params"}  # The rest belong to the machine.
 
 
 @dataclass(frozen=True)
@@ -69,13 +71,13 @@ class TuningSettings(Settings):
         grid = grid if asked or kernel.input_scale == "auto" else {}
         space = grid if model is kernel or own is None else own
         n_trials = self.n_trials if asked else _size(space)
-        if isinstance(model, Control) and own is None:
-            space = {key: values for key, values in grid.items() if key not in Kernel.model_fields}
-            if (n_gammas := _size(grid) // _size(space)) == 1:
-                # Someone chose that bandwidth, and an RBF kernel at its default is easily beaten.
-                n_gammas = len(kernel.bandwidths())
-                n_trials *= n_gammas
-            space = {"gamma_factor": _gamma_factors(n_gammas), **space}
+        if isinstance(model, Control):
+            machine = {key: values for key, values in grid.items() if key not in _KERNEL_OPTIONS}
+            n_kernels = _size(grid) // _size(machine)
+            # Whoever narrowed the kernel's choice has done the trials that would have found it.
+            n_gammas = max(n_kernels, len(kernel.bandwidths()))
+            n_trials = math.ceil(min(n_trials, _size(grid)) * n_gammas / n_kernels)
+            space = own or {"gamma_factor": _gamma_factors(n_gammas), **machine}
         return self._over(space, n_trials, any(key in space for key in _KERNEL_INPUTS))
 
     def _over(self, space: Space | None, n_trials: int, shared: bool) -> Search | None:
@@ -103,16 +105,17 @@ class TuningSettings(Settings):
             for key, values in space.items():
                 try:
                     tried = [recipe(name).changed(first | {key: value}) for value in values]
+                    for each in tried:
+                        _check_derived(name, each.options, models)
                 except InputError as error:
                     raise InputError(f"{place}: {error}") from None
                 if key in TUNABLE and recipe(name).training:
                     # YAML reads 1e-3 as text, which must not count as a trial beside 0.001.
                     values[:] = dict.fromkeys(getattr(each.training, key) for each in tried)
         for name, model in models.items():
-            # A kernel's own grid sets the budgets of those that inherit it.
-            inherits = recipe(name).is_kernel and name not in self.search_spaces
-            if isinstance(model, Derived) and not inherits:
-                _check_equal({model.of: search(model.of), name: search(name)})
+            if isinstance(model, Derived):
+                may_have_more = isinstance(model, Control) and recipe(name).is_kernel
+                _check_equal({model.of: search(model.of), name: search(name)}, may_have_more)
 
     @field_validator("search_spaces")
     @classmethod
@@ -154,7 +157,7 @@ def search_of(
 
 def _kernel_space(kernel: Kernel, named: Space | None, entangling: bool) -> Space:
     """A named space gains the bandwidth if that is open. The built-in one has all that is open."""
-    scales, projected = kernel.bandwidths(entangling), kernel.kernel == "projected"
+    scales, projected = _bandwidths(kernel, named or {}, entangling), kernel.kernel == "projected"
     # The projected kernel has a second width, so half as many of the first will do.
     space = (
         {"input_scale": scales[::2] if projected else scales}
@@ -168,10 +171,20 @@ def _kernel_space(kernel: Kernel, named: Space | None, entangling: bool) -> Spac
     return space if "C" in kernel.params else space | {"C": _PENALTIES}
 
 
+def _bandwidths(kernel: Kernel, named: Space, entangling: bool) -> list[float]:
+    """From the least that any map and depth in the space calls for, to the greatest."""
+    axes = {key: named[key] for key in ("feature_map", "n_layers") if key in named}
+    variants = (kernel.changed(dict(zip(axes, at, strict=True))) for at in product(*axes.values()))
+    lists = sorted(each.bandwidths(entangling) for each in variants)
+    pairs, last = zip(lists[0], lists[-1], strict=True), len(lists[0]) - 1
+    return [
+        float(f"{low * (high / low) ** (at / last):.3g}") for at, (low, high) in enumerate(pairs)
+    ]
+
+
 def _gamma_factors(count: int) -> list[float]:
-    """In powers of ten: at most 0.8 apart, and within 0.003 to 30 times scikit-learn's default."""
-    step = min(0.8, 4 / (count - 1))
-    powers = (step * (at - (count - 1) / 2) - 0.5 for at in range(count))
+    """Evenly spaced in the logarithm, from 0.003 to 30 times scikit-learn's default."""
+    powers = (4 * at / (count - 1) - 2.5 for at in range(count))
     return [float(f"{10**power:.4g}") for power in powers]
 
 
@@ -187,9 +200,18 @@ def _size(space: Space) -> int:
     return math.prod(map(len, space.values()))
 
 
-def _check_equal(searches: Mapping[str, Search | None]) -> None:
+def _check_derived(name: str, tried: Kind, models: Mapping[str, Kind]) -> None:
+    for other, model in models.items():
+        if isinstance(model, Derived) and model.of == name and (why := underivable(model, tried)):
+            raise InputError(
+                f"{other} cannot follow it there: {why}. Remove that value, or {other}."
+            )
+
+
+def _check_equal(searches: Mapping[str, Search | None], second_may_have_more: bool) -> None:
     trials = {name: search.n_trials if search else 0 for name, search in searches.items()}
-    if len(set(trials.values())) > 1:
+    first, second = trials.values()
+    if second < first or (second > first and not second_may_have_more):
         given = " and ".join(f'"{name}" {counted(n, "trial")}' for name, n in trials.items())
         raise InputError(
             f"tuning.search_spaces: this would give {given}, which is no fair comparison. Give "
