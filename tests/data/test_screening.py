@@ -11,6 +11,9 @@ from qverdict.errors import InputError
 
 PATIENT = np.repeat(np.arange(150), 6)
 SICK = np.random.default_rng(0).random(150)[PATIENT] < 0.3
+VISITED = np.random.default_rng(0).permutation(
+    np.r_[:150, np.random.default_rng(3).integers(150, size=750)]
+)
 
 
 def noise(n_rows):
@@ -23,6 +26,8 @@ SUBJECTS = {
     "text under any name": ("file", [f"P{number}" for number in PATIENT], SICK),
     "numbers under any name": ("ref", PATIENT * PATIENT, SICK),
     "numbered class by class": ("ref", PATIENT, PATIENT < 50),
+    "cases after controls": ("ref", VISITED + 1001, VISITED >= 110),
+    "abbreviated": ("USUBJID", PATIENT, np.random.default_rng(2).random(900) < 0.3),
     "two rows each": ("file", [f"P{row // 2}" for row in range(900)], np.arange(900) // 2 % 3 == 0),
     "labels that vary": ("userID", PATIENT, np.random.default_rng(2).random(900) < 0.3),
 }
@@ -104,3 +109,62 @@ def test_the_order_of_rows_and_columns_never_changes_the_features(seed, n_rows, 
     expected = outcome(table)
     assert outcome(table.sort_values(table.columns[sort_by])) == expected
     assert outcome(table.sample(frac=1, random_state=rng)[rng.permutation(list(table))]) == expected
+
+
+def visits():
+    return noise(900).assign(y=SICK, patient=[f"P{n}" for n in PATIENT], visit=np.arange(900) % 6)
+
+
+@pytest.mark.parametrize("corner", [(0, 0), (2, 3)])
+def test_a_merged_cell_names_its_subject_in_every_row(tmp_path, corner):
+    path = tmp_path / "visits.xlsx"
+    visits().set_index(["patient", "visit"]).to_excel(path, startrow=corner[0], startcol=corner[1])
+    assert (load_dataset("d", path=path, target="y", group="patient").groups == PATIENT).all()
+
+
+def test_subjects_named_only_in_their_first_row_are_refused(save):
+    table = visits()
+    path = save(table.assign(patient=table["patient"].where(table["visit"] == 0)))
+    with pytest.raises(InputError, match='"patient" seems to name subjects'):
+        load_dataset("d", path=path, target="y")
+    with pytest.raises(InputError, match=r'"patient": it has many empty cells(?s:.*)each of its'):
+        load_dataset("d", path=path, target="y", group="patient")
+
+
+@pytest.mark.parametrize("index", [["patient"], ["patient", "visit"]])
+def test_a_frames_index_of_subjects_keeps_their_rows_together(index):
+    X = visits().set_index(index)[["a", "b"]]
+    for dataset in (
+        load_arrays("d", X, SICK),
+        load_arrays("d", X, SICK, group="patient"),
+        from_arrays(X, SICK),
+    ):
+        assert list(dataset.features) == ["a", "b"] and (dataset.groups == PATIENT).all()
+    plain = noise(900).rename_axis("id")
+    assert load_arrays("d", plain, SICK).groups is None is from_arrays(plain, SICK).groups
+
+
+AMOUNTS = np.random.default_rng(4).uniform(12_000, 90_000, 900).round(2)
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "values"),
+    [
+        ("Revenue Year To Date", AMOUNTS, AMOUNTS),
+        ("dose", 5 + 5 * (PATIENT * 7 % 150), 5 + 5 * (PATIENT * 7 % 150)),
+        *(("x", [*map(way.format, AMOUNTS)], AMOUNTS) for way in ("{}kg", "USD {}", "R$ {}")),
+    ],
+)
+def test_amounts_stay_however_they_are_named_or_written(name, cells, values):
+    table = visits().drop(columns="y").assign(**{name: cells})
+    assert (load_arrays("d", table, SICK, group="patient").features[name] == values).all()
+
+
+def test_an_age_that_decides_the_label_is_no_subject():
+    age = np.random.default_rng(0).integers(18, 90, 900)
+    assert "age" in load_arrays("d", noise(900).assign(age=age), age > 50).features
+
+
+def test_a_short_count_with_a_gap_is_a_row_number():
+    table = noise(50).assign(Nr=np.delete(np.arange(1, 52), 7))
+    assert list(load_arrays("d", table, np.arange(50) < 20).features) == ["a", "b"]

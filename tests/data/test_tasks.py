@@ -174,4 +174,5 @@ def test_subjects_are_told_from_measurements(noise, rng, task):
 
     with pytest.raises(InputError, match='"code" seems to name subjects'):
         load_arrays("d", noise.assign(code=who), target(rng.permutation(40)[who]), task=task)
-    assert "code" in load_arrays("d", noise.assign(code=who), target(who), task=task).features
+    # From 0, it could as well be subjects numbered class after class.
+    assert "code" in load_arrays("d", noise.assign(code=who + 18), target(who), task=task).features

@@ -124,9 +124,9 @@ def test_the_decimal_mark_and_code_page_are_remembered(saved):
         preprocessor.read(saved(rows[:1], sep=";", encoding="cp1251")).to_dict("list") == expected
     )
     assert preprocessor.read(saved(rows[:1].assign(x=1.234))).to_dict("list") == expected
-    with pytest.raises(InputError, match="ambiguous"):
-        preprocessor.read(path := saved(rows[:1], sep="\t"))
-    assert preprocessor.read(TableFile(path, decimal=",")).to_dict("list") == expected
+    assert preprocessor.read(saved(rows[:1], sep="\t")).to_dict("list") == expected
+    with pytest.raises(InputError, match="ambiguous"):  # Too far from any scale to tell.
+        trained(saved(rows.assign(x=[300, 0.5] * 4)))[0].read(saved(rows[:1], sep="\t"))
 
 
 def test_an_array_may_still_hold_the_columns_that_were_left_out():
@@ -135,3 +135,25 @@ def test_an_array_may_still_hold_the_columns_that_were_left_out():
     preprocessor = Preprocessor.fit(dataset.features, "standard", dataset.profile)
     assert preprocessor.features == ["share", "count"]
     pd.testing.assert_frame_equal(preprocessor.read(rows.to_numpy()), dataset.features)
+
+
+def test_the_trained_scale_tells_a_decimal_point_from_thousands(saved):
+    rows = pd.DataFrame({"x": 1.001 + MASS / 50, "mass": MASS, "y": ROWS["y"]}).round(3)
+    fitted, features = trained(saved(rows, sep=";", decimal=","), decimal=",")
+    new = saved(rows, sep=";", float_format="%.3f")
+    np.testing.assert_array_equal(fitted.read(new)["x"], features["x"])
+
+
+@pytest.mark.parametrize("kind", [int, float])
+def test_thousands_are_not_read_as_a_little_over_one(saved, kind):
+    fitted, _ = trained(saved(pd.DataFrame({"n": (MASS * 31).astype(kind), "y": ROWS["y"]})))
+    new = saved(pd.DataFrame({"n": ["3.341", "950", "1.729", "870"], "y": 0}), sep="\t")
+    with pytest.raises(InputError, match=r'"3\.341" is ambiguous'):
+        fitted.read(new)
+    assert fitted.read(TableFile(new, decimal=","))["n"].tolist() == [3341, 950, 1729, 870]
+
+
+def test_a_percent_sign_on_a_column_of_percentage_points_is_refused(saved):
+    fitted, _ = trained(saved(pd.DataFrame({"rate": RATE, "y": ROWS["y"]})))
+    with pytest.raises(InputError, match='is written in "%"'):
+        fitted.read(pd.DataFrame({"rate": ["70%"]}))

@@ -23,14 +23,19 @@ ASCII_FORMS = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.make
     "\u2212\u2013\u2019\u00a0\u202f\u2009", "--'   "
 )
 
+_CURRENCY = r"[$€£¥₹] | [A-Z]{1,2}\$ | USD | EUR | GBP | CHF | JPY | CNY | INR | CAD | AUD | BRL"
+# Without a space, only these are units: 12B and 3rd are codes.
+_ATTACHED = r"[kmµ]?g | [kcmµn]?m | m[lL] | m?s | min | h | lbs? | ft | oz | [kKMG]B | k?Hz | kWh?"
+
 
 def _grammar(decimal: str, thousands: str) -> re.Pattern[str]:
     return re.compile(
-        rf"""(?P<bracket>\()? (?P<sign>[-+])? (?:(?P<currency>[$€£¥₹])[ ]?(?P<inner_sign>-)?)?
+        rf"""(?P<bracket>\()? (?P<sign>[-+])? (?:(?P<currency>{_CURRENCY})[ ]?(?P<inner_sign>-)?)?
         (?=[{decimal}]?\d)
         (?P<whole>[1-9]\d{{0,2}}(?:[{thousands} ']\d{{3}})+ | [1-9]\d?(?:,\d\d)+,\d{{3}} | \d*)
         (?:[{decimal}](?P<fraction>\d*))? (?P<exponent>[eE][-+]?\d+)? (?P<last_sign>-)?
-        (?P<unit>[ ]?[%$€£¥₹] | [ ]?°[CF]? | [ ][^\W\d_][\w/]{{0,7}})? (?(bracket)\))""",
+        (?P<unit>[ ]?[%$€£¥₹] | [ ]?°[CF]? | [ ][^\W\d_][\w/]{{0,7}} | {_ATTACHED})?
+        (?(bracket)\))""",
         re.VERBOSE,
     )
 

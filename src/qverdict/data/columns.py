@@ -102,6 +102,23 @@ class Sample:
         usual = mark == "." and separator != ";"  # semicolons go with decimal commas
         return mark if usual or shown == {mark} else None
 
+    def held_to_scale(
+        self, mark: str | None, known: str, shown: set[str], largest: float
+    ) -> str | None:
+        """`mark` for new rows, unless it puts doubtful cells far from a model's trained numbers.
+
+        Those had the `known` mark, if any, and magnitudes up to `largest`.
+        """
+        own = "." if "." in self.doubtful[0] else ","
+        grouped = median(
+            max(abs(self._point[text].value), abs(self._comma[text].value))
+            for text in self.doubtful
+        )
+        if mark != own and largest < min(1000, grouped / 2):
+            return own if largest < grouped / 20 and shown <= {own} else None
+        unproven = own not in (known, *shown) or self._stand_among_hundreds()
+        return None if mark == own and unproven and largest >= max(1000, grouped / 2) else mark
+
     def _stand_among_hundreds(self) -> bool:
         """Whether the column's whole numbers lie far above the doubtful cells as decimals."""
         doubtful = set(self.doubtful)

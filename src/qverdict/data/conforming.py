@@ -152,7 +152,7 @@ class NewRows:
         alike = read_as and self.raw.separator in (None, read_as["separator"])
         marks = read_as["decimals"] if read_as and alike else {}
         table = self.parse(
-            {name: marks.get(name, "") for name in largest}, markers, levels, unmarked
+            {name: marks.get(name, "") for name in largest}, markers, levels, unmarked, largest
         )
         for name, known in levels.items():
             table[name] = self.respelt(table[name], known, bool(read_as and read_as["encoding"]))
@@ -170,6 +170,7 @@ class NewRows:
         markers: Markers,
         literal: Collection[str] = (),
         unmarked: Collection[str] = (),
+        largest: Mapping[str, float] = {},
     ) -> pd.DataFrame:
         """`numeric` gives each numeric column's known decimal mark, or ""."""
         marks = {self.found[name]: mark for name, mark in numeric.items()}
@@ -177,6 +178,7 @@ class NewRows:
         words = [name for name in wanted if name not in marks]
         verbatim = [self.found[name] for name in literal]
         parser = Parser(self.raw, wanted, markers, self.options, words, special, verbatim, marks)
+        parser.largest = {self.found[name]: most for name, most in largest.items()}
         table = parser.table().set_axis(list(self.found), axis="columns")
         self.units = {name: parser.notations[self.found[name]].unit for name in numeric}
         return table
@@ -194,7 +196,8 @@ class NewRows:
         if {unit, trained} == {"%", ""}:
             # A bare 12 could be 12% or 1200%, so the fractions must lie on the trained scale.
             typical = column[column != 0].abs().median()
-            fits = typical <= largest if trained else largest < 100 * typical
+            reach = 100 if largest <= 2 else 10  # Larger trained numbers are seldom fractions.
+            fits = typical <= largest if trained else largest < reach * typical
         else:
             fits = not unit or (not trained and unit in re.split(r"[\s()\[\]_]", name))
         if not fits:

@@ -4,15 +4,19 @@ import numpy as np
 import pandas as pd
 
 from qverdict.arrays import Ints
-from qverdict.data.labels import (
-    Labels,
-)
+from qverdict.data.labels import Labels
 from qverdict.data.leaks import find_leaks, leak_refusal, separating_columns
 from qverdict.data.limits import check_encoded_size
-from qverdict.data.names import listed
+from qverdict.data.names import listed, quoted
 from qverdict.data.reading import Parser
 from qverdict.data.roles import Roles
-from qverdict.data.screening import Screen, declared_unusable, left_out_notes, possible_dates
+from qverdict.data.screening import (
+    Screen,
+    declared_unusable,
+    left_out_notes,
+    possible_dates,
+    seldom_filled,
+)
 from qverdict.data.spellings import Respeller
 from qverdict.errors import InputError
 
@@ -38,8 +42,18 @@ def screen_columns(
             f"Name it as {named('group')} to keep those rows together, or list it under "
             f"{named('drop')}, or under {named('keep')} if it is a fair predictor.",
         )
+    if group is not None:
+        _check_groups(table[group], parser.raw.label)
     empty = dict.fromkeys(features.columns[features.isna().all()], "empty")
     return group, empty | screen.unusable(roles.kept) | declared
+
+
+def _check_groups(column: pd.Series, label: str) -> None:
+    if seldom_filled(column.notna().to_numpy()) and column.dropna().is_unique:
+        raise InputError(
+            f"{label}, column {quoted(column.name)}: it has many empty cells and no value twice, "
+            "so it keeps no rows together.\nName the group in each of its rows."
+        )
 
 
 def subject_refusal(label: str, subjects: list[str], mend: str) -> InputError:

@@ -4,8 +4,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from qverdict.arrays import Ints
 from qverdict.data.catalogue import open_bundled, open_generated
 from qverdict.data.cells import Markers
 from qverdict.data.conforming import written_as
@@ -22,6 +24,7 @@ from qverdict.data.formats.raw import RawTable, ReadOptions
 from qverdict.data.formats.typed import open_frame
 from qverdict.data.holdout import Holdout
 from qverdict.data.labels import (
+    Labels,
     Target,
     check_task,
     class_target,
@@ -29,7 +32,14 @@ from qverdict.data.labels import (
     numeric_target,
     target_notes,
 )
-from qverdict.data.memory import as_column, as_frame, check_complete, given_labels, has_names
+from qverdict.data.memory import (
+    as_column,
+    as_frame,
+    check_complete,
+    given_labels,
+    has_names,
+    named_index,
+)
 from qverdict.data.names import Column, quoted
 from qverdict.data.openml import open_openml
 from qverdict.data.reading import Parser
@@ -158,11 +168,19 @@ def load_arrays(
     frame = as_frame(X, f"{name}: X").rename(columns=str)
     labels = as_column(y, len(frame), f"{name}: y")
     target = str(target or getattr(y, "name", None) or "y")
-    while target in frame:
+    index = named_index(frame)
+    while target in frame or target in index:
         target += "_"
     table = frame.copy(deep=False)
+    for column in index:
+        table[column] = index[column].array
     table[target] = labels
-    raw = replace(open_frame(table, name), unnumbered=[target], target=target)
+    raw = replace(
+        open_frame(table, name),
+        unnumbered=[*index, target],
+        excluded=dict.fromkeys(index, "the index of the frame"),
+        target=target,
+    )
     dataset = _checked(
         raw, options, Roles.of(raw, options, **columns), task, positive, missing, test
     )
@@ -206,6 +224,8 @@ def from_arrays(
     labels = given_labels(y, len(frame), task, classes, f"{name}: y")
     if groups is not None:
         groups = group_codes(pd.Series(as_column(groups, len(frame), f"{name}: groups")))
+    elif len((index := named_index(frame)).columns):
+        groups = _subjects_in(index, labels, label)
     raw = open_frame(frame, label)
     if not gaps:
         check_complete(frame, label)
@@ -227,6 +247,14 @@ def from_arrays(
         dropped_columns=left_out,
         notes=notes,
     )
+
+
+def _subjects_in(index: pd.DataFrame, labels: Labels, label: str) -> Ints | None:
+    """The groups of a frame's index, if it names subjects."""
+    table = Parser(open_frame(index, label), list(index)).table()
+    # Each row is a unit of its own, since those that share their index need not be copies.
+    found = Screen(table, np.arange(len(table))).subjects(labels, [])
+    return group_codes(table[found[0]]) if found else None
 
 
 def _checked(

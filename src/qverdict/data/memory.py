@@ -31,6 +31,15 @@ def has_names(rows: Any) -> bool:
     return isinstance(rows, pd.DataFrame) and not isinstance(rows.columns, pd.RangeIndex)
 
 
+def named_index(frame: pd.DataFrame) -> pd.DataFrame:
+    """The levels of its index that have a name of their own, as columns."""
+    levels = {name: at for at, name in enumerate(frame.index.names) if isinstance(name, str)}
+    own = {
+        name: frame.index.get_level_values(at) for name, at in levels.items() if name not in frame
+    }
+    return pd.DataFrame(own)
+
+
 def check_complete(frame: pd.DataFrame, label: str) -> None:
     for column, cells in frame.items():
         gaps = cells.isna() | (np.isinf(cells) if is_numeric_dtype(cells) else False)

@@ -84,6 +84,9 @@ class Parser:
     unmarked: Collection[str] = ()  # text to which the markers do not apply
     literal: Collection[str] = ()  # text in which "NA" is a word
     numeric: Mapping[str, str] = field(default_factory=dict)  # each with its known mark, or ""
+    largest: Mapping[str, float] = field(
+        default_factory=dict
+    )  # of the numbers that trained a model
     # Found on reading: how each numeric column is written, and which hold serial numbers.
     notations: dict[str, Notation] = field(init=False, default_factory=dict)
     serials: set[str] = field(init=False, default_factory=set)
@@ -160,9 +163,13 @@ class Parser:
         if sample.decimal or not sample.doubtful:
             alone = min(shown) if len(shown) == 1 else ""
             return sample.decimal or self.options.decimal or alone
-        mark = self.options.decimal or sample.likely_decimal(shown, self.raw.separator)
-        if not self.options.decimal and (known := self.numeric.get(name)):
+        if self.options.decimal:
+            return self.options.decimal
+        mark = sample.likely_decimal(shown, self.raw.separator)
+        if known := self.numeric.get(name, ""):
             mark = known if known in shown or not shown else None
+        if largest := self.largest.get(name):
+            mark = sample.held_to_scale(mark, known, shown, largest)
         if mark is None:
             raise self._ambiguity(name, sample.doubtful[0])
         return mark

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from qverdict.arrays import Floats, Ints
+from qverdict.arrays import Flags, Floats, Ints
 from qverdict.data.identity import duplicate_groups
 from qverdict.data.labels import Labels
 from qverdict.data.names import is_unnamed, listed
@@ -31,17 +31,21 @@ _TIME = r"(\d\d?:\d\d(:\d\d([.,]\d+)?)?|\d\d\.\d\d\.\d\d) ?([ap]m)? ?(z|utc|gmt|
 _DATE = rf"(([a-z]{{3,9}},? )?({_DAY})(,?[ t]{_TIME})?|{_TIME})"
 
 # These match names in snake case.
-_DATE_NAME = re.compile(r"(.*_)?(date|datetime|timestamp)(_.*)?")
+_DATE_NAME = re.compile(r"(?!(?!valid|effective).+_to_date)(.*_)?(date|datetime|timestamp)(_.*)?")
 _INDEX_NAME = re.compile(r"index|idx|level_0|(row|record|serial|s|sl|sr)_?(no|num|number)|row")
-_WHO = "(patient|subject|participant|person|customer|client|user|employee|student|speaker|donor)"
+_WHO = (
+    "(patient|subject|u?subj|participant|person|customer|client|user|employee|student|speaker"
+    "|donor)"
+)
 _WHOSE_ID = re.compile(rf"(.*_)?{_WHO}_?id")
 _ID_NAME = re.compile(
-    rf"(.*_)?(id|uuid|guid|mrn)|id_[a-z]+|{_WHO}|(.*_)?({_WHO}|account|member|case|sample)"
+    rf"(.*_)?(id|uuid|guid|mrn)|id_[a-z]+|{_WHO}|(.*_)?({_WHO}|account|member|case|sample|pat|pt|animal|study)"
     r"(_?(id|no|nr|nbr|num|number|code|key|name))+"
 )
 
 _FEW = 10
 _MANY = 50
+_FEWEST_NUMBERED = 32  # More than the hours of a day, or the days of a month.
 # A few records entered twice do not make an identifier a feature.
 _DISTINCT_SHARE = 0.95
 _CHANCE_REPEATS = 30
@@ -84,6 +88,10 @@ def left_out_notes(reasons: dict[str, str]) -> list[str]:
 def names_people(heading: str) -> bool:
     called = _snake_case(heading)
     return bool(_ID_NAME.fullmatch(called) and re.search(f"{_WHO}|mrn", called))
+
+
+def seldom_filled(filled: Flags) -> bool:
+    return bool(filled.mean() <= 2 / 3)
 
 
 def possible_dates(features: pd.DataFrame) -> list[str]:
@@ -148,7 +156,9 @@ class Screen:
         if words:
             seldom_repeated = len(values) >= _MANY and 2 * len(values) > len(codes)
             return IDENTIFIER if seldom_repeated or self._is_unique_by_itself(name) else None
-        counts = n_filled >= _DISTINCT_SHARE * len(codes) and _is_count(values.to_numpy())
+        # A dose of 5, 10, 15 is evenly spaced too, and may well be one for each subject.
+        by_row = self.groups is None or len(values) >= _DISTINCT_SHARE * n_filled
+        counts = n_filled >= _DISTINCT_SHARE * len(codes) and _is_count(values.to_numpy(), by_row)
         return ROW_NUMBER if counts and self._is_unique_by_itself(name) else None
 
     def _is_called_id(self, name: str) -> bool:
@@ -182,7 +192,9 @@ class Screen:
     def _is_subject(self, name: str, labels: Labels) -> bool:
         codes, values = self.coded[name]
         if self._is_called_id(name):
-            return not self._is_unique(name)
+            # Someone may be named only in the first of their rows.
+            sparse = self.groups is None and names_people(name) and seldom_filled(codes >= 0)
+            return sparse or not self._is_unique(name)
         few = len(values) <= max(_FEW, len(labels.classes))
         if few or not _fixes_the_label(codes, values, labels):
             return False
@@ -213,8 +225,17 @@ def _fixes_the_label(codes: Ints, values: pd.Index, labels: Labels) -> bool:
     # A designed experiment also measures each setting equally often.
     if values.dtype == "str" or (np.ptp(sizes) == 0 and not amounts):
         return True
-    # Neighbouring values of a measurement have like labels; those of a patient's number do not.
-    return bool(steps > between)
+    # Neighbouring values of a measurement have like labels. Those of a patient's number do not,
+    # unless one class was numbered after the other.
+    return bool(steps > between or (not amounts and _is_numbering(values, sizes)))
+
+
+def _is_numbering(values: pd.Index, sizes: Ints) -> bool:
+    """From 1, or 1001, with hardly a gap, and with no more rows in the middle than at the ends."""
+    low, middle, high = (part.mean() for part in np.array_split(sizes[values.argsort()], 3))
+    flat = max(low, middle, high) < 1.5 * min(low, middle, high)
+    whole = len(values) >= max(_FEWEST_NUMBERED, 0.8 * (np.ptp(values) + 1))
+    return bool(flat and whole and values.min() % 100 <= 1)
 
 
 def _outcomes(labels: Ints | Floats, n_classes: int) -> Iterator[Floats]:
@@ -226,11 +247,12 @@ def _outcomes(labels: Ints | Floats, n_classes: int) -> Iterator[Floats]:
         yield (labels == code).astype(np.float64)
 
 
-def _is_count(values: np.ndarray) -> bool:
+def _is_count(values: np.ndarray, any_step: bool) -> bool:
     """Evenly spaced, or so close together that as many measurements would often coincide."""
     steps, span = np.diff(np.sort(values)), np.ptp(values)
     dense = len(values) * _FEW >= span and len(values) ** 2 >= 2 * span * _CHANCE_REPEATS
-    return bool(dense or np.ptp(steps) == 0)
+    dense |= len(values) >= max(_FEWEST_NUMBERED, 0.9 * span)
+    return bool(dense or (np.ptp(steps) == 0 and (any_step or steps[0] == 1)))
 
 
 def _is_discrete(column: pd.Series) -> bool:

@@ -1,5 +1,6 @@
 """Excel and OpenDocument workbooks."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from datetime import timedelta
 from itertools import islice
@@ -21,9 +22,10 @@ _CELLS_PER_BLOCK = 1 << 18
 
 def open_workbook(path: Path, expected: Collection[str] = ()) -> RawTable:
     """The largest visible sheet, preferring those that have an `expected` column."""
+    merges = path.suffix.lower() != ".ods"  # Calamine does not read them there.
     with CalamineWorkbook.from_path(path) as book:
         sheets = [
-            book.get_sheet_by_name(about.name, load_merged_cells=False)
+            book.get_sheet_by_name(about.name, load_merged_cells=merges)
             for about in book.sheets_metadata
             if about.visible == SheetVisibleEnum.Visible and about.typ == SheetTypeEnum.WorkSheet
         ]
@@ -38,7 +40,7 @@ def open_workbook(path: Path, expected: Collection[str] = ()) -> RawTable:
         notes.insert(0, f"Read the sheet {quoted(sheet.name)} and left out {others}.")
 
     def blocks() -> Iterator[Block]:
-        rows, first = islice(_rows(sheet), start, None), start + 1
+        rows, first = _data_rows(sheet, start, merges), start + 1
         while records := list(islice(rows, _CELLS_PER_BLOCK // len(names))):
             columns = ([cell or None for cell in cells] for cells in zip(*records, strict=True))
             arrays = [pa.array(cells, pa.string()) for cells in columns]
@@ -56,6 +58,21 @@ def _mentions(sheet: CalamineSheet, expected: Collection[str]) -> bool:
 def _rows(sheet: CalamineSheet) -> Iterator[list[str]]:
     """Cells as text, since people mix typed numbers with numbers stored as text."""
     return ([_text(cell) for cell in row] for row in sheet.iter_rows())
+
+
+def _data_rows(sheet: CalamineSheet, start: int, merges: bool) -> Iterator[list[str]]:
+    """The rows from `start` on, with a merged cell's value in each of those that it spans."""
+    spans, left = defaultdict(list), (sheet.start or (0, 0))[1]
+    for (top, column), (bottom, _) in sheet.merged_cell_ranges if merges else ():
+        if top >= start and 0 <= column - left < sheet.width:
+            spans[top].append((column - left, bottom))
+    merged: dict[int, tuple[str, int]] = {}
+    for at, row in enumerate(islice(_rows(sheet), start, None), start):
+        for column, (text, bottom) in merged.items():
+            if at <= bottom:
+                row[column] = text
+        merged |= {column: (row[column], bottom) for column, bottom in spans.get(at, ())}
+        yield row
 
 
 def _text(cell: object) -> str:
