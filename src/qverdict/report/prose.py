@@ -71,7 +71,7 @@ def on_sweeps(data: ReportData) -> Iterator[str]:
         yield (
             "The other sections show only each dataset's best member, the one with the largest "
             "lead on its control among those that trained, so its scores there are on the high "
-            "side. Its answers and intervals allow for that choice, so the intervals are wider than "
+            "side. Its answers and intervals allow for that choice, so the latter are wider than "
             "those of comparisons.csv."
         )
     yield from sweep_caution(data.members)
