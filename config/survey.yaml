@@ -50,4 +50,4 @@ tuning:
   search_spaces:
     hybrid: {lr: [0.003, 0.01, auto, 0.04]}
     boosting: {max_leaf_nodes: [4, 31], min_samples_leaf: [5, 20]}
-n_repeats: 2  # The default, 10, takes five times as long.
+n_repeats: 4  # As many as fit in half an hour on two cores. The default is 10.
