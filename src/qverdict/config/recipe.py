@@ -13,6 +13,7 @@ from qverdict.config.training import CrossEntropy, Focal, Training
 
 if TYPE_CHECKING:
     from qverdict.data.dataset import Profile
+
 TUNABLE = ("lr", "batch_size", "max_epochs", "patience")
 """The training settings that tuning may search, beside a model's own options."""
 GAMMAS = ("gamma", "gamma_factor")

@@ -66,6 +66,10 @@ class Sample:
         self.decimal = "" if len(point) == len(comma) else "." if len(point) > len(comma) else ","
         self.doubtful = [text for text in point if comma.get(text, point[text]) != point[text]]
 
+    @property
+    def _doubtful_mark(self) -> str:
+        return "." if "." in self.doubtful[0] else ","
+
     def is_numeric(self) -> bool:
         """Whether most cells, or most of many distinct values, are numbers."""
         numbers = self.numbers
@@ -94,7 +98,7 @@ class Sample:
 
     def likely_decimal(self, shown: set[str], separator: str | None) -> str | None:
         """The mark for doubtful cells, given those `shown` by other columns, if it is clear."""
-        mark = "." if "." in self.doubtful[0] else ","
+        mark = self._doubtful_mark
         if len(shown) == 1 and mark not in shown:
             return min(shown)
         if self._stand_among_hundreds():
@@ -109,7 +113,7 @@ class Sample:
 
         Those had the `known` mark, if any, and magnitudes up to `largest`.
         """
-        own = "." if "." in self.doubtful[0] else ","
+        own = self._doubtful_mark
         grouped = median(
             max(abs(self._point[text].value), abs(self._comma[text].value))
             for text in self.doubtful

@@ -177,8 +177,10 @@ class NewRows:
         wanted, special = list(self.found.values()), [self.found[name] for name in unmarked]
         words = [name for name in wanted if name not in marks]
         verbatim = [self.found[name] for name in literal]
-        parser = Parser(self.raw, wanted, markers, self.options, words, special, verbatim, marks)
-        parser.largest = {self.found[name]: most for name, most in largest.items()}
+        scales = {self.found[name]: most for name, most in largest.items()}
+        parser = Parser(
+            self.raw, wanted, markers, self.options, words, special, verbatim, marks, scales
+        )
         table = parser.table().set_axis(list(self.found), axis="columns")
         self.units = {name: parser.notations[self.found[name]].unit for name in numeric}
         return table

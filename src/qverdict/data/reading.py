@@ -84,9 +84,7 @@ class Parser:
     unmarked: Collection[str] = ()  # text to which the markers do not apply
     literal: Collection[str] = ()  # text in which "NA" is a word
     numeric: Mapping[str, str] = field(default_factory=dict)  # each with its known mark, or ""
-    largest: Mapping[str, float] = field(
-        default_factory=dict
-    )  # of the numbers that trained a model
+    largest: Mapping[str, float] = field(default_factory=dict)  # in a trained model's rows
     # Found on reading: how each numeric column is written, and which hold serial numbers.
     notations: dict[str, Notation] = field(init=False, default_factory=dict)
     serials: set[str] = field(init=False, default_factory=set)

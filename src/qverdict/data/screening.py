@@ -39,7 +39,8 @@ _WHO = (
 )
 _WHOSE_ID = re.compile(rf"(.*_)?{_WHO}_?id")
 _ID_NAME = re.compile(
-    rf"(.*_)?(id|uuid|guid|mrn)|id_[a-z]+|{_WHO}|(.*_)?({_WHO}|account|member|case|sample|pat|pt|animal|study)"
+    rf"(.*_)?(id|uuid|guid|mrn)|id_[a-z]+|{_WHO}|"
+    rf"(.*_)?({_WHO}|account|member|case|sample|pat|pt|animal|study)"
     r"(_?(id|no|nr|nbr|num|number|code|key|name))+"
 )
 

@@ -19,6 +19,7 @@ from qverdict.storage.layout import Layout, wildcards_of
 
 if TYPE_CHECKING:
     from qverdict.data.dataset import Profile
+
 # Artifacts that take several files. Any other is the one file that the layout names alike.
 _FILES: dict[str, tuple[str, ...]] = {
     "dataset": ("data", "profile"),
