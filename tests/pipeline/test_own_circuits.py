@@ -15,6 +15,7 @@ from sklearn.base import clone
 from qverdict import FittedRun, HybridClassifier, load_results, run_study
 from qverdict.config.settings import Study
 from qverdict.pipeline.work import fallback
+from qverdict.pipeline.work.table_checks import Checked
 
 QUICK = {"n_splits": 2, "n_repeats": 1, "max_epochs": 2}
 SMALL = {"kind": "serial", "n_qubits": 2}
@@ -88,7 +89,9 @@ def test_the_cost_is_the_measured_step_times_the_studys_steps(settings, cost, mo
     study = {"datasets": {"a": {"arrays": True}}, "n_splits": 2, "n_repeats": 5, "batch_size": 4}
     study |= {"max_epochs": 100, "models": {"slow": SMALL | {"device_name": "default.qubit"}}}
     profile = {"n_samples": 300, "class_counts": [150] * 2, "task": "binary", "classes": "01"}
-    (note,) = fallback.fallback_notes(Study.checked(study | settings), [("a", profile, 3)])
+    (note,) = fallback.fallback_notes(
+        Study.checked(study | settings), [Checked("a", profile, 3, 0, False)]
+    )
     assert "A step of 4 rows takes about 100 ms" in note
     assert cost in note
 
@@ -103,6 +106,8 @@ def test_kernels_and_streams_are_announced_too():
     online = SMALL | {"circuit": damped, "weight_shapes": {"w": 1}}
     study["streams"] = {"datasets": {"p": {"bundled": "phishing"}}, "models": {"online": online}}
     profile = {"n_samples": 20, "class_counts": [10] * 2, "task": "binary", "classes": "01"}
-    notes = "\n".join(fallback.fallback_notes(Study.checked(study), [("a", profile, 3)]))
+    notes = "\n".join(
+        fallback.fallback_notes(Study.checked(study), [Checked("a", profile, 3, 0, False)])
+    )
     assert re.search(r"models.k runs on.*reads the value.*\n.* rows take about", notes)
     assert re.search(r"streams.models.online runs on.*channels.*\n.*for 10,000", notes)

@@ -231,3 +231,11 @@ def test_plan_shows_the_whole_of_an_error(project, imbalanced):
     own = {"kind": "serial", "circuit": "mine.py:mine", "weight_shapes": {"weights": [1]}}
     project.study["models"] = {"own": own}
     assert re.search("models.own: .*first line\nsecond line", project.refusal("plan"))
+
+
+def test_a_summary_on_two_threads_is_the_same_to_the_byte(copy):
+    names = ["record.json", "runs.parquet", "summary.csv", "comparisons.csv", "curves.csv"]
+    alone = [(copy.results / name).read_bytes() for name in names]
+    done = copy.snakemake("summary", "--forcerun", "summary", "--set-threads", "summary=2")
+    assert done.jobs == {"summary": 1}
+    assert [(copy.results / name).read_bytes() for name in names] == alone

@@ -14,6 +14,7 @@ rule summary:
     localrule: True
     conda:
         ENVIRONMENT
+    threads: session.estimates.summary_threads()
     shell:
         step("summary")
 

@@ -74,10 +74,10 @@ def rbf(features: Floats, others: Floats | None, gamma: float) -> Floats:
     centre = columns.mean(axis=0)  # Far from the origin, the three terms would cancel badly.
     rows = features - centre
     columns = rows if others is None else others - centre
-    gram = rows @ columns.T
-    gram -= np.vecdot(rows, rows)[:, None] / 2
-    gram -= np.vecdot(columns, columns) / 2
-    gram *= 2 * gamma
+    # Two more columns bring the squared lengths into the product, which spares three passes.
+    left = np.column_stack([2 * rows, -np.vecdot(rows, rows), -np.ones(len(rows))])
+    right = np.column_stack([columns, np.ones(len(columns)), np.vecdot(columns, columns)])
+    gram = gamma * left @ right.T
     return np.exp(np.minimum(gram, 0, out=gram), out=gram)
 
 

@@ -24,6 +24,7 @@ _ENTRY_SECONDS = 5e-8  # One entry of a Gram matrix, through a support vector ma
 _PRODUCT_SECONDS = 5e-11  # One term of the dot product behind it.
 _PENNYLANE_SLOWDOWN = 100
 _THREADED_FROM_QUBITS = 14
+_RUNS_A_THREAD = 1000
 _COLUMNS_PER_CATEGORY = 20
 _PATIENCES = 4  # Early stopping ends most fits after two.
 _CHECKS = 100  # Passes over the predictions, in effect, that the bootstrap takes.
@@ -67,6 +68,11 @@ class Estimates:
         """A rule's `threads`. Only a wide circuit has enough work per batch to share out."""
         circuit = self._circuit(wildcards.model)
         return 4 if circuit and circuit.n_qubits >= _THREADED_FROM_QUBITS else 1
+
+    def summary_threads(self) -> int:
+        """Those of a rule that reads every run. Waiting for cores would hold up a small study."""
+        folds = sum(len(self.jobs.folds(name)) for name in self.study.datasets)
+        return min(1 + folds * len(self.study.models) * self.study.n_seeds // _RUNS_A_THREAD, 8)
 
     def resources(self, step: str) -> dict[str, Callable[[Any, int], int]]:
         """A rule's `resources`."""

@@ -26,12 +26,15 @@ from qverdict.pipeline.folder import Folder
 from qverdict.pipeline.jobs import Job
 from qverdict.pipeline.snapshot import Snapshot
 from qverdict.pipeline.steps import AGGREGATES
+from qverdict.storage.files import write_json
 from qverdict.storage.ownership import locked, unwritable
 
 if TYPE_CHECKING:
     from snakemake.dag import DAG
     from snakemake.jobs import Job as RuleJob
     from snakemake.workflow import Workflow
+
+    from qverdict.pipeline.work.table_checks import Checked
 
 # Steps that read none of the user's files or models, and so need no check before they run.
 _UNCHECKED = {*AGGREGATES, "calibrate", "calibration_control", "plan"}
@@ -166,26 +169,27 @@ class Execution:
 
     def _preflight(self) -> None:
         assert self._workers
-        self._check_tables_meanwhile(self._workers)
-        log = self.scratch / "preflight.log"
-        code = self._workers.run([str(log), str(self.snapshot), "1", "preflight"])
+        log, passed = self.scratch / "preflight.log", self.scratch / "passed.json"
+        write_json(list(self._tables_checked_meanwhile(self._workers)), passed)
+        words = [str(log), str(self.snapshot), "1", "preflight", f"passed={passed}"]
+        code = self._workers.run(words)
         text = log.read_text(encoding="utf-8", errors="replace") if log.exists() else ""
         if code:
             raise InputError(text.strip() or last_words(log))
         print(text, end="", file=sys.stderr)
 
-    def _check_tables_meanwhile(self, workers: Workers) -> None:
+    def _tables_checked_meanwhile(self, workers: Workers) -> Iterator[Checked]:
         """What needs no torch, on a core that would wait for the server to import it."""
         study, alone = self.jobs.study, self.workflow.resource_settings.cores == 1
-        made_by_torch = any(source.generated for source in study.datasets.values())
-        if alone or made_by_torch or not (study.datasets and workers.are_importing()):
+        needs_torch = study.constraints or any(each.generated for each in study.datasets.values())
+        if alone or needs_torch or not (study.datasets and workers.are_importing()):
             return
         from qverdict.data import load_dataset
         from qverdict.pipeline.work.table_checks import checked_tables
 
         tables = checked_tables(study, lambda n: load_dataset(n, **study.datasets[n].model_dump()))
-        while workers.are_importing() and next(tables, None):
-            pass
+        while workers.are_importing() and (checked := next(tables, None)):
+            yield checked
 
 
 class Executing(RealExecutor):

@@ -1,7 +1,7 @@
 """A trained run: all that is needed to predict raw rows."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -106,7 +106,7 @@ class FittedRun:
             **self.rule.stored(),
             "seed": self.seed,
             "classes": self.classes,
-            "preprocessor": asdict(self.preprocessor),
+            "preprocessor": dict(vars(self.preprocessor)),
             "witness": self.witness and self.witness._asdict(),
             "versions": self.versions,
         }

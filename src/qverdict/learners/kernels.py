@@ -141,9 +141,10 @@ class KernelMachine(Learner):
                     similarity = shared.changed(**_gammas(recipes[same_gram[0]])).fixed(fitted)
                     gram = similarity.coarse_gram(fitted)
                     machines = [_machine(recipes[at], gram, train.labels) for at in same_gram]
-                    gram = similarity.coarse_gram(scored, fitted)
+                    used = np.unique(np.concatenate([machine.support for machine in machines]))
+                    gram = similarity.coarse_gram(scored, fitted[used])
                     for at, machine in zip(same_gram, machines, strict=True):
-                        found[at] = machine.scores(gram[:, machine.support])
+                        found[at] = machine.over(used).scores(gram)
         first = len(validation.labels)
         return [(found[at][:first], found[at][first:]) for at in range(len(recipes))]
 

@@ -39,6 +39,12 @@ class Machine(NamedTuple):
             weight.append(first * (of_class == i) + second * (of_class == j))
         return cls(fitted.support_, np.column_stack(weight), fitted.intercept_)
 
+    def over(self, rows: Ints) -> Self:
+        """The same machine on more rows, which ascend. Picking columns costs more than zeros do."""
+        weight = np.zeros((len(rows), self.weight.shape[1]))
+        weight[rows.searchsorted(self.support)] = self.weight
+        return self._replace(support=rows, weight=weight)
+
     def scores(self, gram: Floats) -> Floats:
         """`decision_function`, or a regression's `predict`, from rows x support rows."""
         margins = gram @ self.weight + self.bias

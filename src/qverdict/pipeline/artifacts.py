@@ -1,7 +1,6 @@
 """The outputs of steps, to and from their files."""
 
 from collections.abc import Callable
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -128,8 +127,8 @@ _WRITERS: dict[str, Callable[[Any, Layout], None]] = {
     "train_rows": lambda rows, paths: _write_rows(rows, paths.train_rows, mark_synthetic=True),
     "validation_rows": lambda rows, paths: _write_rows(rows, paths.validation_rows),
     "test_rows": lambda rows, paths: _write_rows(rows, paths.test_rows),
-    "preprocessor": lambda fitted, paths: write_json(asdict(fitted), paths.preprocessor, None),
-    "seeds": lambda seeds, paths: write_json(asdict(seeds), paths.seeds),
+    "preprocessor": lambda fitted, paths: write_json(vars(fitted), paths.preprocessor, None),
+    "seeds": lambda seeds, paths: write_json(vars(seeds), paths.seeds),
     "run": lambda run, paths: run.save(paths.run),
     "final_run": lambda run, paths: run.save(paths.final_run),
     "stream_result": lambda run, paths: _stream_tree().write_run(run, paths.stream_result),

@@ -3,18 +3,23 @@
 from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
+from functools import partial
 from pkgutil import resolve_name
 from typing import Any, Generic, Protocol, Self, TypeVar
 
 import pandas as pd
+import pyarrow as pa
 
+from qverdict.pipeline.forks import shared
 from qverdict.pipeline.jobs import Job, Place
 from qverdict.pipeline.steps import STEPS
 from qverdict.splits.prepared import Rows
-from qverdict.storage.tables import stacked
+from qverdict.storage.tables import as_frame, stacked
 
 Value = TypeVar("Value")
 Outputs = dict[str, Any]
+
+_PART_JOBS = 250
 
 
 class Store(Protocol):
@@ -53,10 +58,16 @@ class Gathered(Generic[Value]):
 
     def frame(self, *names: str) -> pd.DataFrame:
         """The tables as one, each one's rows led by these of its job's names."""
-        return stacked(
-            (self.store.load(job, self.artifact), {name: job.names[name] for name in names})
-            for job in self._finished
-        )
+
+        def part(jobs: list[Job]) -> pa.Table:
+            return stacked(
+                (self.store.load(job, self.artifact), {name: job.names[name] for name in names})
+                for job in jobs
+            )
+
+        jobs = list(self._finished)
+        parts = [partial(part, jobs[at:][:_PART_JOBS]) for at in range(0, len(jobs), _PART_JOBS)]
+        return as_frame(stacked((table, {}) for table in shared(parts)))
 
     @property
     def _finished(self) -> Iterator[Job]:

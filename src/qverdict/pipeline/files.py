@@ -20,7 +20,8 @@ from qverdict.pipeline.snapshot import Snapshot
 from qverdict.pipeline.stamps import content, installed_version
 from qverdict.pipeline.steps import STEPS
 from qverdict.pipeline.work.checks import check_study
-from qverdict.storage.files import file_digest
+from qverdict.pipeline.work.table_checks import Checked
+from qverdict.storage.files import file_digest, read_json
 from qverdict.usercode import Loaded, recording
 
 _LOOK_EVERY_SECONDS = 1
@@ -72,7 +73,8 @@ def _run_step(snapshot: str, step: str, at: dict[str, str]) -> None:
     jobs, latency = _snapshot(snapshot)
     jobs.stamps.forget()
     if step == "preflight":
-        for note in check_study(jobs.study, lambda name: _stored_or_read(jobs, name)):
+        passed = [Checked(*table) for table in read_json(at["passed"])]
+        for note in check_study(jobs.study, partial(_stored_or_read, jobs), passed):
             print(note)
         return
     job = jobs.find(step, at)

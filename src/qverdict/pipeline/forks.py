@@ -21,6 +21,13 @@ def can_fork() -> bool:
     return sys.platform == "linux" and threading.active_count() == 1 and "jax" not in sys.modules
 
 
+def shared(calls: Sequence[Callable[[], Value]]) -> Iterator[Value]:
+    """What each call returns, in their order, from a fork for each thread that this job has."""
+    import torch  # The check of a study's tables comes through here, and must not wait for it.
+
+    return in_forks(calls, torch.get_num_threads() if can_fork() else 1)
+
+
 def in_forks(calls: Sequence[Callable[[], Value]], n_forks: int) -> Iterator[Value]:
     """What each call returns, in their order."""
     if (n_forks := min(n_forks, len(calls))) < 2:

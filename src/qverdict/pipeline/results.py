@@ -24,7 +24,7 @@ from qverdict.storage.layout import TABLES, Layout
 from qverdict.storage.migrations import upgraded_predictions
 from qverdict.storage.ownership import LEDGER, Ledger
 from qverdict.storage.records import Record
-from qverdict.storage.tables import stacked
+from qverdict.storage.tables import as_frame, stacked
 from qverdict.training.diagnosis import Attainment
 
 if TYPE_CHECKING:
@@ -94,7 +94,7 @@ class Results:
         for names in ({"dataset": dataset, "model": model} for dataset, model in cells):
             if (table := self._get("shift_predictions", None, **names)) is not None:
                 tables.append((table, names))
-        return stacked(tables).drop(columns=list(Attainment._fields), errors="ignore")
+        return as_frame(stacked(tables)).drop(columns=list(Attainment._fields), errors="ignore")
 
     @property
     def figures(self) -> list[str]:
@@ -160,7 +160,7 @@ class Results:
     def _report(self) -> ReportData:
         first = (p for p in self._places() if p.fold < CURVE_FOLDS and not p.seed_index)
         found = ((self._get("history", place), place._asdict()) for place in first)
-        histories = stacked(each for each in found if each[0] is not None)
+        histories = as_frame(stacked(each for each in found if each[0] is not None))
         return ReportData(self.study, self.record, self.tables | {"histories": histories})
 
     def _places(self) -> Iterator[Place]:

@@ -1,7 +1,7 @@
 """Parquet through PyArrow directly: jobs are short, and pandas adds milliseconds to each file."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from itertools import groupby
 from typing import Any, TypeAlias
 
@@ -37,13 +37,15 @@ def write_parquet(content: Content, path: PathLike) -> None:
         pq.write_table(table, file, use_dictionary=False, write_statistics=False)
 
 
-def read_arrow(path: PathLike, columns: Sequence[str] | None = None) -> pa.Table:
+def read_arrow(path: PathLike) -> pa.Table:
     with pa.OSFile(os.fspath(path)) as file:
-        return pq.ParquetFile(file, pre_buffer=False).read(columns, use_threads=False)
+        reader = pq.ParquetReader()  # `ParquetFile` would first index every column by its name.
+        reader.open(file)
+        return reader.read_all(use_threads=False)
 
 
 def read_parquet(path: PathLike) -> pd.DataFrame:
-    return read_arrow(path).to_pandas(use_threads=False)
+    return as_frame(read_arrow(path))
 
 
 def labelled(table: pa.Table, labels: Mapping[str, Any]) -> pa.Table:
@@ -53,7 +55,7 @@ def labelled(table: pa.Table, labels: Mapping[str, Any]) -> pa.Table:
     return table
 
 
-def stacked(tables: Iterable[tuple[pa.Table, Mapping[str, Any]]]) -> pd.DataFrame:
+def stacked(tables: Iterable[tuple[pa.Table, Mapping[str, Any]]]) -> pa.Table:
     """Many tables as one, each one's rows led by the labels that come with it."""
     parts = []
     for names, alike in groupby((t for t in tables if len(t[0])), lambda each: list(each[1])):
@@ -63,9 +65,12 @@ def stacked(tables: Iterable[tuple[pa.Table, Mapping[str, Any]]]) -> pd.DataFram
         for at, name in enumerate(names):
             part = part.add_column(at, name, pa.array(of[name] for of in labels).take(piece_of_row))
         parts.append(part)
-    if not parts:
-        return pd.DataFrame()
-    return pa.concat_tables(parts, promote_options="permissive").to_pandas(use_threads=False)
+    # A piece of a column takes far more memory than the one value that it may hold.
+    return pa.concat_tables(parts or [pa.table({})], promote_options="permissive").combine_chunks()
+
+
+def as_frame(table: pa.Table) -> pd.DataFrame:
+    return table.to_pandas(use_threads=False)
 
 
 def whole_counts(table: pd.DataFrame) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """Every finished run into the study's tables. What failed shows as ERROR."""
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -22,6 +23,7 @@ from qverdict.data import Dataset
 from qverdict.data.dataset import Profile
 from qverdict.evaluate.calibration import calibration_tables
 from qverdict.pipeline.execution import Gathered, Outputs
+from qverdict.pipeline.forks import shared
 from qverdict.pipeline.jobs import Place
 from qverdict.pipeline.record import build_record
 from qverdict.pipeline.work import why
@@ -163,17 +165,23 @@ class _Runs:
     def clean(
         self, predictions: Tables, with_errors: bool = False
     ) -> tuple[dict[Cell, Evidence], dict[str, dict[Cell, pd.DataFrame]]]:
+        def of_cell(cell: Cell, tables: Tables) -> tuple[Evidence, dict[str, pd.DataFrame]]:
+            name, rows = cell[0], tables.frame("fold", "seed_index")
+            tested, task = rows[rows["split"] == "test"], self.scores.task(name)
+            passes = self.scores.n_runs(name) // self.study.folds_a_repeat(name)
+            classes = self.scores.profiles[name]["classes"]
+            errors = error_tables(tested, task, classes, passes) if with_errors else {}
+            return self.evidence(cell, tested), errors
+
+        cells = {
+            cell: partial(of_cell, cell, tables)
+            for cell, tables in predictions.by("dataset", "model").items()
+            if not tables.failed
+        }
         evidence, errors = {}, dict[str, dict[Cell, pd.DataFrame]]()
-        for cell, rows in self.complete(predictions):
-            name, tested = cell[0], rows[rows["split"] == "test"]
-            evidence[cell] = self.evidence(cell, tested)
-            if with_errors:
-                passes = self.scores.n_runs(name) // self.study.folds_a_repeat(name)
-                classes = self.scores.profiles[name]["classes"]
-                for kind, table in error_tables(
-                    tested, self.scores.task(name), classes, passes
-                ).items():
-                    errors.setdefault(kind, {})[cell] = table
+        for cell, (evidence[cell], tables) in zip(cells, shared([*cells.values()]), strict=True):
+            for kind, table in tables.items():
+                errors.setdefault(kind, {})[cell] = table
         return evidence, errors
 
     def by_level(

@@ -1,7 +1,8 @@
 """Everything that can be known of a study without training it."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -10,12 +11,11 @@ import torch
 from qverdict.circuits.noise import Noise, check_noisy_size
 from qverdict.compare.plan import plan_dataset, plan_text
 from qverdict.config.models import Space, Surrogate
-from qverdict.config.protocol import Preparation
+from qverdict.config.protocol import Splitting
 from qverdict.config.recipe import TUNABLE, Recipe
 from qverdict.config.settings import Study
 from qverdict.data import Dataset, load_dataset
 from qverdict.errors import InputError
-from qverdict.evaluate.constraints import check_constraints
 from qverdict.hardware import DeviceNoise
 from qverdict.learners import Description, learner_of
 from qverdict.learners.kernels import KernelMachine
@@ -24,24 +24,26 @@ from qverdict.learners.tuning import draw
 from qverdict.pipeline.execution import Outputs
 from qverdict.pipeline.jobs import Place
 from qverdict.pipeline.work.fallback import fallback_notes
+from qverdict.pipeline.work.prepare import splitter_of
 from qverdict.pipeline.work.table_checks import Checked, checked_tables
-from qverdict.splits.prepared import most_training_rows
 from qverdict.storage.tables import whole_counts
 
 _MOST_PREVIEWS = 32
 
 
-def check_study(study: Study, load: Callable[[str], Dataset]) -> list[str]:
+def check_study(
+    study: Study, load: Callable[[str], Dataset], passed: Sequence[Checked] = ()
+) -> list[str]:
     """Raise on the first fault in any dataset or model; else, notes for the user."""
     notes, tables, tried = [], [], set[tuple[str, str, int]]()
-    for checked in _checked_datasets(study, load):
+    for checked in checked_tables(study, load, passed):
         notes += _notes(checked)
-        tables.append((checked.splitter.name, checked.dataset.profile, checked.width))
+        tables.append(checked)
         for model in study.models:
             # Only an encoder that is not trained cares how wide the table is.
             fixed = getattr(study.recipe(model).options, "encoder", "linear") != "linear"
             fixed = fixed or "encoder" in _searched(study, model)
-            case = model, checked.dataset.profile["task"], fixed and checked.width
+            case = model, checked.profile["task"], fixed and checked.width
             if case not in tried or study.recipe(model).is_kernel:  # A kernel has a limit on rows.
                 tried.add(case)
                 _check_model(study, model, checked)
@@ -54,13 +56,15 @@ def check_study(study: Study, load: Callable[[str], Dataset]) -> list[str]:
 
 
 def plan(at: Place, study: Study, n_jobs: dict[str, int]) -> Outputs:
+    @lru_cache(maxsize=1)
     def load(name: str) -> Dataset:
         return load_dataset(name, **study.datasets[name].model_dump())
 
     plans, notes, tables = {}, [], []
-    for checked in _checked_datasets(study, load):
-        tables.append((checked.splitter.name, checked.dataset.profile, checked.width))
-        sizes = plan_dataset(checked.splitter, checked.dataset.profile, study)
+    for checked in checked_tables(study, load):
+        tables.append(checked)
+        splitter = splitter_of(checked.name, load(checked.name), study.section(Splitting))
+        sizes = plan_dataset(splitter, checked.profile, study)
         notes += _notes(checked)
         plans[sizes] = {model: _check_model(study, model, checked) for model in study.models}
     rows = [
@@ -76,20 +80,13 @@ def plan(at: Place, study: Study, n_jobs: dict[str, int]) -> Outputs:
     }
 
 
-def _checked_datasets(study: Study, load: Callable[[str], Dataset]) -> Iterator[Checked]:
-    for checked in checked_tables(study, load):
-        name = checked.splitter.name
-        check_constraints(checked.dataset.features, study.constraints_on(name), name)
-        yield checked
-
-
 def _notes(checked: Checked) -> list[str]:
-    return [f"{checked.splitter.name}: {note}" for note in checked.dataset.profile["notes"]]
+    return [f"{checked.name}: {note}" for note in checked.profile["notes"]]
 
 
 def _check_model(study: Study, name: str, checked: Checked) -> Description:
     """Try the model with the options that tuning may give it, and describe the first of them."""
-    recipe, space = study.recipe(name).on(checked.dataset.profile), _searched(study, name)
+    recipe, space = study.recipe(name).on(checked.profile), _searched(study, name)
     first = {key: values[0] for key, values in space.items()}
     singly = [first | {key: value} for key, values in space.items() for value in values[1:]]
     try:
@@ -98,7 +95,7 @@ def _check_model(study: Study, name: str, checked: Checked) -> Description:
         return _preview(study, name, recipe.changed(first), checked)
     except InputError as error:
         raise InputError(
-            f"models.{name}{f' on {checked.splitter.name}' * (len(study.datasets) > 1)}: {error}"
+            f"models.{name}{f' on {checked.name}' * (len(study.datasets) > 1)}: {error}"
         ) from None
 
 
@@ -114,7 +111,7 @@ def _searched(study: Study, name: str) -> Space:
 
 def _preview_kernel(study: Study, recipe: Recipe, checked: Checked) -> Description:
     model = KernelMachine.untrained(recipe, checked.width)
-    model.check_rows(most_training_rows(checked.splitter, study.section(Preparation)))
+    model.check_rows(checked.most_rows)
     noises: dict[str, Noise | DeviceNoise] = {
         f"noise_models.{name}": each.device for name, each in study.noise_models.items()
     }

@@ -19,6 +19,7 @@ from qverdict.learners import learner_for
 from qverdict.models import HybridBinaryClassifier
 from qverdict.models.parameters import input_dtype
 from qverdict.models.randomness import seeded
+from qverdict.pipeline.work.table_checks import Checked
 
 Fits = Sequence[tuple[int, int]]
 """How many fits there are of each number of rows, synthetic ones included."""
@@ -27,17 +28,17 @@ _LONGEST_TRIAL = 0.3  # seconds; the cost of a larger batch is extrapolated
 _UNITS = {"day": 86_400, "hour": 3600, "minute": 60, "second": 1}
 
 
-def fallback_notes(study: Study, tables: Sequence[tuple[str, Profile, int]]) -> Iterator[str]:
-    """One for each such model. `tables` holds each dataset's name, profile and count of inputs."""
+def fallback_notes(study: Study, tables: Sequence[Checked]) -> Iterator[str]:
+    """One for each such model."""
     for name in study.quantum if tables else ():
         if not _may_fall_back((recipe := study.recipe(name)).options):
             continue
         space = study.tuning.search_spaces.get(name, {}) if study.tuning else {}
-        _, profile, width = tables[0]
+        profile, width = tables[0].profile, tables[0].width
         first = recipe.on(profile).changed({key: values[0] for key, values in space.items()})
         learner: Any = learner_for(recipe.kind, recipe.is_kernel)
         model = learner.untrained(first, width)
-        fits = [fit for table in tables for fit in _fits(study, name, *table[:2])]
+        fits = [fit for table in tables for fit in _fits(study, name, table.name, table.profile)]
         cost = _kernel_cost if recipe.is_kernel else partial(_training_cost, study)
         yield from _note(f"models.{name}", model.circuits, partial(cost, model, fits))
     for name, options in study.streams.models.items() if study.streams else ():
