@@ -72,6 +72,12 @@ def pytest_collection():
 
 
 def pytest_collection_modifyitems(items):
-    """Whole runs go first, so that quick tests fill the time in which they wait."""
-    slow = ("workflow/", "test_docs", "test_package", "cli/", "report/")
-    items.sort(key=lambda item: not any(part in item.nodeid.partition("::")[0] for part in slow))
+    """Whole runs go early, so that quick tests fill the time in which they wait.
+
+    While the first of them compiles the kernels, the other workers take tests that need none.
+    """
+    order = ["workflow/test_study", "data/", "config/", "splits/", "compare/", "stats/", "launch/"]
+    order += ["workflow/", "test_docs", "test_package", "cli/", "report/", ""]
+    items.sort(
+        key=lambda item: [part in item.nodeid.partition("::")[0] for part in order].index(True)
+    )

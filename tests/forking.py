@@ -59,10 +59,12 @@ class Forked:
 def warm_up():
     from snakemake.cli import get_argument_parser
 
-    from qverdict import run_study
+    from qverdict import run_study, usercode
     from qverdict.pipeline import files
 
     files.preload()
+    usercode._providers("sklearn")  # A search of all that is installed, which tests may add to.
+    usercode._by_package.cache_clear()
     for module in LATER:
         importlib.import_module(module)
     get_argument_parser()

@@ -91,10 +91,17 @@ def test_the_wheel_carries_the_workflow_every_file_of_the_package_and_the_licenc
     assert "LICENSE" in {path.name for path in carried}
 
 
-@pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_an_installed_copy_runs_a_study(origin, wheel, repository, tmp_path):
+def test_installing_from_git_gives_the_wheels_files_and_the_command(wheel, repository, tmp_path):
+    package = install(f"git+{repository.as_uri()}", tmp_path)
+    with zipfile.ZipFile(wheel) as archive:
+        for name in (name for name in archive.namelist() if ".dist-info/" not in name):
+            assert (package.parent / name).read_bytes() == archive.read(name)
+    assert "reproduce" in run(tmp_path / "bin/qverdict", "--help", cwd=tmp_path)
+
+
+def test_an_installed_copy_runs_a_study(wheel, tmp_path):
     environment, work = tmp_path / "environment", tmp_path / "work"
-    package = install(wheel if origin == "wheel" else f"git+{repository.as_uri()}", environment)
+    package = install(wheel, environment)
     lend_compiled_kernels(package)
     work.mkdir()
     (work / "study.yaml").write_text(STUDY)

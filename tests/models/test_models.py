@@ -93,3 +93,20 @@ def test_probabilities_are_without_dropout():
 def test_a_misspelt_option_is_named():
     with pytest.raises(InputError, match='Did you mean "entangler"'):
         HybridBinaryClassifier(3, entanglar="ring")
+
+
+@pytest.mark.parametrize("kind", [HybridBinaryClassifier, ParallelHybridClassifier])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"protocol": "published", "init_strategy": "block_local"},
+        {"encoding_type": "reuploading", "trainable_input_scaling": True},
+    ],
+)
+def test_weights_are_drawn_again_as_a_new_model_draws_them(kind, options):
+    model = kind(5, 3, **options)
+    for weights in model.parameters():
+        weights.data.fill_(7)
+    torch.manual_seed(3)
+    model.reset_parameters()
+    torch.testing.assert_close(model.state_dict(), kind(5, 3, init_seed=3, **options).state_dict())

@@ -95,15 +95,19 @@ def gradient_variance(model: Hybrid, seed: int) -> float | None:
     if not [*model.quantum.parameters()]:
         return None
     config: dict[str, Any] = model.get_config() | {"init_seed": None, "frozen": False}
-    is_exact = not (config["shots"] or config["device_name"] or config["diff_method"])
-    draws = []
+    with seeded(0):  # Weights are drawn in float32, as for training, and measured in float64.
+        drawn, fine = type(model)(**config), type(model)(**config).double()
+    fine.quantum, draws = fine.quantum.exact(), []
+    pairs = [*zip(fine.parameters(), drawn.parameters(), strict=True)]
+    weights = [*fine.quantum.parameters()]
     with seeded(seed):
         for _ in range(N_INITIALISATIONS):
-            fresh = type(model)(**config).double()
-            layer = fresh.quantum if is_exact else fresh.quantum.exact()
+            drawn.reset_parameters()
+            for target, source in pairs:
+                target.data.copy_(source)
             row = torch.randn(1, config["n_input_features"], dtype=torch.float64)
-            readout = layer(fresh.angles(row))[0, 0]
-            slopes = torch.autograd.grad(readout, [*layer.parameters()], materialize_grads=True)
+            readout = fine.quantum(fine.angles(row))[0, 0]
+            slopes = torch.autograd.grad(readout, weights, materialize_grads=True)
             draws.append(torch.cat([slope.flatten() for slope in slopes]))
     gradients = torch.stack(draws)
     live = gradients.abs().amax(dim=0) > LIVE_GRADIENT

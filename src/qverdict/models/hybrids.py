@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from qverdict.circuits import CircuitLayer, DeviceNoise, QuantumLayer, load_circuit
+from qverdict.circuits.initial import initial_weights
 from qverdict.config.models import BatchHybrid, HybridOptions
 from qverdict.config.training import ProtocolName
 from qverdict.errors import InputError, counted
@@ -108,6 +109,17 @@ class Hybrid(Classifier):
             Rows x features, scaled as in training.
         """
         return self.activation(self.encoder(inputs))
+
+    @torch.no_grad()
+    def reset_parameters(self) -> None:
+        """Draw the initial weights again, as a new model would."""
+        c, layers = self.config, [each for each in self.modules() if isinstance(each, nn.Linear)]
+        start = c["init_strategy"], c["init_std"], self.quantum.n_qubits, c["n_layers"]
+        for name, weights in self.quantum.named_parameters():
+            is_factor = name == "input_scaling" and not c["circuit"]
+            weights[...] = 1 if is_factor else initial_weights(weights.shape, *start)
+        for layer in layers:
+            layer.reset_parameters()
 
     def count_live(self) -> int | None:
         """Live weights, from the circuit's alone. None if other layers were frozen or replaced."""
