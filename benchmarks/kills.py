@@ -53,7 +53,7 @@ def numbers(results: Path) -> dict[str, bytes | str]:
         if path.suffix in (".parquet", ".csv") and path.stem != "cost":
             frame = pd.read_parquet(path) if path.suffix == ".parquet" else pd.read_csv(path)
             found[name] = frame.drop(columns="train_seconds", errors="ignore").to_csv()
-        elif path.suffix == ".safetensors" or path.name.startswith("."):
+        elif path.suffix == ".safetensors" or path.match(".*.partial*"):
             found[name] = path.read_bytes()
     return found
 
@@ -84,7 +84,11 @@ def main(folder: Path) -> bool:
         orphans = psutil.wait_procs(processes_in(folder), timeout=10)[1]
         studies.run(folder)
         found = numbers(results)
-        differing = [name for name in expected | found if expected.get(name) != found.get(name)]
+        differing = [
+            name + " (missing)" * (name not in found)
+            for name in expected | found
+            if expected.get(name) != found.get(name)
+        ]
         passed &= not (differing or orphans)
         row(way, done, len(orphans), f"NO: {', '.join(differing)}" if differing else "yes")
     return passed

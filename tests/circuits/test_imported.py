@@ -300,6 +300,7 @@ HEADER = 'OPENQASM 3.0;\ninclude "stdgates.inc";\ninput float x;\nqubit[2] q;\nb
         (HEADER + "turn(x) q[0];", "gate 'turn' is not defined"),
         (HEADER + "ry(x) q[2];", "cannot import.*range"),
         (HEADER + "ry(floor(x)) q;", r"floor\(_x\) cannot be part"),
+        (HEADER + "ry(x ** (1/2)) q;", "1 / 2 would be 0.*1.0 / 2"),
         (HEADER + "for int i in [0:1000000] { h q; }", "Line 6: loops"),
         (HEADER + "ry(x) q; while (c) { h q; }", "while_loop has no fixed number"),
         (HEADER + "ry(x) q; c = measure q[0]; if (c) { reset q[1]; }", "under a condition"),
@@ -394,3 +395,23 @@ def test_phase_gates_keep_their_gradient_on_default_mixed():
     mixed = load_circuit(variational(2), device_name="default.mixed").double()
     mixed.load_state_dict(layer.state_dict())
     assert_close(*(torch.autograd.grad(own(x.requires_grad_()).sum(), x) for own in (mixed, layer)))
+
+
+def test_a_parameter_or_vector_stands_for_itself_and_not_for_its_namesakes():
+    first, second = ParameterVector("theta", 3), ParameterVector("theta2", 2)
+    a, a1, circuit = Parameter("a"), Parameter("a1"), QuantumCircuit(1)
+    for angle in (*first[:2], *second, a, a1):
+        circuit.ry(angle, 0)
+    assert from_qiskit(circuit, inputs=first).input_names == ("theta[0]", "theta[1]")
+    assert from_qiskit(circuit, inputs=[a, second]).input_names == ("a", "theta2[0]", "theta2[1]")
+
+
+def test_functions_are_read_as_qiskit_writes_them_and_in_phases_too():
+    circuit, x = QuantumCircuit(1), [Parameter("x0"), Parameter("x1")]
+    circuit.ry(x[0].arctan() + abs(x[1]) + x[0].sin().arcsin() + x[1].cos().arccos() / 3, 0)
+    assert_as_qiskit(circuit, from_qiskit(qasm3.dumps(circuit)))
+    x = ParameterVector("x", 2)
+    circuit = QuantumCircuit(1, global_phase=x[0].sin())
+    circuit.ry(x[1], 0)
+    text = 'include "stdgates.inc"; input array[float, 2] x; qubit q;'
+    assert_as_qiskit(circuit, from_qiskit(f"{text} gphase(sin(x[0])); ry(x[3 / 2]) q;"))

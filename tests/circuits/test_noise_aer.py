@@ -172,3 +172,10 @@ def test_a_file_that_needs_the_missing_extra_names_it(head, tmp_path, monkeypatc
     (file := tmp_path / "device.py").write_text(f"{head}import qiskit_aer")
     with pytest.raises(InputError, match=r"\.\[qiskit\]"):
         QuantumLayer(2, 1)(torch.zeros(2), noise=DeviceNoise(model=f"{file}:noise"))
+
+
+def test_an_error_given_by_its_generators_is_refused_with_the_mend():
+    model = aer.NoiseModel()
+    model.add_all_qubit_quantum_error(aer.PauliLindbladError(["XX", "ZI"], [0.01, 0.02]), "cx")
+    with pytest.raises(InputError, match="to_quantum_error"):
+        QuantumLayer(2, 1)(torch.zeros(1, 2), noise=DeviceNoise(model=model))

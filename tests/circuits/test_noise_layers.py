@@ -7,7 +7,7 @@ import pennylane as qml
 import pytest
 import torch
 
-from qverdict.circuits import Noise, QuantumLayer
+from qverdict.circuits import Noise, QuantumLayer, load_circuit
 from qverdict.circuits.noise import expectations, kernels
 
 ENCODINGS = ["angle", "reuploading", "iqp", "amplitude"]
@@ -68,3 +68,30 @@ def test_angle_encoding_runs_the_circuit_once_for_any_number_of_rows():
 
     # The observables cross each CNOT in one tile. The rows only meet their own rotations.
     assert blocks_run(100) == [(16, 1), (2, 7), (2, 7)]
+
+
+@pytest.mark.parametrize(
+    "gate",
+    [
+        lambda x: qml.ctrl(qml.RY(x, 2), [0, 1]),
+        lambda x: qml.ctrl(qml.PhaseShift(x, 2), [0, 1]),
+        lambda x: qml.ctrl(qml.RY(x, 2), 0, control_values=[0]),
+        lambda x: qml.adjoint(qml.CRX(x, [0, 2])),
+        lambda x: qml.PSWAP(x, [0, 2]),
+        lambda x: qml.CPhaseShift00(x, [0, 2]),
+    ],
+)
+def test_a_gate_is_noisy_once_however_many_rows_there_are(gate):
+    def circuit(inputs):
+        for wire in range(3):
+            qml.RY(inputs[wire], wire)
+        gate(inputs[0])
+        qml.BitFlip(0.01, 0)
+        return qml.expval(qml.X(2))
+
+    rows = torch.tensor([[1.0, 0.7, 0.4], [2.0, 0.1, 0.3]], dtype=torch.float64)
+    qnode = qml.QNode(circuit, qml.device("default.mixed"))
+    noisy = qml.noise.insert(qnode, qml.DepolarizingChannel, 0.05)
+    layer, expected = load_circuit(circuit, {}, 3), [float(noisy(row)) for row in rows.numpy()]
+    assert layer(rows, noise=Noise(0.05))[:, 0].tolist() == pytest.approx(expected, abs=1e-6)
+    assert layer(rows)[:, 0].tolist() == pytest.approx([float(qnode(row)) for row in rows.numpy()])

@@ -89,3 +89,10 @@ def test_reading_options_reach_the_dataset(tmp_path):
     source = {"target": "y", "encoding": "1252", "separator": ":", "decimal": ","}
     study = table_study(str(path), source, {}, {"protocol": "published"})
     assert load_dataset("t", **study["datasets"]["t"]).features["x"].tolist() == [1.234, 2.345]
+
+
+def test_a_study_of_streams_has_no_model_to_predict_with(qverdict, tmp_path):
+    record = json.loads((STORED / "results/record.json").read_text())
+    record["study"]["datasets"] = {}
+    (tmp_path / "record.json").write_text(json.dumps(record))
+    assert "study of streams" in qverdict("predict", tmp_path, TABLE).message

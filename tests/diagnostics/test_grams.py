@@ -65,3 +65,13 @@ def test_a_gap_in_alignment_that_chance_would_give_favours_neither():
     said = [wording.alignment(*(alignment(g, y) for g in grams), len(ROWS)) for y in targets]
     assert sum("neither" in each for each in said) >= 90
     assert "favours the circuit" in wording.alignment(0.4, 0.2, len(ROWS))
+
+
+@pytest.mark.parametrize(("kind", "unit", "origin"), [("i4", 1e4, 0), ("u1", 6, 0), ("f4", 1, 2e3)])
+def test_alignment_does_not_depend_on_how_a_target_is_stored(kind, unit, origin):
+    steps = np.arange(40.0)
+    gram = rbf_kernel(steps[:, None], gamma=0.02)
+    ours, ideal = map(KernelCenterer().fit_transform, (gram, np.outer(steps, steps)))
+    expected = np.vdot(ours, ideal) / np.linalg.norm(ours) / np.linalg.norm(ideal)
+    target = (origin + unit * steps).astype(kind)
+    assert alignment(gram, target, regression=True) == pytest.approx(expected)

@@ -156,3 +156,17 @@ def test_what_is_no_record_is_refused(tmp_path, text, message):
         (tmp_path / "record.json").write_text(text)
     with pytest.raises(InputError, match=message):
         read_record(tmp_path)
+
+
+def test_diagnostics_are_compared_too(record):
+    row = {"dataset": None, "model": "hybrid", "diagnostic": "entanglement", "n_qubits": 2}
+    one, other = (record | {"diagnostics": [row | {"value": value}]} for value in (0.5, 0.6))
+    assert "value: was 0.5, now 0.6" in str(compare_records(one, other))
+
+
+def test_a_verdict_counts_in_whichever_table_it_stands(record):
+    row = {"dataset": "a", "model": "hybrid", "noise_level": 0.1}
+    one, other = (record | {"noise": [row | {"answer": word}]} for word in ("no", "yes"))
+    said = str(compare_records(one, other))
+    assert "was no, now yes" in said
+    assert "Every verdict" not in said

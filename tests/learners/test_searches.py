@@ -74,3 +74,14 @@ def test_a_regressor_searches_in_the_units_that_it_is_then_fitted_in():
     )
     run = fit_run(fold, Recipe("sklearn", search, task="regression", classes=())).run
     assert run.learner.predictor.state.alpha == 0.01
+
+
+@pytest.mark.parametrize(("n_synthetic", "given"), [(3000, 10_000), (3001, 7000)])
+def test_so_does_boosting_from_the_size_at_which_it_stops_early(train, n_synthetic, given):
+    labels = np.arange(7000 + n_synthetic) % 2
+    rows = train._replace(inputs=labels[:, None], labels=labels, rows=np.arange(7000))
+    assert HistGradientBoostingClassifier(max_iter=1).fit(*rows[:2]).do_early_stopping_ == (
+        given == 7000
+    )
+    (estimator := HistGradientBoostingClassifier()).fit = lambda inputs, labels: len(labels)
+    assert fit_estimator(estimator, rows) == given

@@ -345,3 +345,44 @@ def test_a_study_of_streams_alone_has_a_record_that_a_rerun_is_checked_against()
     assert "river" in first["versions"]
     assert compare_records(first, record(50)).reproduced
     assert "stream_runs" in {each.part for each in compare_records(first, record(60)).differences}
+
+
+def test_two_models_that_guess_are_not_equivalent_on_average_either():
+    rng = np.random.default_rng(0)
+    noise = {name: (rng.normal(size=(400, 3)), np.arange(400) % 2) for name in "ab"}
+    models = {"one": {"kind": "logistic"}, "other": {"kind": "svm"}}
+    results = study(noise, models=models, compare=[["one", "other"]], equivalence_margin=0.3)
+    (overall,) = results.record["cross_dataset"]["answers"]
+    assert overall["ci_low"] > -0.3 and overall["ci_high"] < 0.3
+    assert overall["verdict"] == "inconclusive"
+
+
+def test_numbers_that_yaml_leaves_as_text_are_numbers_in_a_list_too():
+    def predictions(alphas):
+        ridge = {"kind": "sklearn", "estimator": "sklearn.linear_model.RidgeCV"}
+        given = {"models": {"r": ridge | {"params": {"alphas": alphas}}}}
+        return study({"diabetes": DIABETES}, datasets={"diabetes": TASKS["diabetes"]}, **given)
+
+    assert predictions(["1e-3", 1]).predictions.equals(predictions([0.001, 1]).predictions)
+
+
+def test_a_stream_model_that_draws_from_the_global_generators_follows_its_seed(
+    tmp_path, monkeypatch
+):
+    (tmp_path / "guessing.py").write_text(
+        "import random, numpy, river.base\n"
+        "class Guess(river.base.Classifier):\n"
+        "    def learn_one(self, x, y): pass\n"
+        "    def predict_one(self, x): return random.random() < numpy.random.random()\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    streams = {"datasets": {"p": {"bundled": "phishing"}}, "seeds": [0, 1]}
+    streams["models"] = {"guess": {"kind": "river", "estimator": "guessing.Guess"}}
+    first, again = (
+        run_study({"streams": streams}, progress=False)
+        .stream_runs.query("framework == 'guess'")["accuracy"]
+        .tolist()
+        for _ in range(2)
+    )
+    assert first == again
+    assert first[0] != first[1]

@@ -2,6 +2,7 @@ import os
 import re
 import shutil
 import time
+from collections import Counter
 from importlib.metadata import version
 from pathlib import Path
 
@@ -9,6 +10,8 @@ import pandas as pd
 import pytest
 
 import qverdict
+from qverdict.config.settings import Study
+from qverdict.pipeline.jobs import Jobs
 
 AGGREGATION = {"summary": 1, "report": 1}
 CIRCUIT = """
@@ -241,3 +244,19 @@ def test_bad_input_stops_the_run_before_any_result_is_touched(copy, change, mess
     copy.study |= {"lr": 0.5} | change
     assert message in copy.refusal()
     assert copy.contents() == before
+
+
+@pytest.mark.parametrize("target", ["all", "results/summary.csv"])
+@pytest.mark.parametrize("left_files", [(), ("fold",), ("train",), ("fold", "train")], ids=str)
+def test_whatever_a_kill_leaves_every_due_job_is_planned(copy, left_files, target, monkeypatch):
+    """Of two running jobs, each may have written its files but not its stamp."""
+    monkeypatch.chdir(copy.folder)
+    jobs = Jobs(Study.checked(copy.study))
+    killed = {jobs("fold", "first", 0), jobs("train", "second", 1, "logistic", 0)}
+    due = [job for job in jobs.whole_study() if not killed.isdisjoint(job.with_upstream())]
+    for job in due:
+        kept = job in killed and job.step in left_files
+        for file in [job.stamp_file, *([] if kept else job.output_files)]:
+            Path(file).unlink()
+    needed = jobs.whole_study() if target == "all" else jobs("summary").with_upstream()
+    assert copy.pending(target) == Counter(job.step for job in due if job in needed)

@@ -206,7 +206,7 @@ def _join(per_row: Sequence[Sequence[Operator]]) -> Iterator[Operator]:
             yield first
             continue
         with QueuingManager.stop_recording():
-            if first in supports_broadcasting:
+            if _broadcasts(first):
                 joined = [qml.pytrees.unflatten(data, qml.pytrees.flatten(first)[1])]
             elif isinstance(first, qml.ops.Conditional):
                 bases = _join([[op.base] for op in versions])
@@ -216,3 +216,10 @@ def _join(per_row: Sequence[Sequence[Operator]]) -> Iterator[Operator]:
             else:
                 joined = list(_join([op.decomposition() for op in versions]))
         yield from joined
+
+
+def _broadcasts(op: Operator) -> bool:
+    """More do than PennyLane lists. They must stay whole, since each part would get its noise."""
+    if type(op) is qml.ops.ControlledOp or isinstance(op, qml.ops.Adjoint):
+        return _broadcasts(op.base)
+    return op in supports_broadcasting or op.name.startswith(("PSWAP", "CPhaseShift"))

@@ -31,6 +31,10 @@ def find_run(folder: Path, dataset: str | None, model: str | None) -> Path:
         return folder
     study = read_record(folder)["study"]
     datasets, models = list(study["datasets"]), study["models"]
+    if not datasets:
+        raise InputError(
+            f"{folder} holds a study of streams, which keeps no model to predict with."
+        )
     if dataset is None and len(datasets) > 1:
         raise InputError(f"{folder} has several datasets. Add --dataset: {', '.join(datasets)}.")
     quantum = (n for n, m in models.items() if m["kind"] in KINDS and KINDS[m["kind"]].has_control)

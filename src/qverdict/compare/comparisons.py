@@ -88,8 +88,15 @@ def compare_family(
     return rows
 
 
-def overall_answers(scores: Scores, comparisons: list[Comparison]) -> list[Row]:
+def overall_answers(
+    scores: Scores, evidence: Mapping[Cell, Evidence], comparisons: list[Comparison]
+) -> list[Row]:
     """For each pair, its mean difference over the real datasets that have a verdict on a metric."""
+
+    def both_learned(row: Comparison) -> bool:
+        name = str(row.dataset)
+        return _weigh(scores, name, evidence[name, row.model], evidence[name, row.against]).learned
+
     study, answers = scores.study, []
     counted: dict[tuple[Pair, str], list[Comparison]] = {}
     for row in comparisons:
@@ -99,7 +106,10 @@ def overall_answers(scores: Scores, comparisons: list[Comparison]) -> list[Row]:
     for family in study.families:
         found = [(p, rows) for (p, _), rows in counted.items() if p in family and len(rows) > 1]
         means = [_mean(rows) for _, rows in found]
-        judgements = stats.judge(means, alpha=study.alpha, margin=study.equivalence_margin)
+        learned = [any(map(both_learned, rows)) for _, rows in found]
+        judgements = stats.judge(
+            means, alpha=study.alpha, margin=study.equivalence_margin, learned=learned
+        )
         for (pair, rows), mean, judgement in zip(found, means, judgements, strict=True):
             datasets = [str(row.dataset) for row in rows]
             answer = (

@@ -3,6 +3,7 @@
 from qverdict.circuits import CircuitLayer
 from qverdict.circuits.simulator.cones import Cones
 from qverdict.diagnostics.budget import MOST_INPUTS
+from qverdict.diagnostics.ensemble import check_circuit
 
 
 def light_cones(layer: CircuitLayer) -> list[list[int]]:
@@ -16,6 +17,7 @@ def light_cones(layer: CircuitLayer) -> list[list[int]]:
         The circuit. If it runs only on PennyLane, a measurement of several numbers counts as one
         readout.
     """
+    check_circuit(layer)
     layer, wires = layer.exact(), layer.circuit.wires
     # Tracing a very wide amplitude encoding takes long, and would show no more than its tape.
     if layer.n_inputs > MOST_INPUTS or (cones := layer.light_cones()) is None:

@@ -26,15 +26,19 @@ _DRAWN_ANGLES = 2**17
 _HELD_AMPLITUDES = 2**17  # States are used as they come, while they are still in cache.
 
 
+def check_circuit(layer: object) -> None:
+    if not isinstance(layer, CircuitLayer):
+        raise InputError(
+            f"A {type(layer).__name__} is no circuit. Give a QuantumLayer, a TorchLayer, what "
+            "load_circuit returns, or a hybrid's .quantum."
+        )
+
+
 class Ensemble:
     """Exact whatever the layer's shots, and never a change to the layer itself."""
 
     def __init__(self, layer: CircuitLayer, seed: int = 0) -> None:
-        if not isinstance(layer, CircuitLayer):
-            raise InputError(
-                f"A {type(layer).__name__} is no circuit. Give a QuantumLayer, a TorchLayer, what "
-                "load_circuit returns, or a hybrid's .quantum."
-            )
+        check_circuit(layer)
         self.layer = layer.exact().to("cpu", torch.float32).requires_grad_(False)
         self.random = np.random.default_rng(seed)
         self.own_weights = torch.cat([torch.empty(0), *map(torch.ravel, self.layer.parameters())])

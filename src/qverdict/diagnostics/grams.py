@@ -49,6 +49,8 @@ def alignment(gram: ArrayLike, target: ArrayLike, *, regression: bool = False) -
     matrix, values = _square(gram), np.asarray(target)
     if values.shape != (len(matrix),):
         raise InputError(f"target needs {len(matrix)} values, one a row, not shape {values.shape}.")
+    if regression:
+        values = values.astype(float) - values.mean(dtype=float)
     ideal = np.outer(values, values) if regression else np.equal.outer(values, values)
     ours, wanted = _centred(matrix), _centred(ideal.astype(float))
     size = np.linalg.norm(ours) * np.linalg.norm(wanted)

@@ -14,6 +14,7 @@ from qverdict.circuits import CircuitLayer, MixedStateError, QuantumLayer
 from qverdict.diagnostics import gradients, states, wording
 from qverdict.diagnostics.budget import Budget
 from qverdict.diagnostics.cones import light_cones
+from qverdict.diagnostics.ensemble import check_circuit
 from qverdict.errors import InputError
 from qverdict.models.parameters import count_parameters
 from qverdict.models.randomness import seeded
@@ -59,6 +60,7 @@ def diagnose(layer: CircuitLayer, at_width: AtWidth | None = None) -> pd.DataFra
         Makes the same circuit on another number of qubits, for the gradient variance against
         width. It raises `InputError` for a width that the circuit cannot have.
     """
+    check_circuit(layer)
     budget = cache(lambda: Budget(layer))
     measures: Measures = {
         "gradient_variance": lambda: _gradient_variances(layer, at_width),

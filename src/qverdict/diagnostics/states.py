@@ -94,6 +94,7 @@ def meyer_wallach(states: States) -> Floats:
     states
         Rows x 2**n amplitudes.
     """
+    states = np.atleast_2d(states)
     n_qubits = states.shape[1].bit_length() - 1
     determinants = []
     for qubit in range(n_qubits):

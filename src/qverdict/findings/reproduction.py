@@ -37,6 +37,7 @@ _TABLES = {
     "calibration": ("dataset", "model", "method"),
     "calibration_differences": (*_PAIR, "method"),
     "reliability": ("dataset", "model", "method"),
+    "diagnostics": ("dataset", "model", "diagnostic", "n_qubits"),
     "stream_runs": ("dataset", "framework", "seed"),
     "stream_curves": ("dataset", "model"),
     "stream_comparisons": _PAIR,
@@ -50,8 +51,8 @@ _PARTS = (
     "versions",
     "cross_dataset",
 )
-# These describe the machine and its folders, and are no results.
-_INCIDENTAL = re.compile(r".*(seconds|time).*|device|log|architecture|error")
+# These describe the machine and its folders, or put numbers into words, and are no results.
+_INCIDENTAL = re.compile(r".*(seconds|time).*|device|log|architecture|error|meaning")
 _ABSENT = "absent"
 _MOST_SHOWN = 5
 
@@ -325,5 +326,6 @@ def _scores(value: Any) -> bool:
 
 
 def _alters_a_verdict(difference: Difference) -> bool:
-    in_words = isinstance(difference.original, str) or isinstance(difference.rerun, str)
-    return difference.part.endswith("comparisons") and in_words
+    """One that changed, or that came or went with its row."""
+    judged = difference.part.endswith("comparisons") and _ABSENT in difference[2:]
+    return judged or difference.place.endswith(("verdict", "answer"))

@@ -7,7 +7,8 @@ run has one more input, the copy of the study that it will read, which is newer 
 import os
 import time
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -23,6 +24,7 @@ class Reruns:
         self.execution, self.workflow = execution, execution.workflow
         self.jobs, self.imported = execution.jobs, execution.imported
         self._after_forced: dict[Job, bool] = {}
+        self._has_begun = cache(_begun_at)
 
     def triggers(self, job: Job) -> list[str]:
         """The inputs of a job whose times count."""
@@ -30,14 +32,15 @@ class Reruns:
         if not self._is_due(job):
             return self._ties(job) if self.imported else []
         study = self._study_file()
-        begun = not job.at or _time(job.stamp_file.rpartition("/")[0])  # Its folder has them all.
-        if begun and min(filter(None, map(_time, _products(job))), default=0) >= _time(study):
+        if _begun_at(job) >= _time(study):
             raise InputError(
                 f"{job.stamp_file} is dated in the future, so Snakemake would not make it again. "
                 "Check the clock, or touch the results."
             )
         # After a job that runs, Snakemake looks at no times, and follows only inputs like these.
-        before = next(filter(self._is_due, job.after), None)
+        # It is sure to run a due job that has left files. One without may wait to be asked for.
+        due = [*filter(self._is_due, job.after)]
+        before = next(chain(filter(self._has_begun, due), due), None)
         return [study, *([before.stamp_file] if before else _declarable(job.files))]
 
     def matters(self, job: Job) -> bool:
@@ -111,6 +114,13 @@ class Reruns:
         before = _declarable(self.jobs.stamps.named_files(job))
         before += [each.stamp_file for each in job.after]
         return [file for file in before if _time(file) <= made]
+
+
+def _begun_at(job: Job) -> float:
+    """The time of its oldest file, or 0 if it has none."""
+    if job.at and not _time(job.stamp_file.rpartition("/")[0]):  # That folder has them all.
+        return 0
+    return min(filter(None, map(_time, _products(job))), default=0)
 
 
 def _products(job: Job) -> list[str]:

@@ -151,4 +151,6 @@ def with_numbers(value: Any) -> Any:
     """YAML reads 1e-4 as text, and JSON makes text of infinity and of `class_weight`'s keys."""
     if isinstance(value, Mapping):
         return {int(k) if str(k).isdecimal() else k: with_numbers(v) for k, v in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(map(with_numbers, value))
     return float(value) if isinstance(value, str) and _SPELT_NUMBER.fullmatch(value) else value

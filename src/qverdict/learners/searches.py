@@ -12,6 +12,7 @@ from sklearn.base import clone
 from qverdict.splits.prepared import Rows
 
 _DEFAULT_FOLDS = 5
+_STOPS_ABOVE = 10_000  # rows, under histogram boosting's `early_stopping="auto"`
 
 
 def fit_estimator(estimator: Any, train: Rows) -> Any:
@@ -20,15 +21,16 @@ def fit_estimator(estimator: Any, train: Rows) -> Any:
     if train.refold and {"estimator", "cv", "refit"} <= settings.keys():
         winner = clone(estimator.estimator).set_params(**_best_settings(estimator, train))
         return fit_estimator(winner, train)
-    rows = slice(len(train.rows) if _holds_rows_out(settings) else None)
+    rows = slice(len(train.rows) if _holds_rows_out(settings, len(train.labels)) else None)
     # A copy, since an estimator may scale its rows in place and the next trial needs them.
     return estimator.fit(train.inputs[rows].copy(), train.labels[rows])
 
 
-def _holds_rows_out(settings: dict[str, Any]) -> bool:
+def _holds_rows_out(settings: dict[str, Any], n_rows: int) -> bool:
     own = {key.rpartition("__")[2]: value for key, value in settings.items()}
     # Gradient boosting has no `early_stopping`: there, `n_iter_no_change` switches it on.
-    return "cv" in own or own.get("early_stopping", bool(own.get("n_iter_no_change"))) is True
+    stops = own.get("early_stopping", bool(own.get("n_iter_no_change")))
+    return "cv" in own or stops is True or (stops == "auto" and n_rows > _STOPS_ABOVE)
 
 
 def _best_settings(search: Any, train: Rows) -> dict[str, Any]:

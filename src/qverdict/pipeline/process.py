@@ -10,14 +10,19 @@ from functools import lru_cache
 from pathlib import Path
 
 
-@lru_cache(maxsize=1)
 def use_threads(count: int) -> None:
-    import threadpoolctl
     import torch
+
+    _limit_pools(count)
+    torch.set_num_threads(count)  # For every job, since a user's model may have set its own.
+
+
+@lru_cache(maxsize=1)
+def _limit_pools(count: int) -> None:
+    import threadpoolctl
 
     # BLAS splits a sum by its number of threads, which would change the last digits.
     threadpoolctl.threadpool_limits({"blas": 1, "openmp": count})
-    torch.set_num_threads(count)
 
 
 @contextlib.contextmanager

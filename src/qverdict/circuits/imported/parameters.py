@@ -26,11 +26,15 @@ def split(names: Iterable[str], chosen: str | Iterable[Any] | None) -> tuple[lis
             "unbound: ParameterVector in Qiskit, input float in OpenQASM 3."
         )
     inputs: list[str] = []
-    for wanted in _named(_by_convention(groups) if chosen is None else chosen):
-        if wanted not in groups and wanted not in names:
-            hint = suggestion(wanted, [*groups, *names])
-            raise InputError(f'The circuit has no parameter "{wanted}". {hint}')
-        inputs += groups.get(wanted, [wanted])
+    for wanted in _listed(_by_convention(groups) if chosen is None else chosen):
+        # Only text names a group. Some of a vector's elements may be in no gate.
+        meant = wanted if isinstance(wanted, ParameterVector) else [wanted]
+        meant = groups.get(wanted, meant) if isinstance(wanted, str) else meant
+        if not (found := [name for name in map(str, meant) if name in names]):
+            label = str(getattr(wanted, "name", wanted))
+            hint = suggestion(label, [*groups, *names])
+            raise InputError(f'The circuit has no parameter "{label}". {hint}')
+        inputs += found
     if not inputs or len(set(inputs)) < len(inputs):
         raise InputError("The circuit's inputs must be at least one parameter, each named once.")
     return inputs, [name for name in names if name not in inputs]
@@ -60,12 +64,10 @@ def _by_convention(groups: dict[str, list[str]]) -> list[str]:
     return found
 
 
-def _named(chosen: Any) -> list[str]:
-    if isinstance(chosen, ParameterVector):
-        return [chosen.name]  # Some of its elements may be in no gate.
-    if isinstance(chosen, str) or not isinstance(chosen, Iterable):
-        return [str(chosen)]
-    return [name for part in chosen for name in _named(part)]
+def _listed(chosen: Any) -> list[Any]:
+    if isinstance(chosen, str | ParameterVector) or not isinstance(chosen, Iterable):
+        return [chosen]
+    return [each for part in chosen for each in _listed(part)]
 
 
 def _from_sympy(expression: Any) -> Formula:

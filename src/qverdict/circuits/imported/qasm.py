@@ -26,7 +26,8 @@ _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
     **{"+": operator.add, "-": operator.sub, "*": operator.mul},
     **{"/": operator.truediv, "**": operator.pow, "%": math.fmod},
 }
-_FUNCTIONS = ("sin", "cos", "tan", "arcsin", "arccos", "arctan", "exp", "log", "sqrt")
+_FUNCTIONS = ("sin", "cos", "tan", "arcsin", "arccos", "arctan", "exp", "log", "sqrt", "abs")
+_AS_QISKIT_WRITES = {"asin": "arcsin", "acos": "arccos", "atan": "arctan"}
 _CONSTANTS = {"pi": math.pi, "π": math.pi, "tau": math.tau, "τ": math.tau, "euler": math.e}
 _FAULTS = (QiskitError, ArithmeticError, LookupError, TypeError, ValueError)
 
@@ -62,9 +63,10 @@ def _value(node: Any, known: Mapping[str, Any]) -> Any:
             return -_value(node.expression, known)
         case ast.BinaryExpression() if node.op.name in _ARITHMETIC:
             return _ARITHMETIC[node.op.name](_value(node.lhs, known), _value(node.rhs, known))
-        case ast.FunctionCall() if node.name.name in _FUNCTIONS and len(node.arguments) == 1:
+        case ast.FunctionCall() if len(node.arguments) == 1:
             value, name = _value(node.arguments[0], known), node.name.name
-            return value**0.5 if name == "sqrt" else getattr(np, name)(value)
+            if (name := _AS_QISKIT_WRITES.get(name, name)) in _FUNCTIONS:
+                return value**0.5 if name == "sqrt" else getattr(np, name)(value)
     raise InputError(f"{openqasm3.dumps(node)} cannot be part of an angle.")
 
 
@@ -84,7 +86,7 @@ class _Simplifier(QASMTransformer):
         self._values: dict[str, ast.Expression] = {}
         self._arrays: dict[str, int] = {}
         self._n_steps = 0
-        self._in_gate = False
+        self._in_gate = self._in_angle = False
 
     def visit_Program(self, node: Any) -> Any:
         statements = self._within({}, node.statements)
@@ -93,9 +95,21 @@ class _Simplifier(QASMTransformer):
 
     def visit_QuantumGate(self, node: Any) -> Any:
         name = node.name  # An input or a counter may be called as a gate is.
+        angles, node.arguments = [*map(self._visit_angle, node.arguments)], []
         self.generic_visit(node)
-        node.name, node.arguments = name, [*map(self._angle, node.arguments)]
+        node.name, node.arguments = name, angles
         return node
+
+    def visit_QuantumPhase(self, node: Any) -> Any:
+        angle, node.argument = self._visit_angle(node.argument), ast.IntegerLiteral(0)
+        self.generic_visit(node)
+        node.argument = angle
+        return node
+
+    def _visit_angle(self, node: Any) -> Any:
+        self._in_angle = True
+        node, self._in_angle = self.visit(node), False
+        return self._angle(node)
 
     def visit_Identifier(self, node: ast.Identifier) -> Any:
         return deepcopy(self._values.get(node.name, node))
@@ -105,6 +119,11 @@ class _Simplifier(QASMTransformer):
         whole = all(isinstance(side, ast.IntegerLiteral) for side in (node.lhs, node.rhs))
         if whole and node.op.name in _ARITHMETIC:
             value = _ARITHMETIC[node.op.name](float(node.lhs.value), node.rhs.value)
+            if self._in_angle and node.op.name == "/" and value % 1:
+                raise InputError(
+                    f"In an angle, {openqasm3.dumps(node)} would be {int(value)}, since OpenQASM "
+                    f"rounds down between integers. Write {node.lhs.value}.0 / {node.rhs.value}."
+                )
             is_fraction = node.op.name == "**" and node.rhs.value < 0
             return ast.FloatLiteral(value) if is_fraction else ast.IntegerLiteral(int(value))
         return node
@@ -143,7 +162,9 @@ class _Simplifier(QASMTransformer):
         return node
 
     def visit_IndexExpression(self, node: Any) -> Any:
+        in_angle, self._in_angle = self._in_angle, False  # In an index, rounding down is meant.
         self.generic_visit(node)
+        self._in_angle = in_angle
         if (name := getattr(node.collection, "name", None)) not in self._arrays:
             return node
         index, size = _whole(node.index[0], node), self._arrays[name]

@@ -77,6 +77,11 @@ class AerModel(Device):
                 qubits = tuple(listed) or None
                 if error["type"] == "roerror":
                     self._readouts[qubits] = np.array(error["probabilities"])
+                elif "probabilities" not in error:
+                    raise InputError(
+                        "This Aer noise model has an error that is no QuantumError, such as a "
+                        "PauliLindbladError. Add its to_quantum_error() instead."
+                    )
                 else:
                     self._errors.update({(name, qubits): error for name in error["operations"]})
         self._check(model)

@@ -58,10 +58,8 @@ def summary(
     evidence, errors = runs.clean(predictions, with_errors=True)
     rows, comparisons = summarise(runs.scores), compare(runs.scores, evidence)
     swept = sweep_table(runs.scores, comparisons)
-    overall, verdicts = (
-        overall_answers(runs.scores, comparisons),
-        [c._asdict() for c in comparisons],
-    )
+    overall = overall_answers(runs.scores, evidence, comparisons)
+    verdicts = [row._asdict() for row in comparisons]
     across = rank_tests(runs.scores)
     across["answers"] = overall
     splits = dict(iter(indices))

@@ -5,8 +5,10 @@ from pathlib import Path
 from qverdict.compare.console import answers_text
 from qverdict.config.streams import Evaluation, StreamRecipe, Streams, StreamSource
 from qverdict.errors import InputError
+from qverdict.models.randomness import seeded
 from qverdict.pipeline.execution import Gathered, Outputs
 from qverdict.pipeline.jobs import Job, Place
+from qverdict.splits.seeds import derive
 from qverdict.stream import RunResult
 from qverdict.stream.ranking import format_ranking, format_run
 from qverdict.stream.results import learning_curves, run_table
@@ -17,7 +19,8 @@ def stream(
     at: Place, source: StreamSource, recipe: StreamRecipe, evaluation: Evaluation, verbose: bool
 ) -> Outputs:
     names = {"dataset": at.dataset, "model": at.model}
-    result = run_stream(source, recipe, evaluation, at.seed_index, **names, verbose=verbose)
+    with seeded(derive(at.seed_index)):  # A user's model may draw from the global generators.
+        result = run_stream(source, recipe, evaluation, at.seed_index, **names, verbose=verbose)
     if result.error:
         raise InputError(result.error.rstrip())  # the log gets the model's traceback, not ours
     if verbose:
