@@ -15,6 +15,7 @@ from llvmlite import binding
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _compiling = threading.RLock()
+_kernels: list[Any] = []
 
 
 def kernel(*, uses: Sequence[ModuleType] = (), **options: Any) -> Callable[[Function], Function]:
@@ -53,9 +54,15 @@ def kernel(*, uses: Sequence[ModuleType] = (), **options: Any) -> Callable[[Func
 
         # Were Numba to stop calling this method, kernels would go uncached, but still be right.
         dispatcher.compile = compile_cached
+        _kernels.append(dispatcher)
         return cast(Function, dispatcher)
 
     return decorate
+
+
+def fills_a_cache() -> bool:
+    """Whether this process has had to compile a kernel, and has somewhere to keep it."""
+    return any(each.stats.cache_misses and each.stats.cache_path for each in _kernels)
 
 
 @cache

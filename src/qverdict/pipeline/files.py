@@ -1,5 +1,6 @@
 """Running one job on files, as a Snakemake rule asks."""
 
+import multiprocessing
 import os
 import sys
 import time
@@ -10,8 +11,14 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from joblib import cpu_count
+
+from qverdict import circuits
+from qverdict.compiling import fills_a_cache
 from qverdict.data import Dataset, load_dataset
 from qverdict.errors import InputError
+from qverdict.evaluate import bootstrap
 from qverdict.pipeline import artifacts
 from qverdict.pipeline.execution import execute
 from qverdict.pipeline.jobs import Job, Jobs
@@ -22,6 +29,7 @@ from qverdict.pipeline.steps import STEPS
 from qverdict.pipeline.work.checks import check_study
 from qverdict.pipeline.work.table_checks import Checked
 from qverdict.storage.files import file_digest, read_json
+from qverdict.training import loop
 from qverdict.usercode import Loaded, recording
 
 _LOOK_EVERY_SECONDS = 1
@@ -45,8 +53,16 @@ def preload() -> None:
     """Load what nearly every job needs, starting no threads."""
     for module in ("prepare", "train", "score", "aggregate"):
         import_module(f"qverdict.pipeline.work.{module}")
-    for module in ("circuits", "training.loop"):
-        import_module(f"qverdict.{module}").warm_up()
+    circuits.warm_up()
+    if fills_a_cache() and cpu_count() > 1:  # The rest will be missing too, and a core is idle.
+        multiprocessing.get_context("fork").Process(target=_compile_ahead, daemon=True).start()
+    loop.warm_up()
+
+
+def _compile_ahead() -> None:
+    """The other kernels that every study comes to need."""
+    circuits.QuantumLayer(4, 4).numpy_step(np.zeros((1, 4), np.float32))
+    bootstrap.warm_up()
 
 
 def run(arguments: list[str]) -> int:
