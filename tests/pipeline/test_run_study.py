@@ -386,3 +386,13 @@ def test_a_stream_model_that_draws_from_the_global_generators_follows_its_seed(
     )
     assert first == again
     assert first[0] != first[1]
+
+
+def test_forks_play_streams_as_one_process_does(imbalanced, tmp_path, monkeypatch):
+    monkeypatch.setattr("qverdict.pipeline.memory.can_fork", lambda: True)
+    X, y = imbalanced()
+    pd.DataFrame(X).add_prefix("x").assign(y=y).to_parquet(path := tmp_path / "rows.parquet")
+    models = {"h": SMALL, "bayes": {"kind": "river", "estimator": "river.naive_bayes.GaussianNB"}}
+    streams = {"datasets": {"rows": {"path": str(path), "target": "y"}}, "models": models}
+    one, two = (run_study({"streams": streams}, n_jobs=n, progress=False) for n in (1, 2))
+    pd.testing.assert_frame_equal(one.stream_comparisons, two.stream_comparisons, check_exact=True)

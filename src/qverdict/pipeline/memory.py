@@ -12,6 +12,7 @@ from threadpoolctl import ThreadpoolController
 
 from qverdict.config.models import Sklearn
 from qverdict.config.settings import Study
+from qverdict.config.streams import River
 from qverdict.data import Dataset
 from qverdict.pipeline.execution import Outputs, execute
 from qverdict.pipeline.forks import can_fork, in_forks
@@ -121,10 +122,14 @@ def run_in_memory(
 def _survives_a_fork(study: Study) -> bool:
     """An estimator or device from elsewhere may keep threads or connections of its own."""
     foreign = (
-        isinstance(model, Sklearn) or getattr(model, "device_name", None)
-        for model in study.models.values()
+        isinstance(model, Sklearn)
+        or (isinstance(model, River) and not model.estimator.startswith("river."))
+        or getattr(model, "device_name", None)
+        for model in chain(
+            study.models.values(), study.streams.models.values() if study.streams else ()
+        )
     )
-    return can_fork() and not study.streams and not any(foreign)
+    return can_fork() and not any(foreign)
 
 
 def _run_batch(
