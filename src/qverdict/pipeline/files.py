@@ -1,6 +1,5 @@
 """Running one job on files, as a Snakemake rule asks."""
 
-import multiprocessing
 import os
 import sys
 import time
@@ -54,8 +53,12 @@ def preload() -> None:
     for module in ("prepare", "train", "score", "aggregate"):
         import_module(f"qverdict.pipeline.work.{module}")
     circuits.warm_up()
-    if fills_a_cache() and cpu_count() > 1:  # The rest will be missing too, and a core is idle.
-        multiprocessing.get_context("fork").Process(target=_compile_ahead, daemon=True).start()
+    # The rest will be missing too, and a core is idle. Later forks would try to join a `Process`.
+    if fills_a_cache() and cpu_count() > 1 and not os.fork():
+        try:
+            _compile_ahead()
+        finally:
+            os._exit(0)
     loop.warm_up()
 
 
